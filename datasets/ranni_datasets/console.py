@@ -1,0 +1,96 @@
+"""What people see: notes and progress on standard error, results on standard output."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from time import monotonic
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+
+LOG_EVERY_S = 10
+_CONTROL_CODES = dict.fromkeys([*range(9), *range(11, 32), *range(127, 160)], "\ufffd")
+
+
+def printable(text: str) -> str:
+    """Text from a file must not be able to drive the terminal."""
+    return text.translate(_CONTROL_CODES)
+
+
+def note(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def say(message: str) -> None:
+    print(printable(message))
+
+
+def print_json(value: Any) -> None:
+    from pydantic_core import to_json
+
+    sys.stdout.flush()
+    sys.stdout.buffer.write(to_json(value, inf_nan_mode="null", fallback=str) + b"\n")
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], title: str = "") -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    rows = list(rows)
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for index, name in enumerate(header):
+        numeric = all(isinstance(row[index], int | float | None) for row in rows)
+        table.add_column(
+            Text(printable(name)), justify="right" if numeric else "left", overflow="fold"
+        )
+    for row in rows:
+        table.add_row(*(Text(printable(_cell(value))) for value in row))
+    if title:
+        say(f"\n{title}")
+    Console(width=None if sys.stdout.isatty() else 10_000).print(table)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.7g}" if abs(value) < 1e7 else repr(value)
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_cell, value))
+    return "-" if value is None else str(value)
+
+
+@contextmanager
+def progress(label: str, total: int) -> Iterator[Callable[..., None]]:
+    """Yield `report(done, detail="")`: a bar on a terminal, and an occasional line in a log."""
+    from rich import progress as bars
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.TaskProgressColumn(),
+        bars.TimeRemainingColumn(),
+        bars.TextColumn("{task.fields[detail]}", markup=False),
+    )
+    bar = bars.Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    task = bar.add_task(label, total=total, detail="")
+    logged_s = monotonic()
+
+    def report(done: int, detail: str = "") -> None:
+        nonlocal logged_s
+        bar.update(task, completed=done, detail=detail)
+        if bar.disable and monotonic() - logged_s > LOG_EVERY_S:
+            logged_s = monotonic()
+            note(f"{label}: {done:,} of {total:,}  {detail}".rstrip())
+
+    with bar:
+        yield report
+
+
+def tracked(items: Sequence[Item], label: str) -> Iterator[Item]:
+    with progress(label, len(items)) as report:
+        for done, item in enumerate(items):
+            report(done)
+            yield item

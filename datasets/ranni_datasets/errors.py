@@ -1,0 +1,23 @@
+"""The errors that a user can mend."""
+
+import importlib
+from types import ModuleType
+
+
+class RanniError(Exception):
+    """A mistake in what was asked or supplied. The message names the cause and the cure."""
+
+
+class DamagedDataError(RanniError):
+    """A stored file is missing, or is not the file that was written."""
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise RanniError(
+            f"This needs {module}, which is not installed. In a clone of Project Ranni, "
+            f'run: pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,114 @@
+"""Writing files whole or not at all, and reading typed documents."""
+
+import difflib
+import hashlib
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from ruamel.yaml import YAML, YAMLError
+
+from ranni_datasets.errors import RanniError
+
+PARTIAL_SUFFIX = ".partial"
+MAX_YAML_BYTES = 1_000_000
+
+
+class Document(BaseModel):
+    """A frozen record that rejects unknown keys."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def parse(cls, content: Any, origin: object) -> Self:
+        """Validate a mapping, or JSON bytes. `origin` names it in the error."""
+        validate = cls.model_validate_json if isinstance(content, bytes) else cls.model_validate
+        try:
+            return validate(content)
+        except ValidationError as error:
+            problems = "; ".join(cls._describe(problem) for problem in error.errors()[:20])
+            raise RanniError(f"{origin}: {problems}.") from error
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        return cls.parse(path.read_bytes(), path)
+
+    def save(self, path: Path) -> None:
+        write_bytes(path, self.model_dump_json(indent=1).encode())
+
+    @classmethod
+    def _describe(cls, problem: Any) -> str:
+        key = ".".join(map(str, problem["loc"]))
+        if problem["type"] == "extra_forbidden":
+            close = difflib.get_close_matches(key, cls.model_fields, n=1, cutoff=0.75)
+            return f"unknown key '{key}' ({f'did you mean {close[0]}?' if close else 'remove it'})"
+        message = problem["msg"].removeprefix("Value error, ")
+        if key and isinstance(problem["input"], str | int | float):
+            message += f" (got {problem['input']!r:.60})"
+        return f"{key}: {message}" if key else message
+
+
+def parse_yaml(text: str | bytes, origin: object) -> Any:
+    """Plain values only. A repeated key is an error."""
+    if len(text) > MAX_YAML_BYTES:
+        raise RanniError(f"{origin} is over {MAX_YAML_BYTES:,} bytes. Is it the right file?")
+    try:
+        return YAML(typ="safe", pure=True).load(text)
+    except (YAMLError, RecursionError, ValueError) as error:
+        cause = " ".join(str(error).split("To suppress")[0].split())
+        raise RanniError(f"{origin} is not valid YAML: {cause}") from error
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    content = parse_yaml(path.read_bytes(), path)
+    if not isinstance(content, dict | None):
+        raise RanniError(f"{path} must hold lines of the form 'key: value'.")
+    return content or {}
+
+
+@contextmanager
+def scratch_file(folder: Path) -> Iterator[Path]:
+    """An unused path in `folder`, which is removed unless it has been published."""
+    folder.mkdir(parents=True, exist_ok=True)
+    scratch = folder / f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}"
+    try:
+        yield scratch
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def publish(scratch: Path, path: Path) -> None:
+    """Rename a finished file into place, so that a power cut leaves the old one or the new."""
+    with scratch.open("rb+") as file:
+        os.fsync(file.fileno())
+    scratch.replace(path)
+    if os.name == "posix":
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a path to write to, which becomes `path` only if the block succeeds."""
+    if path.is_dir():
+        raise RanniError(f"{path} is a folder. Name a file to write.")
+    with scratch_file(path.parent) as scratch:
+        yield scratch
+        publish(scratch, path)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with replacing(path) as scratch:
+        scratch.write_bytes(content)
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,70 @@
+"""A revision: an immutable list of files, named by the hash of that list."""
+
+import hashlib
+import json
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, NonNegativeInt, model_validator
+
+from ranni_datasets.files import Document
+
+FORMAT_VERSION = 1
+SHORT_ID_LENGTH = 12
+
+Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+TableName = Literal["episodes", "steps"]
+
+
+class StoredFile(Document):
+    """A file whose name is its hash, so no manifest can point outside the store."""
+
+    path: Annotated[str, Field(pattern=r"^(episodes|steps|media)/[0-9a-f]{64}\.[a-z0-9]{1,8}$")]
+    bytes: NonNegativeInt
+
+    @property
+    def sha256(self) -> str:
+        return self.path.partition("/")[2].partition(".")[0]
+
+
+class Shard(Document):
+    """Whole episodes, sorted by id and step: their rows of both tables, and their videos."""
+
+    episodes: StoredFile
+    steps: StoredFile
+    media: tuple[StoredFile, ...] = ()
+    episode_count: NonNegativeInt
+    step_count: NonNegativeInt
+
+
+class Manifest(Document):
+    format_version: int = FORMAT_VERSION
+    parent: Sha256 | None
+    message: str
+    created: datetime = Field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
+    shards: tuple[Shard, ...]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_later_formats(cls, content: Any) -> Any:
+        if isinstance(content, dict) and content.get("format_version") not in (
+            None,
+            FORMAT_VERSION,
+        ):
+            raise ValueError(
+                f"this is format version {content['format_version']}, and this release reads "
+                f"version {FORMAT_VERSION}. Upgrade Project Ranni"
+            )
+        return content
+
+    @property
+    def id(self) -> str:
+        """Leaves out the time, so the same import gives the same revision anywhere."""
+        content = self.model_dump(mode="json", exclude={"created"})
+        return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+    @property
+    def files(self) -> list[StoredFile]:
+        return [
+            file for shard in self.shards for file in (shard.episodes, shard.steps, *shard.media)
+        ]

@@ -1,0 +1,40 @@
+"""Facts about the game and its bosses, which live in data files and not in code."""
+
+from pathlib import Path
+
+from pydantic import PositiveFloat
+
+from ranni_datasets.catalog import check_name
+from ranni_datasets.files import Document, read_yaml
+
+DEFAULT_BOSS = "margit"
+_SHIPPED = Path(__file__).with_name("profiles")
+
+IdRanges = tuple[tuple[int, int], ...]  # inclusive
+
+
+class Stagger(Document):
+    anim_ids: IdRanges
+    lock_s: PositiveFloat  # until the hero may roll again
+
+
+class HeroProfile(Document):
+    run_anim_id: int
+    roll_anim_ids: IdRanges
+    roll_s: PositiveFloat
+    iframes_s: PositiveFloat
+    staggers: dict[str, Stagger]
+
+
+class Profile(Document):
+    hero: HeroProfile
+    expert_roll_s: dict[int, tuple[float, ...]] = {}  # by boss animation
+
+
+def load_profile(boss: str, workspace: Path) -> Profile:
+    """The game's facts, then ours about this boss, then the workspace's `profiles/BOSS.yaml`."""
+    file_name = f"{check_name(boss, 'boss')}.yaml"
+    paths = [_SHIPPED / "elden_ring.yaml", _SHIPPED / file_name, workspace / "profiles" / file_name]
+    layers = [path for path in paths if path.exists()]
+    facts = {key: value for path in layers for key, value in read_yaml(path).items()}
+    return Profile.parse(facts, layers[-1])

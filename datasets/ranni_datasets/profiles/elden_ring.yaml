@@ -1,0 +1,13 @@
+# The hero, whichever boss is fought. Id ranges are inclusive. The times are the game's frame
+# data at 30 frames a second; a twin starts from them and then fits its own.
+hero:
+  run_anim_id: 10020100
+  roll_anim_ids: [[27100, 27999]] # 27000 is the backstep, which has no i-frames
+  roll_s: 0.7
+  iframes_s: 0.433
+  staggers:
+    small: { anim_ids: [[5100, 5199]], lock_s: 0.333 }
+    middle: { anim_ids: [[5200, 5299]], lock_s: 0.833 }
+    large: { anim_ids: [[5300, 5399]], lock_s: 1.167 }
+    # Includes getting up. No frame data was found, so the time is read off recordings.
+    knockdown: { anim_ids: [[5400, 5799], [4260, 4279]], lock_s: 1.2 }

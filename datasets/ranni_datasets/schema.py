@@ -1,0 +1,56 @@
+"""The two stored tables.
+
+Row t of `steps` is the observation before action t, that action, and what followed it.
+Unknown is null, never 0.
+"""
+
+import pyarrow as pa
+
+SIMULATED = "simulated"  # the `source` of episodes that did not come from the game
+OUTCOMES = ("won", "died", "timeout", "unknown")
+
+
+def _schema(*columns: tuple[str, pa.DataType, str]) -> pa.Schema:
+    return pa.schema(pa.field(name, kind, metadata={"doc": doc}) for name, kind, doc in columns)
+
+
+_WORDS = pa.list_(pa.field("element", pa.string()))
+
+EPISODES = _schema(
+    ("episode_id", pa.string(), "Hash of the recorded content"),
+    ("source", pa.string(), "The kind of recording"),
+    ("source_name", pa.string(), "A file's bare name, or a URL"),
+    ("boss", pa.string(), "Name of the boss"),
+    ("steps", pa.int32(), "Number of rows"),
+    ("step_hz", pa.float64(), "Steps a second"),
+    ("outcome", pa.string(), "won, died, timeout or unknown"),
+    ("dodge_prob", pa.float64(), "The press probability, where every row has the same"),
+    ("hits", pa.int32(), "Rows with damage taken"),
+    ("presses", pa.int32(), "Rows with the dodge key down"),
+    ("flagged_steps", pa.int32(), "Rows with a flag"),
+    ("assumed", _WORDS, "What was assumed or inferred, and not measured"),
+    ("flags", _WORDS, "Why the whole episode is suspect; empty when clean"),
+)
+
+STEPS = _schema(
+    ("episode_id", pa.string(), "The row's episode"),
+    ("step", pa.int32(), "Position in the episode, from 0"),
+    ("time_s", pa.float64(), "Seconds since the episode's first row"),
+    ("boss_anim_id", pa.int32(), "The boss's animation"),
+    ("boss_anim_step", pa.int32(), "Steps since boss_anim_id changed"),
+    ("hero_anim_id", pa.int32(), "The hero's animation"),
+    ("dist_to_boss", pa.float32(), "Horizontal distance, in game units"),
+    ("hero_hp", pa.int32(), "The hero's HP"),
+    ("boss_hp", pa.int32(), "The boss's HP"),
+    ("hero_hp_frac", pa.float32(), "The hero's share of full HP"),
+    ("boss_hp_frac", pa.float32(), "The boss's share of full HP"),
+    ("dodge", pa.bool_(), "Whether the dodge key was down"),
+    ("dodge_prob", pa.float64(), "The probability with which it was pressed"),
+    ("damage_taken", pa.float32(), "HP that the hero lost before the next row"),
+    ("reward", pa.float32(), "The reward as recorded"),
+    ("terminated", pa.bool_(), "A death or a win followed"),
+    ("truncated", pa.bool_(), "The recording stopped with the fight still going"),
+    ("flags", _WORDS, "Why the row is suspect; empty when clean"),
+)
+
+SCHEMAS = {"episodes": EPISODES, "steps": STEPS}

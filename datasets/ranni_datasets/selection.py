@@ -1,0 +1,105 @@
+"""Choosing the episodes that a fit or a score may use."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import polars as pl
+
+from ranni_datasets.errors import RanniError
+from ranni_datasets.revision import Revision
+from ranni_datasets.schema import SIMULATED
+from ranni_datasets.splits import fold_of
+
+STEP_HZ_TOLERANCE = 0.1
+
+
+@dataclass(frozen=True)
+class Selection:
+    revision: Revision
+    episodes: pl.DataFrame
+
+    @property
+    def ids(self) -> list[str]:
+        return sorted(self.episodes["episode_id"])
+
+    @property
+    def simulated(self) -> bool:
+        return bool((self.episodes["source"] == SIMULATED).any())
+
+    @property
+    def boss(self) -> str:
+        bosses = sorted(self.episodes["boss"].unique())
+        if len(bosses) > 1:
+            raise RanniError(
+                f"{self.revision} mixes bosses ({', '.join(bosses)}). "
+                "Keep one of them with `datasets filter`."
+            )
+        return bosses[0]
+
+    @property
+    def step_hz(self) -> float:
+        """The one step rate. Timings are counted in steps, so rates cannot be mixed."""
+        rates = self.episodes["step_hz"].sort()
+        typical = rates[len(rates) // 2]
+        if max(rates[-1] / typical, typical / rates[0]) > 1 + STEP_HZ_TOLERANCE:
+            raise RanniError(
+                f"{self.revision} mixes step rates, from {rates[0]:g} to {rates[-1]:g} a second. "
+                "Keep one of them with `datasets filter`."
+            )
+        return typical
+
+    def require_step_hz(self, fitted_hz: float) -> None:
+        if abs(self.step_hz / fitted_hz - 1) > STEP_HZ_TOLERANCE:
+            raise RanniError(
+                f"{self.revision} runs at {self.step_hz:g} steps a second, but the model was "
+                f"fitted at {fitted_hz:g}. Use recordings made at the model's rate."
+            )
+
+    def where(self, condition: pl.Expr) -> Self:
+        return replace(self, episodes=self.episodes.filter(condition))
+
+    def without(self, episode_ids: Collection[str]) -> Self:
+        return self.where(~pl.col("episode_id").is_in(list(episode_ids)))
+
+    def outside_fold(self, fold: int | None) -> Self:
+        return self.without([id for id in self.ids if fold_of(id) == fold])
+
+    def steps(self, columns: Sequence[str]) -> pl.DataFrame:
+        """`episode_id`, `step`, `flagged` and `columns`, sorted by episode and step.
+
+        Flagged rows stay, since dropping them would close up time around them.
+        """
+        return (
+            self.revision.polars("steps")
+            .filter(pl.col("episode_id").is_in(self.ids))
+            .select("episode_id", "step", *columns, flagged=pl.col("flags").list.len() > 0)
+            .sort("episode_id", maintain_order=True)
+            .collect()
+        )
+
+
+def all_episodes(revision: Revision) -> Selection:
+    return Selection(revision, revision.polars("episodes").collect())
+
+
+def usable_episodes(
+    revision: Revision, *, include_flagged: bool = False, include_simulated: bool = False
+) -> Selection:
+    """Episodes with known presses and hits, leaving out flagged ones.
+
+    Simulated episodes are used only when asked for, or when the dataset holds no others.
+    """
+    selection = all_episodes(revision)
+    real = selection.where(pl.col("source") != SIMULATED)
+    if len(real.episodes) and not include_simulated:
+        selection = real
+    selection = selection.where(pl.col("hits").is_not_null() & pl.col("presses").is_not_null())
+    if not include_flagged:
+        selection = selection.where(pl.col("flags").list.len() == 0)
+    if selection.episodes.is_empty():
+        raise RanniError(
+            f"{revision} has no unflagged episode with known presses and hits. "
+            "`datasets check` says what is flagged."
+        )
+    return selection

@@ -1,0 +1,118 @@
+"""The data folder of a workspace: files named by hash, manifests, and the names for them.
+
+A write adds files, then a manifest, then moves `latest`, each by an atomic rename. Nothing that
+a revision lists is ever changed, so a crash at any point leaves every revision whole.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ranni_datasets import catalog
+from ranni_datasets.console import note
+from ranni_datasets.errors import DamagedDataError, RanniError
+from ranni_datasets.files import Document, publish, sha256_of, write_bytes
+from ranni_datasets.manifest import Manifest, Sha256, StoredFile
+
+DATA_FOLDER = ".ranni"
+MIN_PREFIX_LENGTH = 4
+
+Workspace = Path | str | None
+
+
+class Refs(Document):
+    latest: Sha256 | None = None
+    tags: dict[str, Sha256] = {}
+
+
+class Store:
+    def __init__(self, workspace: Workspace = None) -> None:
+        self.workspace = catalog.find_workspace(workspace)
+        self.root = self.workspace / DATA_FOLDER
+        self.objects = self.root / "objects"
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Hold the one write lock, creating the workspace if need be. Readers never wait."""
+        from filelock import FileLock, Timeout
+
+        self.root.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.root / "write.lock", is_singleton=True)
+        try:
+            lock.acquire(timeout=1)
+        except Timeout:
+            note("Waiting for another writer in this workspace to finish.")
+            lock.acquire()
+        try:
+            for path, content in (
+                (self.root / ".gitignore", "*\n"),
+                (self.workspace / catalog.CATALOG_NAME, catalog.EMPTY_CATALOG),
+            ):
+                if not path.exists():
+                    write_bytes(path, content.encode())
+            yield
+        finally:
+            lock.release()
+
+    def adopt(self, scratch: Path, folder: str, suffix: str) -> StoredFile:
+        """Move a finished scratch file into the store, under its hash."""
+        file = StoredFile(
+            path=f"{folder}/{sha256_of(scratch)}{suffix}", bytes=scratch.stat().st_size
+        )
+        (self.objects / folder).mkdir(parents=True, exist_ok=True)
+        publish(scratch, self.objects / file.path)
+        return file
+
+    def verified_path(self, file: StoredFile) -> Path:
+        path = self.objects / file.path
+        if not path.is_file() or sha256_of(path) != file.sha256:
+            fault = "does not match its sha256" if path.exists() else "is missing"
+            raise DamagedDataError(
+                f"{path} {fault}. Restore it with `datasets pull` or from a backup, "
+                "or import the recordings again under a new name."
+            )
+        return path
+
+    def names(self) -> list[str]:
+        return sorted(path.parent.name for path in self.root.glob("datasets/*/refs.json"))
+
+    def refs(self, name: str) -> Refs:
+        path = self._folder(name) / "refs.json"
+        return Refs.load(path) if path.exists() else Refs()
+
+    def update_refs(self, name: str, **changes: object) -> None:
+        self.refs(name).model_copy(update=changes).save(self._folder(name) / "refs.json")
+
+    def revision_ids(self, name: str) -> list[str]:
+        return sorted(path.stem for path in self._folder(name).glob("revisions/*.json"))
+
+    def manifest_path(self, name: str, revision_id: str) -> Path:
+        return self._folder(name) / "revisions" / f"{revision_id}.json"
+
+    def manifest(self, name: str, revision_id: str) -> Manifest:
+        path = self.manifest_path(name, revision_id)
+        manifest = Manifest.load(path)
+        if manifest.id != revision_id:
+            raise DamagedDataError(f"{path} does not match its id. Restore it from a backup.")
+        return manifest
+
+    def commit(self, name: str, manifest: Manifest) -> None:
+        manifest.save(self.manifest_path(name, manifest.id))
+        self.update_refs(name, latest=manifest.id)
+
+    def find(self, name: str, revision: str) -> str | None:
+        """The full id that `latest`, a tag or a prefix stands for, if it is here."""
+        refs = self.refs(name)
+        if revision == "latest":
+            return refs.latest
+        if revision in refs.tags:
+            return refs.tags[revision]
+        if len(revision) < MIN_PREFIX_LENGTH:
+            return None
+        matches = [id for id in self.revision_ids(name) if id.startswith(revision.lower())]
+        if len(matches) > 1:
+            raise RanniError(f"{name}@{revision} fits {len(matches)} revisions. Give more digits.")
+        return matches[0] if matches else None
+
+    def _folder(self, name: str) -> Path:
+        return self.root / "datasets" / catalog.check_name(name)

@@ -1,0 +1,1 @@
+from .importer import import_files as import_files

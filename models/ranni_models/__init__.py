@@ -1,0 +1,6 @@
+"""What is fitted to recordings, and how a policy is judged on them."""
+
+import lazy_loader
+
+# The public names are in __init__.pyi. Each loads on first use, so commands start quickly.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

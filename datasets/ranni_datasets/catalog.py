@@ -2,13 +2,13 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import field_validator
-from ruamel.yaml import YAML
+from pydantic import Field, field_validator
+from ruamel.yaml import YAML, CommentedMap
 
 from ranni_datasets.errors import RanniError
-from ranni_datasets.files import Document, read_yaml, replacing
+from ranni_datasets.files import Document, read_text, read_yaml, replacing, write_bytes
 
 CATALOG_NAME = "catalog.yaml"
 EMPTY_CATALOG = """\
@@ -19,6 +19,8 @@ datasets: {}
 
 class CatalogEntry(Document):
     pin: str | None = None
+    repo: str | None = None
+    hub_commit: Annotated[str, Field(pattern=r"^[0-9a-f]{40}$")] | None = None
 
 
 class Catalog(Document):
@@ -38,9 +40,18 @@ def find_workspace(start: Path | str | None = None) -> Path:
     return next((up for up in (folder, *folder.parents) if (up / CATALOG_NAME).is_file()), folder)
 
 
+def create_workspace(folder: Path) -> None:
+    if not (folder / CATALOG_NAME).exists():
+        write_bytes(folder / CATALOG_NAME, EMPTY_CATALOG.encode())
+
+
 def read_catalog(workspace: Path) -> Catalog:
     path = workspace / CATALOG_NAME
     return Catalog.parse(read_yaml(path), path) if path.exists() else Catalog()
+
+
+def catalog_entry(workspace: Path, name: str) -> CatalogEntry:
+    return read_catalog(workspace).datasets.get(name, CatalogEntry())
 
 
 def update_catalog(workspace: Path, name: str, **changes: Any) -> None:
@@ -49,7 +60,7 @@ def update_catalog(workspace: Path, name: str, **changes: Any) -> None:
     path = workspace / CATALOG_NAME
     yaml = YAML()
     yaml.width = 200
-    content = yaml.load(path.read_bytes()) or {}
+    content = yaml.load(read_text(path)) or {}
     datasets = content["datasets"] = content.get("datasets") or {}
     written_name = next((key for key in datasets if str(key) == name), name)
     entry = datasets[written_name] = datasets.get(written_name) or {}
@@ -58,6 +69,9 @@ def update_catalog(workspace: Path, name: str, **changes: Any) -> None:
             entry.pop(key, None)
         else:
             entry[key] = value
+    for block in (datasets, entry):
+        if isinstance(block, CommentedMap):
+            block.fa.set_block_style()
     with replacing(path) as scratch:
         yaml.dump(content, scratch)
 

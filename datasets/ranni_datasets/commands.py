@@ -1,15 +1,25 @@
 """What the five commands share: their options, and how they fail."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
-from ranni_datasets.console import note
+from ranni_datasets.console import note, print_json, say
 from ranni_datasets.errors import RanniError
+
+if TYPE_CHECKING:
+    from ranni_datasets.revision import Revision
 
 DatasetOption = Annotated[
     str, typer.Option("--dataset", metavar="NAME[@REV]", help="The dataset to read.")
+]
+OptionalDatasetOption = Annotated[
+    str | None,
+    typer.Option("--dataset", metavar="NAME[@REV]", help="The dataset, if not the recorded one."),
+]
+TargetOption = Annotated[
+    str, typer.Option("--dataset", metavar="NAME", help="The dataset to add to, or to create.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 SeedOption = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Seed for random draws.")]
@@ -37,3 +47,27 @@ def command_group(summary: str) -> typer.Typer:
     )
     app.callback()(lambda: None)  # Otherwise Typer drops the name of a group's only command.
     return app
+
+
+def report(as_json: bool, value: Any, text: str) -> None:
+    if as_json:
+        print_json(value)
+    else:
+        say(text)
+
+
+def report_revision(revision: "Revision", as_json: bool) -> None:
+    """Say what a write left the dataset as, and whether its bare name now means something else."""
+    from ranni_datasets.catalog import catalog_entry
+
+    totals, store, name = revision.totals(), revision.store, revision.name
+    report(
+        as_json,
+        totals,
+        f"{revision} has {totals['episodes']:,} episodes and {totals['steps']:,} steps.",
+    )
+    pin = catalog_entry(store.workspace, name).pin
+    if pin and store.find(name, pin) != revision.id:
+        note(
+            f"'{name}' is still pinned to {pin[:12]}. To move it: datasets pin --dataset {revision}"
+        )

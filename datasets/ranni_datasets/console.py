@@ -46,17 +46,17 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], title: str
             Text(printable(name)), justify="right" if numeric else "left", overflow="fold"
         )
     for row in rows:
-        table.add_row(*(Text(printable(_cell(value))) for value in row))
+        table.add_row(*(Text(printable(format_cell(value))) for value in row))
     if title:
         say(f"\n{title}")
     Console(width=None if sys.stdout.isatty() else 10_000).print(table)
 
 
-def _cell(value: Any) -> str:
+def format_cell(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.7g}" if abs(value) < 1e7 else repr(value)
     if isinstance(value, list | tuple):
-        return ", ".join(map(_cell, value))
+        return ", ".join(map(format_cell, value))
     return "-" if value is None else str(value)
 
 
@@ -94,3 +94,19 @@ def tracked(items: Sequence[Item], label: str) -> Iterator[Item]:
         for done, item in enumerate(items):
             report(done)
             yield item
+
+
+def with_interval(value: float | None, interval: tuple[float, float] | None, digits: int) -> str:
+    if value is None:
+        return "-"
+    bounds = f" ({interval[0]:.{digits}f} to {interval[1]:.{digits}f})" if interval else ""
+    return f"{value:.{digits}f}{bounds}"
+
+
+def print_records(
+    records: Sequence[dict[str, Any]], title: str = "", limit: int | None = None
+) -> None:
+    if records:
+        print_table(list(records[0]), [list(row.values()) for row in records[:limit]], title)
+    if limit is not None and len(records) > limit:
+        say(f"... and {len(records) - limit:,} more, which --json lists.")

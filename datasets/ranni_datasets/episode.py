@@ -1,18 +1,21 @@
 """One episode in memory: typed, checked, flagged and named after its content."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from ranni_datasets.catalog import check_name
 from ranni_datasets.errors import RanniError
 from ranni_datasets.quality import flag_episode, wrong_target_hp
 from ranni_datasets.schema import STEPS
 
 MAX_EPISODE_STEPS = 1_000_000
 MAX_STEP_HZ = 1_000
+ID_LENGTH = 16
 
 RANGES = {
     "time_s": (0, np.inf),
@@ -23,6 +26,7 @@ RANGES = {
     "dodge": (0, 1),
     "dodge_prob": (0, 1),
     "damage_taken": (0, np.inf),
+    "damage_dealt": (0, np.inf),
     "terminated": (0, 1),
     "truncated": (0, 1),
 }
@@ -38,12 +42,13 @@ _IDENTITY = (
     "dodge",
     "damage_taken",
 )
-NUMERIC_COLUMNS = [name for name in STEPS.names if name not in ("episode_id", "flags")]
+NUMERIC_COLUMNS = [name for name in STEPS.names if name not in ("episode_id", "actions", "flags")]
 
 
 class Episode(NamedTuple):
     summary: dict[str, Any]  # its row of `episodes`
     steps: pa.Table
+    write_video: Callable[[Path], object] | None = None  # an MP4; called only if it is stored
 
 
 def build_episode(
@@ -55,20 +60,34 @@ def build_episode(
     step_hz: float,
     assumed: Sequence[str] = (),
     outcome: str | None = None,
+    licence: str | None = None,
+    actions: Mapping[str, np.ndarray] | None = None,
+    suspect: Mapping[str, np.ndarray] | None = None,
+    content_hash: str | None = None,
 ) -> Episode:
     """Make an episode from equally long columns of `steps`, with NaN for unknown values.
 
-    Columns left out are derived where that is possible, and are null otherwise.
+    Columns left out are derived where that is possible, and are null otherwise. `actions` and
+    `suspect` give a mask of rows for each action or flag. `content_hash` identifies a recording
+    whose content is more than its table, such as one with a video.
     """
     if not 0 < step_hz <= MAX_STEP_HZ:
         raise RanniError(f"The step rate must be above 0 and at most {MAX_STEP_HZ}, not {step_hz}.")
     columns = _checked_columns(recorded, source_name)
+    check_name(boss, "boss")
     length = len(columns["step"])
     derived = _derive_missing(columns, set(recorded), step_hz)
     arrays = {name: _to_arrow(columns[name], name, source_name) for name in NUMERIC_COLUMNS}
     episode_flags, row_flags = flag_episode(columns)
-    episode_id = _content_id(columns)
-    arrays |= {"episode_id": pa.repeat(episode_id, length), "flags": _flag_lists(row_flags)}
+    row_flags |= {flag: rows | row_flags.get(flag, False) for flag, rows in (suspect or {}).items()}
+    episode_id = (content_hash or _content_hash(columns))[:ID_LENGTH]
+    arrays |= {
+        "episode_id": pa.repeat(episode_id, length),
+        "actions": _name_lists(actions)
+        if actions
+        else pa.nulls(length, STEPS.field("actions").type),
+        "flags": _name_lists(row_flags),
+    }
     dodge_prob = columns["dodge_prob"]
     summary = {
         "episode_id": episode_id,
@@ -82,6 +101,8 @@ def build_episode(
         "hits": _count_positive(columns["damage_taken"]),
         "presses": _count_positive(columns["dodge"]),
         "flagged_steps": int(np.any(list(row_flags.values()), axis=0).sum()),
+        "video": None,
+        "licence": licence,
         "assumed": sorted({*assumed, *derived}),
         "flags": episode_flags,
     }
@@ -119,6 +140,10 @@ def _derive_missing(columns: dict[str, np.ndarray], given: set[str], step_hz: fl
         columns["terminated"] = np.zeros_like(step)
     if "truncated" not in given:
         columns["truncated"] = ((step == step[-1]) & (columns["terminated"] != 1)).astype(float)
+    if "boss_anim_step" not in given:
+        anim = columns["boss_anim_id"]
+        began = np.maximum.accumulate(np.where(np.diff(anim, prepend=np.nan) != 0, step, 0))
+        columns["boss_anim_step"] = np.where(np.isnan(anim), np.nan, step - began)
     for who in ("hero", "boss"):
         hp = columns[f"{who}_hp"]
         hp = np.where(wrong_target_hp(hp), np.nan, hp) if who == "boss" else hp
@@ -142,19 +167,19 @@ def _to_arrow(values: np.ndarray, name: str, origin: str) -> pa.Array:
     return pa.array(typed, mask=unknown if unknown.any() else None)
 
 
-def _content_id(columns: Mapping[str, np.ndarray]) -> str:
+def _content_hash(columns: Mapping[str, np.ndarray]) -> str:
     content = np.stack([columns[name] for name in _IDENTITY])
     distance_and_damage = [_IDENTITY.index("dist_to_boss"), _IDENTITY.index("damage_taken")]
     content[distance_and_damage] = content[distance_and_damage].astype(np.float32)  # as stored
     # NaN and zero each have several bit patterns.
     canonical = np.where(np.isnan(content), np.inf, content + 0.0).astype("<f8")
-    return hashlib.sha256(canonical.tobytes()).hexdigest()[:16]
+    return hashlib.sha256(canonical.tobytes()).hexdigest()
 
 
-def _flag_lists(row_flags: Mapping[str, np.ndarray]) -> pa.Array:
-    raised = np.stack(list(row_flags.values()), axis=1)
+def _name_lists(masks: Mapping[str, np.ndarray]) -> pa.Array:
+    raised = np.stack(list(masks.values()), axis=1)
     offsets = np.concatenate([[0], raised.sum(axis=1).cumsum()]).astype(np.int32)
-    names = pa.array(list(row_flags)).take(raised.nonzero()[1])
+    names = pa.array(list(masks)).take(raised.nonzero()[1])
     return pa.ListArray.from_arrays(offsets, names, type=STEPS.field("flags").type)
 
 

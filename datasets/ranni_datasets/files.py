@@ -2,8 +2,10 @@
 
 import difflib
 import hashlib
+import json
 import os
 import uuid
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,7 +17,7 @@ from ruamel.yaml import YAML, YAMLError
 from ranni_datasets.errors import RanniError
 
 PARTIAL_SUFFIX = ".partial"
-MAX_YAML_BYTES = 1_000_000
+MAX_DOCUMENT_BYTES = 2**20
 
 
 class Document(BaseModel):
@@ -52,10 +54,29 @@ class Document(BaseModel):
         return f"{key}: {message}" if key else message
 
 
-def parse_yaml(text: str | bytes, origin: object) -> Any:
+def read_text(path: Path, max_bytes: int = MAX_DOCUMENT_BYTES) -> str:
+    if path.stat().st_size > max_bytes:
+        raise RanniError(f"{path} is over {max_bytes // 2**20} MiB, the limit for such a file.")
+    content = path.read_bytes()
+    return content.decode(json.detect_encoding(content), errors="replace")
+
+
+def read_json(path: Path) -> Any:
+    """A file that people edit. A repeated key is an error."""
+
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if repeated := [key for key, n in Counter(key for key, _ in pairs).items() if n > 1]:
+            raise ValueError(f"the key {repeated[0]!r} appears twice")
+        return dict(pairs)
+
+    try:
+        return json.loads(read_text(path), object_pairs_hook=unique)
+    except (ValueError, RecursionError) as error:
+        raise RanniError(f"{path} is not valid JSON: {error}. Mend it there.") from error
+
+
+def parse_yaml(text: str, origin: object) -> Any:
     """Plain values only. A repeated key is an error."""
-    if len(text) > MAX_YAML_BYTES:
-        raise RanniError(f"{origin} is over {MAX_YAML_BYTES:,} bytes. Is it the right file?")
     try:
         return YAML(typ="safe", pure=True).load(text)
     except (YAMLError, RecursionError, ValueError) as error:
@@ -64,7 +85,7 @@ def parse_yaml(text: str | bytes, origin: object) -> Any:
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
-    content = parse_yaml(path.read_bytes(), path)
+    content = parse_yaml(read_text(path), path)
     if not isinstance(content, dict | None):
         raise RanniError(f"{path} must hold lines of the form 'key: value'.")
     return content or {}

@@ -28,6 +28,8 @@ class HeroProfile(Document):
 
 class Profile(Document):
     hero: HeroProfile
+    keybinds: dict[str, str]  # key or mouse button to action
+    demo_vocabulary: tuple[int, ...] = ()  # the animation behind each index of a demo, from 1
     expert_roll_s: dict[int, tuple[float, ...]] = {}  # by boss animation
 
 

@@ -9,6 +9,7 @@ FLAG_REASONS = {
     "starts_dead": "the hero has no HP on the first row, so the reset failed",
     "wrong_target_hp": "another character's HP was read as the boss's",
     "wrong_target_anim": "another character's animation was read as the boss's",
+    "wrong_target_id": "the game reports another character as the target",
     "distance_spike": "the distance jumps away for one step and comes back",
 }
 

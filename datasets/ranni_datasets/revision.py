@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import hashlib
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ranni_datasets.catalog import CatalogEntry, read_catalog, split_reference
-from ranni_datasets.errors import RanniError
+from ranni_datasets.catalog import catalog_entry, split_reference
+from ranni_datasets.errors import DamagedDataError, RanniError, import_extra
 from ranni_datasets.manifest import SHORT_ID_LENGTH, Manifest, TableName
 from ranni_datasets.store import Store, Workspace
 
 if TYPE_CHECKING:
     import duckdb
+    import numpy as np
     import polars as pl
+    import pyarrow as pa
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,10 @@ class Revision:
     id: str
     manifest: Manifest = field(repr=False)
     _verified: dict[TableName, list[Path]] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def at(cls, store: Store, name: str, revision_id: str) -> Revision:
+        return cls(store, name, revision_id, store.manifest(name, revision_id))
 
     def __str__(self) -> str:
         return f"{self.name}@{self.id[:SHORT_ID_LENGTH]}"
@@ -54,11 +62,63 @@ class Revision:
 
         return pl.scan_parquet(self.paths(table), glob=False, hive_partitioning=False)
 
+    def arrow(self, table: TableName = "steps", columns: Sequence[str] | None = None) -> pa.Table:
+        """The table, or some of its columns, in memory."""
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        from ranni_datasets.schema import check_columns
+
+        paths = self.paths(table)
+        check_columns(table, columns or ())
+        return pa.concat_tables(pq.ParquetFile(path).read(columns and [*columns]) for path in paths)
+
+    def huggingface(self, table: TableName = "steps", columns: Sequence[str] | None = None) -> Any:
+        """A Hugging Face `Dataset` over the same buffers as `arrow` gives."""
+        # A submodule, since a folder named datasets would pass for the library itself.
+        library = import_extra("datasets.arrow_dataset", "huggingface")
+        fingerprint = hashlib.sha256(f"{self.id}{table}{columns}".encode()).hexdigest()[:16]
+        return library.Dataset(self.arrow(table, columns), fingerprint=fingerprint)
+
+    def windows(
+        self,
+        columns: Sequence[str],
+        *,
+        steps: int,
+        batch_size: int,
+        seed: int = 0,
+        episode_ids: Collection[str] | None = None,
+        include_flagged: bool = False,
+    ) -> Iterator[dict[str, np.ndarray]]:
+        """Endless random batches of consecutive rows, as `[batch_size, steps]` arrays for JAX.
+
+        No window crosses an episode's end or holds a null or, by default, a flagged row.
+        """
+        from ranni_datasets.windows import load_windows
+
+        source = load_windows(self, columns, steps, episode_ids, include_flagged)
+        return source.batches(batch_size, seed)
+
+    def video(self, episode_id: str) -> Path | None:
+        """The episode's video file, to be read at each row's `video_time_s`."""
+        videos = dict(self.polars("episodes").select("episode_id", "video").collect().iter_rows())
+        if episode_id not in videos:
+            raise RanniError(f"{self} has no episode {episode_id!r}.")
+        return self.media_path(videos[episode_id]) if videos[episode_id] else None
+
+    def media_path(self, video: str) -> Path:
+        """The file behind a value of the `video` column."""
+        for shard in self.manifest.shards:
+            for file in shard.media:
+                if file.path == video:
+                    return self.store.verified_path(file)
+        raise DamagedDataError(f"{self} does not list the video {video!r}. Import it again.")
+
     def duckdb(self) -> duckdb.DuckDBPyConnection:
         """A connection with the views `episodes` and `steps`."""
         from ranni_datasets.sql import connect
 
-        return connect(self)
+        return connect([self])
 
 
 def open_dataset(reference: str | Revision, workspace: Workspace = None) -> Revision:
@@ -67,11 +127,17 @@ def open_dataset(reference: str | Revision, workspace: Workspace = None) -> Revi
         return reference
     store = Store(workspace)
     name, wanted = split_reference(reference)
-    entry = read_catalog(store.workspace).datasets.get(name, CatalogEntry())
+    entry = catalog_entry(store.workspace, name)
     revision = wanted or entry.pin or "latest"
     revision_id = store.find(name, revision)
+    synced = store.refs(name).synced
+    catalog_moved = entry.hub_commit is not None and entry.hub_commit != (synced and synced.commit)
+    if entry.repo and (revision_id is None or (revision == "latest" and catalog_moved)):
+        from ranni_datasets.hub.pull import fetch_catalogued
+
+        revision_id = fetch_catalogued(store, name, entry, revision)
     if revision_id is not None:
-        return Revision(store, name, revision_id, store.manifest(name, revision_id))
+        return Revision.at(store, name, revision_id)
     if name not in store.names():
         others = f" It has: {', '.join(store.names())}." if store.names() else ""
         raise RanniError(
@@ -80,5 +146,6 @@ def open_dataset(reference: str | Revision, workspace: Workspace = None) -> Revi
         )
     pinned = "" if wanted else ", which catalog.yaml pins"
     raise RanniError(
-        f"'{name}' has no revision '{revision}'{pinned}. `datasets log {name}` lists those it has."
+        f"'{name}' has no revision '{revision}'{pinned}. "
+        f"`datasets log --dataset {name}` lists those it has."
     )

@@ -4,7 +4,11 @@ Row t of `steps` is the observation before action t, that action, and what follo
 Unknown is null, never 0.
 """
 
+from collections.abc import Iterable
+
 import pyarrow as pa
+
+from ranni_datasets.errors import RanniError
 
 SIMULATED = "simulated"  # the `source` of episodes that did not come from the game
 OUTCOMES = ("won", "died", "timeout", "unknown")
@@ -28,6 +32,8 @@ EPISODES = _schema(
     ("hits", pa.int32(), "Rows with damage taken"),
     ("presses", pa.int32(), "Rows with the dodge key down"),
     ("flagged_steps", pa.int32(), "Rows with a flag"),
+    ("video", pa.string(), "The stored video, if there is one"),
+    ("licence", pa.string(), "The terms under which it may be shared"),
     ("assumed", _WORDS, "What was assumed or inferred, and not measured"),
     ("flags", _WORDS, "Why the whole episode is suspect; empty when clean"),
 )
@@ -50,7 +56,25 @@ STEPS = _schema(
     ("reward", pa.float32(), "The reward as recorded"),
     ("terminated", pa.bool_(), "A death or a win followed"),
     ("truncated", pa.bool_(), "The recording stopped with the fight still going"),
+    ("damage_dealt", pa.float32(), "HP that the boss lost before the next row"),
+    ("hero_stamina", pa.int32(), "The hero's stamina"),
+    ("hero_fp", pa.int32(), "The hero's FP"),
+    *(
+        (f"{who}_{axis}", pa.float32(), f"The {who}'s global {name}")
+        for who in ("hero", "boss")
+        for axis, name in (("x", "X"), ("y", "Y"), ("z", "height"))
+    ),
+    ("hero_angle", pa.float32(), "The hero's heading, in radians"),
+    ("arena_distance", pa.float32(), "Signed distance to the arena's edge; negative inside"),
+    ("video_time_s", pa.float64(), "Time of the row's frame in the episode's video"),
+    ("actions", _WORDS, "The bound actions that were down at any time before the next row"),
     ("flags", _WORDS, "Why the row is suspect; empty when clean"),
 )
 
 SCHEMAS = {"episodes": EPISODES, "steps": STEPS}
+
+
+def check_columns(table: str, columns: Iterable[str]) -> None:
+    known = SCHEMAS[table].names
+    if unknown := [name for name in columns if name not in known]:
+        raise RanniError(f"{table} has no column {unknown[0]!r}. It has: {', '.join(known)}.")

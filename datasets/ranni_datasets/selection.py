@@ -1,6 +1,6 @@
 """Choosing the episodes that a fit or a score may use."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -12,6 +12,7 @@ from ranni_datasets.schema import SIMULATED
 from ranni_datasets.splits import fold_of
 
 STEP_HZ_TOLERANCE = 0.1
+BATCH_STEPS = 2**21
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,11 @@ class Selection:
     def where(self, condition: pl.Expr) -> Self:
         return replace(self, episodes=self.episodes.filter(condition))
 
+    def preferring(self, condition: pl.Expr) -> Self:
+        """The episodes that meet the condition, unless there are none."""
+        preferred = self.where(condition)
+        return self if preferred.episodes.is_empty() else preferred
+
     def without(self, episode_ids: Collection[str]) -> Self:
         return self.where(~pl.col("episode_id").is_in(list(episode_ids)))
 
@@ -78,25 +84,34 @@ class Selection:
             .collect()
         )
 
+    def step_batches(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        """`steps`, in whole episodes and bounded memory."""
+        batches = self.episodes.with_columns(batch=pl.col("steps").cum_sum() // BATCH_STEPS)
+        for episodes in batches.partition_by("batch", include_key=False):
+            yield replace(self, episodes=episodes).steps(columns)
+
 
 def all_episodes(revision: Revision) -> Selection:
     return Selection(revision, revision.polars("episodes").collect())
 
 
+def clean_episodes(
+    revision: Revision, *, include_flagged: bool = False, include_simulated: bool = False
+) -> Selection:
+    """Simulated episodes are used only when asked for, or when the dataset holds no others."""
+    selection = all_episodes(revision)
+    if not include_simulated:
+        selection = selection.preferring(pl.col("source") != SIMULATED)
+    return selection if include_flagged else selection.where(pl.col("flags").list.len() == 0)
+
+
 def usable_episodes(
     revision: Revision, *, include_flagged: bool = False, include_simulated: bool = False
 ) -> Selection:
-    """Episodes with known presses and hits, leaving out flagged ones.
-
-    Simulated episodes are used only when asked for, or when the dataset holds no others.
-    """
-    selection = all_episodes(revision)
-    real = selection.where(pl.col("source") != SIMULATED)
-    if len(real.episodes) and not include_simulated:
-        selection = real
-    selection = selection.where(pl.col("hits").is_not_null() & pl.col("presses").is_not_null())
-    if not include_flagged:
-        selection = selection.where(pl.col("flags").list.len() == 0)
+    """The clean episodes whose presses and hits are known."""
+    selection = clean_episodes(
+        revision, include_flagged=include_flagged, include_simulated=include_simulated
+    ).where(pl.col("hits").is_not_null() & pl.col("presses").is_not_null())
     if selection.episodes.is_empty():
         raise RanniError(
             f"{revision} has no unflagged episode with known presses and hits. "

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -24,7 +25,7 @@ def write_shards(store: Store, episodes: Iterable[Episode]) -> list[Shard]:
     """Store episodes, holding no more than one shard of them in memory."""
     shards, waiting, waiting_steps = [], [], 0
     for episode in episodes:
-        waiting.append(episode)
+        waiting.append(_with_stored_video(store, episode))
         waiting_steps += len(episode.steps)
         if waiting_steps >= SHARD_STEPS:
             shards.append(_write_shard(store, waiting))
@@ -33,13 +34,14 @@ def write_shards(store: Store, episodes: Iterable[Episode]) -> list[Shard]:
 
 
 def episode_ids(store: Store, shard: Shard) -> list[str]:
-    with pq.ParquetFile(store.verified_path(shard.episodes)) as file:
-        return file.read(["episode_id"], use_threads=False)["episode_id"].to_pylist()
+    return read_table(store, shard, "episodes", ["episode_id"])["episode_id"].to_pylist()
 
 
-def read_table(store: Store, shard: Shard, table: TableName) -> pa.Table:
+def read_table(
+    store: Store, shard: Shard, table: TableName, columns: list[str] | None = None
+) -> pa.Table:
     with pq.ParquetFile(store.verified_path(getattr(shard, table))) as file:
-        return file.read()
+        return file.read(columns)
 
 
 def read_episodes(store: Store, shards: Iterable[Shard]) -> Iterator[Episode]:
@@ -70,27 +72,41 @@ def compact(store: Store, shards: Sequence[Shard]) -> list[Shard]:
     return compact(store, [shard for shard in shards if shard not in crowded] + merged)
 
 
+def _with_stored_video(store: Store, episode: Episode) -> Episode:
+    if episode.write_video is None:
+        return episode
+    with scratch_file(store.objects) as scratch:
+        episode.write_video(scratch)
+        video = store.adopt(scratch, "media", ".mp4")
+    return Episode(episode.summary | {"video": video.path}, episode.steps)
+
+
 def _write_shard(store: Store, episodes: list[Episode]) -> Shard:
     episodes = sorted(episodes, key=lambda episode: episode.summary["episode_id"])
     summaries = pa.Table.from_pylist([episode.summary for episode in episodes], schema=EPISODES)
     steps = pa.concat_tables(episode.steps for episode in episodes).combine_chunks()
+    videos = sorted({episode.summary["video"] for episode in episodes} - {None})
     return Shard(
         episodes=_write_table(store, "episodes", summaries),
         steps=_write_table(store, "steps", steps),
+        media=tuple(store.describe(video) for video in videos),
         episode_count=len(summaries),
         step_count=len(steps),
     )
 
 
 def _write_table(store: Store, name: TableName, table: pa.Table) -> StoredFile:
-    encodings = {column: kind for column, kind in _ENCODINGS.items() if column in table.schema.names}
+    encodings = {
+        column: kind for column, kind in _ENCODINGS.items() if column in table.schema.names
+    }
+    by_dictionary: Any = [column for column in table.schema.names if column not in encodings]
     with scratch_file(store.objects) as scratch:
         pq.write_table(
             table,
             scratch,
             row_group_size=ROW_GROUP_STEPS,
             compression="zstd",
-            use_dictionary=[column for column in table.schema.names if column not in encodings],
+            use_dictionary=by_dictionary,
             column_encoding=encodings,
             store_schema=False,
             use_content_defined_chunking=True,  # so that the Hub is sent only changed chunks

@@ -4,7 +4,7 @@ A write adds files, then a manifest, then moves `latest`, each by an atomic rena
 a revision lists is ever changed, so a crash at any point leaves every revision whole.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from ranni_datasets.console import note
 from ranni_datasets.errors import DamagedDataError, RanniError
 from ranni_datasets.files import Document, publish, sha256_of, write_bytes
 from ranni_datasets.manifest import Manifest, Sha256, StoredFile
+from ranni_datasets.pack import Pack
 
 DATA_FOLDER = ".ranni"
 MIN_PREFIX_LENGTH = 4
@@ -20,9 +21,18 @@ MIN_PREFIX_LENGTH = 4
 Workspace = Path | str | None
 
 
+class Synced(Document):
+    """Where the Hub stood at the last push or pull: the base for merging the two sides."""
+
+    repo: str
+    commit: str
+    latest: Sha256
+
+
 class Refs(Document):
     latest: Sha256 | None = None
     tags: dict[str, Sha256] = {}
+    synced: Synced | None = None
 
 
 class Store:
@@ -30,6 +40,7 @@ class Store:
         self.workspace = catalog.find_workspace(workspace)
         self.root = self.workspace / DATA_FOLDER
         self.objects = self.root / "objects"
+        self.pack = Pack(self.root)
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -44,12 +55,9 @@ class Store:
             note("Waiting for another writer in this workspace to finish.")
             lock.acquire()
         try:
-            for path, content in (
-                (self.root / ".gitignore", "*\n"),
-                (self.workspace / catalog.CATALOG_NAME, catalog.EMPTY_CATALOG),
-            ):
-                if not path.exists():
-                    write_bytes(path, content.encode())
+            catalog.create_workspace(self.workspace)
+            if not (self.root / ".gitignore").exists():
+                write_bytes(self.root / ".gitignore", b"*\n")
             yield
         finally:
             lock.release()
@@ -63,9 +71,17 @@ class Store:
         publish(scratch, self.objects / file.path)
         return file
 
+    def describe(self, path: str) -> StoredFile:
+        named = StoredFile.parse({"path": path, "bytes": 0}, "A stored file's name")
+        return StoredFile(path=path, bytes=self._unpacked(named).stat().st_size)
+
+    def holds(self, file: StoredFile) -> bool:
+        path = self._unpacked(file)
+        return path.is_file() and sha256_of(path) == file.sha256
+
     def verified_path(self, file: StoredFile) -> Path:
         path = self.objects / file.path
-        if not path.is_file() or sha256_of(path) != file.sha256:
+        if not self.holds(file):
             fault = "does not match its sha256" if path.exists() else "is missing"
             raise DamagedDataError(
                 f"{path} {fault}. Restore it with `datasets pull` or from a backup, "
@@ -74,7 +90,7 @@ class Store:
         return path
 
     def names(self) -> list[str]:
-        return sorted(path.parent.name for path in self.root.glob("datasets/*/refs.json"))
+        return sorted(path.parent.name for path in self.root.glob("datasets/*/revisions"))
 
     def refs(self, name: str) -> Refs:
         path = self._folder(name) / "refs.json"
@@ -84,14 +100,20 @@ class Store:
         self.refs(name).model_copy(update=changes).save(self._folder(name) / "refs.json")
 
     def revision_ids(self, name: str) -> list[str]:
-        return sorted(path.stem for path in self._folder(name).glob("revisions/*.json"))
+        folder = self._folder(name) / "revisions"
+        return sorted({path.stem for path in (*folder.glob("*.json"), *self.pack.paths(folder))})
 
     def manifest_path(self, name: str, revision_id: str) -> Path:
         return self._folder(name) / "revisions" / f"{revision_id}.json"
 
     def manifest(self, name: str, revision_id: str) -> Manifest:
         path = self.manifest_path(name, revision_id)
-        manifest = Manifest.load(path)
+        try:
+            content = path.read_bytes()
+        except FileNotFoundError as error:
+            if (content := self.pack.read(path)) is None:
+                raise DamagedDataError(f"{path} is missing. Restore it from a backup.") from error
+        manifest = Manifest.parse(content, path)
         if manifest.id != revision_id:
             raise DamagedDataError(f"{path} does not match its id. Restore it from a backup.")
         return manifest
@@ -105,14 +127,24 @@ class Store:
         refs = self.refs(name)
         if revision == "latest":
             return refs.latest
-        if revision in refs.tags:
-            return refs.tags[revision]
-        if len(revision) < MIN_PREFIX_LENGTH:
-            return None
-        matches = [id for id in self.revision_ids(name) if id.startswith(revision.lower())]
-        if len(matches) > 1:
-            raise RanniError(f"{name}@{revision} fits {len(matches)} revisions. Give more digits.")
-        return matches[0] if matches else None
+        return match_revision(name, revision, refs.tags, self.revision_ids(name))
+
+    def _unpacked(self, file: StoredFile) -> Path:
+        path = self.objects / file.path
+        if not path.exists() and (content := self.pack.read(path)) is not None:
+            write_bytes(path, content)
+        return path
 
     def _folder(self, name: str) -> Path:
         return self.root / "datasets" / catalog.check_name(name)
+
+
+def match_revision(name: str, revision: str, tags: Mapping[str, str], ids: list[str]) -> str | None:
+    if revision in tags:
+        return tags[revision]
+    if len(revision) < MIN_PREFIX_LENGTH:
+        return None
+    matches = [id for id in ids if id.startswith(revision.lower())]
+    if len(matches) > 1:
+        raise RanniError(f"{name}@{revision} fits {len(matches)} revisions. Give more digits.")
+    return matches[0] if matches else None

@@ -8,12 +8,20 @@ from typing import Any
 from ranni_datasets.catalog import split_reference
 from ranni_datasets.episode import Episode
 from ranni_datasets.errors import RanniError
+from ranni_datasets.housekeeping import pack_if_crowded
 from ranni_datasets.manifest import Manifest, Shard
 from ranni_datasets.revision import Revision
 from ranni_datasets.shards import compact, episode_ids, read_table, without_episodes, write_shards
 from ranni_datasets.store import Store, Workspace
 
-_CORRECTABLE = ("step_hz", "dodge_prob", "boss")
+# Columns that an import option decides, each with its name in `assumed`.
+_CORRECTABLE = {
+    "step_hz": "step_hz",
+    "dodge_prob": "dodge_prob",
+    "boss": "boss",
+    "licence": "licence",
+    "presses": "keybinds",
+}
 
 
 def add_episodes(
@@ -22,7 +30,8 @@ def add_episodes(
     """Add episodes on top of the dataset's latest revision. No pin moves.
 
     An episode that is already there is skipped, unless it now states another step rate, press
-    probability or boss: then it replaces the old one. With nothing new, no revision is made.
+    probability, boss, licence or key binding: then it replaces the old one.
+    With nothing new, no revision is made.
     """
     store, name = Store(workspace), writable_name(dataset)
     with store.writing():
@@ -53,19 +62,23 @@ def commit(store: Store, name: str, shards: Sequence[Shard], message: str) -> Re
         manifest = Manifest(parent=latest, message=message, shards=tuple(compact(store, shards)))
         store.commit(name, manifest)
         latest = manifest.id
-    return Revision(store, name, latest, store.manifest(name, latest))
+        pack_if_crowded(store, name)
+    return Revision.at(store, name, latest)
 
 
 def _new_episodes(
     store: Store, shards: Sequence[Shard], episodes: Iterable[Episode], corrected: set[str]
 ) -> Iterator[Episode]:
     """Yield the episodes to write, and collect in `corrected` the ids that they replace."""
-    shard_of = {id: shard for shard in shards for id in episode_ids(store, shard)}
+    shard_of = {id: place for place, shard in enumerate(shards) for id in episode_ids(store, shard)}
     seen = set()
 
     @cache
-    def summaries(shard: Shard) -> dict[str, dict[str, Any]]:
-        return {row["episode_id"]: row for row in read_table(store, shard, "episodes").to_pylist()}
+    def summaries(place: int) -> dict[str, dict[str, Any]]:
+        return {
+            row["episode_id"]: row
+            for row in read_table(store, shards[place], "episodes").to_pylist()
+        }
 
     for episode in episodes:
         id = episode.summary["episode_id"]
@@ -74,16 +87,32 @@ def _new_episodes(
         seen.add(id)
         if id not in shard_of:
             yield episode
-        elif _corrects(episode.summary, summaries(shard_of[id])[id]):
+        elif _corrects(episode.summary, stored := summaries(shard_of[id])[id]):
+            _refuse_to_forget(episode.summary, stored)
             corrected.add(id)
-            yield episode
+            licence = episode.summary["licence"] or stored["licence"]
+            yield episode._replace(summary=episode.summary | {"licence": licence})
 
 
 def _corrects(new: dict[str, Any], old: dict[str, Any]) -> bool:
-    stated = [key for key in _CORRECTABLE if key not in new["assumed"] and new[key] is not None]
-    return any(
-        not math.isclose(new[key], old[key] or 0, rel_tol=1e-6)
-        if isinstance(new[key], int | float)
-        else new[key] != old[key]
-        for key in stated
-    )
+    return any(_is_stated(new, key) for key in _differences(new, old))
+
+
+def _refuse_to_forget(new: dict[str, Any], old: dict[str, Any]) -> None:
+    for key in _differences(new, old):
+        if key != "licence" and _is_stated(old, key) and not _is_stated(new, key):
+            raise RanniError(
+                f"{new['source_name']} is stored with a stated {_CORRECTABLE[key]}, which this "
+                "correction would replace by a guess. State it again too."
+            )
+
+
+def _differences(new: dict[str, Any], old: dict[str, Any]) -> list[str]:
+    def same(a: Any, b: Any) -> bool:
+        return a == b or (isinstance(a, float) and math.isclose(a, b or 0, rel_tol=1e-3))
+
+    return [key for key in _CORRECTABLE if not same(new[key], old[key])]
+
+
+def _is_stated(summary: dict[str, Any], key: str) -> bool:
+    return summary[key] is not None and _CORRECTABLE[key] not in summary["assumed"]

@@ -11,3 +11,21 @@ hero:
     large: { anim_ids: [[5300, 5399]], lock_s: 1.167 }
     # Includes getting up. No frame data was found, so the time is read off recordings.
     knockdown: { anim_ids: [[5400, 5799], [4260, 4279]], lock_s: 1.2 }
+
+# Project Ranni's usual bindings, used when an import names no keybinds file.
+keybinds:
+  W: move_forward
+  S: move_back
+  A: move_left
+  D: move_right
+  LEFT_SHIFT: dodge_roll/dash
+  BUTTON5: dodge_roll/dash
+  SPACE: jump
+  C: crouch/standup
+  B: lock_on
+  P: attack
+  LEFT: attack
+  L: strong_attack
+  F: skill
+  R: use_item
+  E: event_action

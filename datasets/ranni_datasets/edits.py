@@ -1,0 +1,50 @@
+"""Edits. Each makes a new revision, which shares every shard that it leaves alone."""
+
+from collections.abc import Sequence
+
+from ranni_datasets.errors import RanniError
+from ranni_datasets.manifest import Shard
+from ranni_datasets.revision import Revision, open_dataset
+from ranni_datasets.shards import episode_ids, without_episodes
+from ranni_datasets.sql import matching_episodes
+from ranni_datasets.store import Store, Workspace
+from ranni_datasets.writer import commit, latest_shards, writable_name
+
+
+def merge(sources: Sequence[str | Revision], dataset: str, workspace: Workspace = None) -> Revision:
+    """Add the sources' episodes to `dataset`. Where an episode repeats, the first copy is kept."""
+    store, name = Store(workspace), writable_name(dataset)
+    with store.writing():
+        revisions = [open_dataset(source, workspace) for source in sources]
+        shards = list(latest_shards(store, name))
+        for revision in revisions:
+            if revision.store.root != store.root:
+                raise RanniError(f"{revision} is in another workspace. Push it and pull it here.")
+            shards = union(store, shards, revision.manifest.shards)
+        return commit(store, name, shards, f"Merge {', '.join(map(str, revisions))}")
+
+
+def union(store: Store, first: Sequence[Shard], second: Sequence[Shard]) -> list[Shard]:
+    present = {id for shard in first for id in episode_ids(store, shard)}
+    others = [shard for shard in second if shard not in first]
+    for shard in others:
+        store.verified_path(shard.steps)
+    return [*first, *without_episodes(store, others, present)]
+
+
+def filter_episodes(
+    dataset: str | Revision, condition: str, *, into: str | None = None, workspace: Workspace = None
+) -> Revision:
+    """Keep the episodes for which a SQL condition holds, in this dataset or in a new one."""
+    source = open_dataset(dataset, workspace)
+    store, name = source.store, writable_name(into or source.name)
+    unwanted = set(source.arrow("episodes")["episode_id"].to_pylist())
+    unwanted -= set(matching_episodes(source, condition))
+    with store.writing():
+        if store.refs(name).latest not in (None, source.id):
+            raise RanniError(
+                f"The latest revision of '{name}' is not {source}, and would be replaced. "
+                f"Filter {name}@latest, or give --into a new name."
+            )
+        shards = without_episodes(store, source.manifest.shards, unwanted)
+        return commit(store, name, shards, f"Keep from {source} where {condition}")

@@ -1,0 +1,1 @@
+"""Sharing datasets through the Hugging Face Hub."""

@@ -1,0 +1,68 @@
+"""The dataset card: a README whose front matter tells `load_dataset` where the tables are."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from huggingface_hub import DatasetCardData
+
+from ranni_datasets.console import format_cell
+from ranni_datasets.revision import Revision
+from ranni_datasets.schema import SCHEMAS
+from ranni_datasets.summary import summarise
+
+
+def dataset_card(revision: Revision, repo: str) -> str:
+    summary = summarise(revision)
+    sources = [row | {"licence": row["licence"] or "not stated"} for row in summary["sources"]]
+    configs = [
+        {
+            "config_name": table,
+            "default": table == "steps",
+            "data_files": [
+                {
+                    "split": "train",
+                    "path": [getattr(s, table).path for s in revision.manifest.shards],
+                }
+            ],
+        }
+        for table in ("steps", "episodes")
+    ]
+    # The Hub accepts only licence ids from its own list, so the terms themselves go in the table.
+    stated = any(row["licence"] for row in summary["sources"])
+    front_matter = DatasetCardData(
+        license="other" if stated else "unknown",
+        task_categories=["reinforcement-learning"],
+        tags=["project-ranni", "elden-ring"],
+        configs=configs,
+    )
+    parts = [
+        f"---\n{front_matter.to_yaml()}\n---",
+        f"# {_plain(revision.name)}",
+        f"{summary['episodes']:,} episodes and {summary['steps']:,} steps, at revision "
+        f"`{revision.id}`. Row t of `steps` is the observation before action t, that action, and "
+        "what followed it. Unknown values are null. Suspect rows are kept and flagged.",
+        f"```sh\ndatasets pull --dataset {revision.name} --repo {repo}\n```",
+        "## Sources and licences",
+        _table(list(sources[0]), (row.values() for row in sources)),
+        "## Statistics",
+        _table(list(summary["columns"][0]), (row.values() for row in summary["columns"])),
+    ]
+    for table, schema in SCHEMAS.items():
+        rows = ((field.name, str(field.type), field.metadata[b"doc"].decode()) for field in schema)
+        parts += [f"## Schema of `{table}`", _table(("column", "type", "meaning"), rows)]
+    return "\n\n".join(parts) + "\n"
+
+
+def _table(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> str:
+    lines = [
+        header,
+        ["---"] * len(header),
+        *([_plain(format_cell(x)) for x in row] for row in rows),
+    ]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _plain(text: str) -> str:
+    """Text that Markdown shows as it is, on one line."""
+    return re.sub(r"[\\`*\[\]<>|&~$]|\b_|_\b", r"\\\g<0>", " ".join(text.split()))

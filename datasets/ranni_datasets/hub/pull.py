@@ -1,0 +1,122 @@
+"""From the Hub to the store. Nothing gets in without its sha256 being checked."""
+
+from ranni_datasets.catalog import CatalogEntry, catalog_entry, split_reference, update_catalog
+from ranni_datasets.console import note, tracked
+from ranni_datasets.edits import union
+from ranni_datasets.errors import RanniError
+from ranni_datasets.hub.remote import INDEX, HubUnreachableError, Snapshot, persist
+from ranni_datasets.revision import Revision
+from ranni_datasets.shards import without_episodes
+from ranni_datasets.store import Store, Synced, Workspace, match_revision
+from ranni_datasets.versions import episodes_by_id
+from ranni_datasets.writer import commit
+
+
+def pull(dataset: str, repo: str | None = None, workspace: Workspace = None) -> Revision:
+    """Bring a dataset up to date with the Hub, and mend any of its files that are damaged.
+
+    If both sides have changed, the new latest revision has the changes of both. No pin moves.
+    """
+    store, (name, wanted) = Store(workspace), split_reference(dataset)
+    entry = catalog_entry(store.workspace, name)
+    repo = repo_for(name, entry, repo)
+
+    def attempt() -> Revision:
+        snapshot = Snapshot.of(store, repo)
+        latest = _synchronise(snapshot, name)
+        update_catalog(store.workspace, name, repo=repo, hub_commit=snapshot.commit)
+        if entry.pin:
+            _fetch_named(snapshot, name, entry.pin)
+        found = _fetch_named(snapshot, name, wanted) if wanted not in (None, "latest") else latest
+        if found is None:
+            raise RanniError(f"{repo} has no revision '{wanted}'. Its owner can push {dataset}.")
+        return Revision.at(store, name, found)
+
+    with store.writing():
+        return persist(attempt, repo)
+
+
+def fetch_catalogued(store: Store, name: str, entry: CatalogEntry, revision: str) -> str | None:
+    """Get a revision from the catalog's Hub commit, and return its id if it is there."""
+    repo = repo_for(name, entry, None)
+
+    def attempt() -> str | None:
+        snapshot = Snapshot.of(store, repo, entry.hub_commit)
+        if revision != "latest":
+            return _fetch_named(snapshot, name, revision)
+        refs = store.refs(name)
+        if refs.synced and snapshot.index.latest in store.revision_ids(name):
+            return refs.latest  # An older catalog does not turn back a later pull.
+        return _synchronise(snapshot, name)
+
+    with store.writing():
+        try:
+            return persist(attempt, repo)
+        except HubUnreachableError as error:
+            raise HubUnreachableError(
+                f"{name}@{revision} is not here as catalog.yaml records it, and must be "
+                f"downloaded. {error} Connect, or name a revision that is here."
+            ) from error
+
+
+def repo_for(name: str, entry: CatalogEntry, asked: str | None) -> str:
+    if (repo := asked or entry.repo) is None:
+        raise RanniError(
+            f"catalog.yaml names no Hub repository for '{name}'. Pass --repo OWNER/NAME."
+        )
+    if "/" not in repo:
+        raise RanniError(f"{repo!r} is not a Hub repository. Write it as OWNER/NAME.")
+    return repo
+
+
+def merge_base(store: Store, name: str, repo: str) -> str | None:
+    synced = store.refs(name).synced
+    return synced.latest if synced and synced.repo == repo else None
+
+
+def _fetch_named(snapshot: Snapshot, name: str, revision: str) -> str | None:
+    revision_id = match_revision(name, revision, snapshot.index.tags, snapshot.revision_ids)
+    if revision_id is not None:
+        _fetch(snapshot, name, revision_id)
+        tags = {tag: id for tag, id in snapshot.index.tags.items() if id == revision_id}
+        snapshot.store.update_refs(name, tags=tags | snapshot.store.refs(name).tags)
+    return revision_id
+
+
+def _fetch(snapshot: Snapshot, name: str, revision_id: str) -> None:
+    store, manifest = snapshot.store, snapshot.manifest(revision_id)
+    for file in tracked(manifest.files, f"Pulling {name} from {snapshot.repo}"):
+        if not store.holds(file):
+            snapshot.download(file)
+    manifest.save(store.manifest_path(name, revision_id))  # last, so a listed revision is whole
+
+
+def _synchronise(snapshot: Snapshot, name: str) -> str:
+    store, theirs = snapshot.store, snapshot.index.latest
+    if theirs is None:
+        raise RanniError(f"{snapshot.repo} has no {INDEX}, so `datasets push` did not write it.")
+    _fetch(snapshot, name, theirs)
+    ours, base = store.refs(name).latest, merge_base(store, name, snapshot.repo)
+    if ours is None or ours in (base, theirs):
+        latest = theirs
+    else:
+        latest = ours if theirs == base else _merge(store, name, base, ours, theirs)
+    synced = Synced(repo=snapshot.repo, commit=snapshot.commit, latest=theirs)
+    store.update_refs(name, latest=latest, synced=synced)
+    return latest
+
+
+def _merge(store: Store, name: str, base: str | None, ours: str, theirs: str) -> str:
+    """Keep what either side added, corrected or removed. Where both changed one episode, ours."""
+    local, remote = Revision.at(store, name, ours), Revision.at(store, name, theirs)
+    before = episodes_by_id(Revision.at(store, name, base)) if base else {}
+    here, there = episodes_by_id(local), episodes_by_id(remote)
+    theirs_decides = {id for id in before if here.get(id) == before[id] != there.get(id)}
+    removed_here = {id for id in before if id not in here and there.get(id) == before[id]}
+    shards = union(
+        store,
+        without_episodes(store, local.manifest.shards, theirs_decides),
+        without_episodes(store, remote.manifest.shards, removed_here),
+    )
+    note(f"Both sides have changed. Merging {remote} from the Hub into {local}.")
+    return commit(store, name, shards, f"Merge {remote} from the Hub").id

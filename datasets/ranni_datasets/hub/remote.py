@@ -1,0 +1,144 @@
+"""A dataset's repository on the Hub. It has the store's own files, under the same names."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TypeVar
+
+import httpx2
+from huggingface_hub import HfApi, errors
+
+from ranni_datasets.console import note
+from ranni_datasets.errors import DamagedDataError, RanniError
+from ranni_datasets.files import PARTIAL_SUFFIX, Document, publish, sha256_of
+from ranni_datasets.manifest import Manifest, Sha256, StoredFile
+from ranni_datasets.store import Store
+
+INDEX = "ranni.json"
+RETRY_WAITS_S = (1, 2, 4, 8)
+TIMEOUT_S = 30
+MOVED_STATUSES = (409, 412)
+
+Result = TypeVar("Result")
+
+
+class HubUnreachableError(RanniError):
+    """The Hub could not be asked, so nothing is known about what it holds."""
+
+
+class Index(Document):
+    latest: Sha256 | None = None
+    tags: dict[str, Sha256] = {}
+
+
+def manifest_name(revision_id: str) -> str:
+    return f"revisions/{revision_id}.json"
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The repository at one commit. Every request names that commit, never a branch or a cache."""
+
+    store: Store
+    repo: str
+    commit: str
+    files: frozenset[str]
+    private: bool
+
+    @classmethod
+    def of(cls, store: Store, repo: str, commit: str | None = None) -> "Snapshot":
+        info = HfApi().dataset_info(repo, revision=commit, timeout=TIMEOUT_S)
+        files = frozenset(sibling.rfilename for sibling in info.siblings or ())
+        return cls(store, repo, str(info.sha), files, bool(info.private))
+
+    @cached_property
+    def index(self) -> Index:
+        return (
+            Index.parse(self._read(INDEX), f"{self.repo}/{INDEX}")
+            if INDEX in self.files
+            else Index()
+        )
+
+    @property
+    def revision_ids(self) -> list[str]:
+        return [Path(name).stem for name in self.files if name.startswith("revisions/")]
+
+    def manifest(self, revision_id: str) -> Manifest:
+        name = manifest_name(revision_id)
+        manifest = Manifest.parse(self._read(name), f"{self.repo}/{name}")
+        if manifest.id != revision_id:
+            raise DamagedDataError(f"{self.repo}/{name} does not match its id, and was refused.")
+        return manifest
+
+    def download(self, file: StoredFile) -> None:
+        with self._scratch_folder() as folder:
+            scratch = self._download(file.path, folder)
+            if sha256_of(scratch) != file.sha256:
+                raise DamagedDataError(
+                    f"{self.repo}/{file.path} does not match its sha256, and was refused. "
+                    "Pull again; if it fails again, the copy on the Hub is damaged."
+                )
+            (self.store.objects / file.path).parent.mkdir(parents=True, exist_ok=True)
+            publish(scratch, self.store.objects / file.path)
+
+    def _read(self, name: str) -> bytes:
+        with self._scratch_folder() as folder:
+            return self._download(name, folder).read_bytes()
+
+    def _scratch_folder(self) -> TemporaryDirectory[str]:
+        return TemporaryDirectory(suffix=PARTIAL_SUFFIX, dir=self.store.root)
+
+    def _download(self, name: str, folder: str) -> Path:
+        # The folder is empty, so the client has no stale copy to fall back on.
+        return Path(
+            HfApi().hf_hub_download(
+                self.repo, name, repo_type="dataset", revision=self.commit, local_dir=folder
+            )
+        )
+
+
+def persist(attempt: Callable[[], Result], repo: str) -> Result:
+    """Run an attempt that is safe to repeat, until it succeeds or the fault proves lasting."""
+    waits_s = iter(RETRY_WAITS_S)
+    while True:
+        try:
+            return attempt()
+        except errors.HFValidationError as error:
+            raise RanniError(
+                f"{repo!r} is not a Hub repository. Write it as OWNER/NAME."
+            ) from error
+        except (
+            httpx2.HTTPError,
+            errors.EntryNotFoundError,
+            ConnectionError,
+            RuntimeError,
+        ) as error:
+            cause = _passing_fault(error, repo)
+            if (wait_s := next(waits_s, None)) is None:
+                raise HubUnreachableError(
+                    f"The Hub kept failing for {repo} ({cause}). Nothing is lost: try again later."
+                ) from error
+            note(f"The Hub failed ({cause}). Trying again in {wait_s} s.")
+            time.sleep(wait_s)
+
+
+def _passing_fault(error: BaseException, repo: str) -> str:
+    """Describe a fault that is worth another try, and raise the user's error for any other."""
+    if isinstance(error, errors.OfflineModeIsEnabled | httpx2.ConnectError):
+        raise HubUnreachableError(f"The Hub cannot be reached for {repo} ({error}).") from error
+    if isinstance(error, errors.HfHubHTTPError):
+        status = error.response.status_code
+        if status in (408, 429, *MOVED_STATUSES) or status >= 500:
+            return f"status {status}"
+        raise RanniError(
+            f"The Hub refused {repo} (status {status}: {error.server_message or 'no reason'}). "
+            "Check its name and commit, and your access to it: `hf auth login`."
+        ) from error
+    if isinstance(error, httpx2.HTTPError | ConnectionError):
+        return "the connection was cut"
+    if error.__cause__ is None:
+        raise error
+    return _passing_fault(error.__cause__, repo)  # The client wraps the faults of a transfer.

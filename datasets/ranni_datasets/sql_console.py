@@ -1,0 +1,68 @@
+"""Showing a query's result, and the interactive prompt."""
+
+import shutil
+import sys
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import duckdb
+
+from ranni_datasets.console import note, print_json, print_table
+from ranni_datasets.errors import RanniError
+from ranni_datasets.export import write_result
+from ranni_datasets.sql import row_objects, sql_errors
+
+MAX_TABLE_ROWS = 1000
+
+
+def run_query(
+    connection: duckdb.DuckDBPyConnection, sql: str, form: str, out: Path | None = None
+) -> None:
+    """`form` is table, csv or json. With `out`, the rows go to that file instead."""
+    with sql_errors():
+        result = connection.sql(sql)
+        if out is not None:
+            if result is None:
+                raise RanniError("That statement gives no rows to write. End with a select.")
+            write_result(result, out)
+            note(f"Wrote {out}.")
+        elif form == "json":
+            print_json(row_objects(result))
+        elif result is not None and form == "csv":
+            _print_csv(result)
+        elif result is not None:
+            rows = result.limit(MAX_TABLE_ROWS + 1).fetchall()
+            print_table(result.columns, rows[:MAX_TABLE_ROWS])
+            if len(rows) > MAX_TABLE_ROWS:
+                note(f"The first {MAX_TABLE_ROWS:,} rows. --csv, --json or --out gives all.")
+
+
+def prompt(connection: duckdb.DuckDBPyConnection, form: str) -> None:
+    with suppress(ImportError):
+        import readline  # noqa: F401  # Importing it gives `input` history and editing.
+    note("Tables: episodes, steps. End a statement with ';'. Ctrl-D leaves.")
+    statement = ""
+    while True:
+        try:
+            statement += input("...> " if statement else "sql> ") + "\n"
+            if statement.strip(" ;\n").lower() in ("exit", "quit", ".quit"):
+                return
+            if statement.rstrip().endswith(";") or not statement.strip():
+                sql, statement = statement, ""
+                run_query(connection, sql, form)
+        except RanniError as error:
+            note(str(error))
+        except KeyboardInterrupt:
+            statement = ""
+            note("")
+        except EOFError:
+            return
+
+
+def _print_csv(result: duckdb.DuckDBPyRelation) -> None:
+    with TemporaryDirectory() as folder:
+        path = Path(folder) / "result.csv"
+        write_result(result, path)
+        with path.open("rb") as file:
+            shutil.copyfileobj(file, sys.stdout.buffer)

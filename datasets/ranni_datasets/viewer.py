@@ -1,0 +1,110 @@
+"""`datasets view`: one offline page. Each episode is packed apart, and unpacked only when shown."""
+
+import base64
+import gzip
+import shutil
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+import polars as pl
+
+from ranni_datasets.console import progress
+from ranni_datasets.errors import RanniError
+from ranni_datasets.files import replacing, sha256_of
+from ranni_datasets.page import TEMPLATES
+from ranni_datasets.profile import load_profile
+from ranni_datasets.quality import FLAG_REASONS
+from ranni_datasets.revision import Revision, open_dataset
+from ranni_datasets.selection import Selection, all_episodes
+from ranni_datasets.sql import matching_episodes
+from ranni_datasets.store import Workspace
+
+MAX_STEPS = 25_000_000
+UNKNOWN = np.iinfo(np.int32).min
+# Each column travels as whole numbers, in these parts of its unit.
+SCALES = {
+    "time_s": 1000,
+    "video_time_s": 1000,
+    "boss_anim_id": 1,
+    "hero_anim_id": 1,
+    "dodge": 1,
+    "damage_taken": 1,
+    "hero_hp_frac": 1000,
+    "boss_hp_frac": 1000,
+    "dist_to_boss": 10,
+}
+
+
+def write_viewer(
+    dataset: str | Revision,
+    out: Path | str | None = None,
+    *,
+    where: str | None = None,
+    workspace: Workspace = None,
+) -> Path:
+    """Write the page, with any videos in a folder beside it, and return its path."""
+    revision = open_dataset(dataset, workspace)
+    out = Path(out or f"{revision.name}.html")
+    selection = all_episodes(revision)
+    if where is not None:
+        selection = selection.where(pl.col("episode_id").is_in(matching_episodes(revision, where)))
+    if not 0 < (steps := selection.episodes["steps"].sum()) <= MAX_STEPS:
+        raise RanniError(f"That is {steps:,} steps; a page holds 1 to {MAX_STEPS:,}. Use --where.")
+    episodes = selection.episodes.sort("source_name").to_dicts()
+    for episode in episodes:
+        episode["video"] = episode["video"] and _copy_video(revision, episode["video"], out)
+    page = TEMPLATES.get_template("viewer.html").stream(
+        title=str(revision),
+        data={
+            "episodes": episodes,
+            "timelines": _timelines(selection),
+            "scales": list(SCALES.items()),
+            "reasons": FLAG_REASONS,
+            "heroes": {
+                boss: load_profile(boss, revision.store.workspace).hero.model_dump()
+                for boss in selection.episodes["boss"].unique()
+            },
+        },
+    )
+    with replacing(out) as scratch:
+        page.dump(str(scratch), encoding="utf-8")
+    return out
+
+
+def _timelines(selection: Selection) -> dict[str, dict[str, Any]]:
+    timelines = {}
+    with progress("Packing episodes", len(selection.episodes)) as report:
+        for steps in selection.step_batches([*SCALES, "flags"]):
+            numbers = steps.select(
+                (pl.col(name).cast(pl.Float64) * scale)
+                .round()
+                .cast(pl.Int32, strict=False)
+                .fill_null(UNKNOWN)
+                for name, scale in SCALES.items()
+            ).to_numpy()
+            starts = np.flatnonzero(steps["step"].to_numpy() == 0)
+            for id, rows in zip(
+                steps["episode_id"][starts], np.split(numbers, starts[1:]), strict=True
+            ):
+                changes = np.diff(rows.T, prepend=np.int32(0)).astype(
+                    "<i4"
+                )  # These compress better.
+                packed = gzip.compress(changes.tobytes(), compresslevel=4, mtime=0)
+                timelines[id] = {"packed": base64.b64encode(packed).decode(), "flags": {}}
+            for id, step, flags in (
+                steps.filter("flagged").select("episode_id", "step", "flags").rows()
+            ):
+                timelines[id]["flags"][step] = flags
+            report(len(timelines))
+    return timelines
+
+
+def _copy_video(revision: Revision, video: str, page: Path) -> str:
+    """Returns the address of the copy, relative to the page."""
+    copy = page.with_name(f"{page.stem}_videos") / Path(video).name
+    if not copy.exists() or sha256_of(copy) != copy.stem:
+        with replacing(copy) as scratch:
+            shutil.copyfile(revision.media_path(video), scratch)
+    return quote(f"{copy.parent.name}/{copy.name}")

@@ -24,7 +24,7 @@ def check_dodge_prob(
     if _contradicts(stated, presses.sum(), steps.sum()):
         subject, rate = "The recordings press", presses.sum() / steps.sum()
     elif odd.any():
-        subject, rate = f"{names[odd.argmax()]} presses", (presses / steps)[odd.argmax()]
+        subject, rate = f"{names[int(odd.argmax())]} presses", (presses / steps)[odd.argmax()]
     else:
         return
     raise RanniError(

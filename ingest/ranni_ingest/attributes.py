@@ -1,0 +1,80 @@
+"""Siphon's memory attributes as columns of `steps`. Arrays are floats, with NaN for unknown."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from ranni_datasets.quality import wrong_target_hp
+
+_AXES = "XYZ"
+_DIRECT = {
+    "NpcAnimId": "boss_anim_id",
+    "HeroAnimId": "hero_anim_id",
+    "HeroHp": "hero_hp",
+    "NpcHp": "boss_hp",
+    "HeroSp": "hero_stamina",
+    "HeroFp": "hero_fp",
+    "HeroAngle": "hero_angle",
+    **{f"HeroGlobalPos{axis}": f"hero_{axis.lower()}" for axis in _AXES},
+}
+ATTRIBUTES = [
+    *_DIRECT,
+    "HeroMaxHp",
+    "NpcMaxHp",
+    "NpcId",
+    *(f"{name}Pos{axis}" for name in ("HeroLocal", "NpcGlobal") for axis in _AXES),
+]
+
+
+class Samples(NamedTuple):
+    """One entry for each time that the memory was read."""
+
+    columns: dict[str, np.ndarray]
+    wrong_target: np.ndarray
+    hp_lost: dict[str, np.ndarray]  # since the sample before, by damage column
+    outcome: str
+
+
+def interpret(attributes: Mapping[str, np.ndarray], count: int) -> Samples:
+    read = dict.fromkeys(ATTRIBUTES, np.full(count, np.nan)) | dict(attributes)
+    columns = {column: read[name] for name, column in _DIRECT.items()}
+    # NpcGlobalPos is really local, so without HeroLocalPos the boss cannot be placed.
+    offsets = {axis: read[f"NpcGlobalPos{axis}"] - read[f"HeroLocalPos{axis}"] for axis in _AXES}
+    columns |= {f"boss_{a.lower()}": read[f"HeroGlobalPos{a}"] + offsets[a] for a in _AXES}
+    columns["dist_to_boss"] = np.hypot(offsets["X"], offsets["Y"])
+    wrong_target = _unusual(read["NpcId"]) | _unusual(read["NpcMaxHp"])
+    boss_hp = np.where(wrong_target, np.nan, read["NpcHp"])
+    boss_hp[wrong_target_hp(boss_hp)] = np.nan
+    for who, hp, most in (
+        ("hero", read["HeroHp"], read["HeroMaxHp"]),
+        ("boss", boss_hp, read["NpcMaxHp"]),
+    ):
+        if (most > 0).any():
+            columns[f"{who}_hp_frac"] = (hp / np.where(most > 0, most, np.nan)).clip(0, 1)
+    hp_lost = {"damage_taken": _drops(read["HeroHp"]), "damage_dealt": _drops(boss_hp)}
+    return Samples(columns, wrong_target, hp_lost, _outcome(read["HeroHp"], boss_hp))
+
+
+def _unusual(values: np.ndarray) -> np.ndarray:
+    known = ~np.isnan(values)
+    seen, counts = np.unique(values[known], return_counts=True)
+    return known & (values != seen[counts.argmax()]) if known.any() else known
+
+
+def _drops(hp: np.ndarray) -> np.ndarray:
+    """A drop during failed reads counts on the first good one."""
+    known = ~np.isnan(hp)
+    drops = np.full(len(hp), np.nan)
+    drops[known] = (-np.diff(hp[known], prepend=hp[known][:1])).clip(0)
+    return drops
+
+
+def _outcome(hero_hp: np.ndarray, boss_hp: np.ndarray) -> str:
+    """Decided by who falls first. Recordings often stop with both alive: that is unknown."""
+    falls = {
+        outcome: np.flatnonzero((hp <= 0) & np.logical_or.accumulate(hp > 0))
+        for outcome, hp in (("won", boss_hp), ("died", hero_hp))
+    }
+    firsts = {outcome: rows[0] for outcome, rows in falls.items() if len(rows)}
+    return min(firsts, key=firsts.__getitem__, default="unknown")

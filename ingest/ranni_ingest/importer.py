@@ -1,0 +1,103 @@
+"""Importing files into a dataset: all of them as one revision, or none."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ranni_datasets.catalog import find_workspace
+from ranni_datasets.console import tracked
+from ranni_datasets.episode import Episode
+from ranni_datasets.errors import RanniError
+from ranni_datasets.files import read_json
+from ranni_datasets.profile import DEFAULT_BOSS, load_profile
+from ranni_datasets.revision import Revision
+from ranni_datasets.store import Workspace
+from ranni_datasets.writer import add_episodes, writable_name
+from ranni_ingest import npz
+from ranni_ingest.discovery import Kind, discover
+from ranni_ingest.options import ImportOptions
+from ranni_ingest.press_rate import check_dodge_prob, infer_dodge_probs
+from ranni_ingest.user_files import read_keybinds, read_vocabulary
+
+
+def import_files(
+    paths: Path | str | Sequence[Path | str],
+    dataset: str,
+    *,
+    dodge_prob: float | None = None,
+    step_hz: float | None = None,
+    boss: str | None = None,
+    licence: str | None = None,
+    keybinds: Path | str | None = None,
+    vocabulary: Path | str | None = None,
+    workspace: Workspace = None,
+) -> Revision:
+    """Import files and folders of recordings. A keybinds or vocabulary file may be among them.
+
+    `dodge_prob` is for random play, and `step_hz` for files without times of their own.
+    """
+    writable_name(dataset)
+    found = discover(map(Path, [paths] if isinstance(paths, Path | str) else paths))
+    for path in [path for path, kind in found.items() if kind == "json"]:
+        del found[path]
+        is_vocabulary = "vocab" in read_json(path)
+        if (vocabulary if is_vocabulary else keybinds) is not None:
+            raise RanniError(
+                f"{path} is the second file of its kind in this import. Name only one."
+            )
+        vocabulary, keybinds = (path, keybinds) if is_vocabulary else (vocabulary, path)
+    options = ImportOptions(
+        profile=load_profile(boss or DEFAULT_BOSS, find_workspace(workspace)),
+        boss=boss,
+        step_hz=step_hz,
+        dodge_prob=dodge_prob,
+        licence=licence,
+        keybinds=None if keybinds is None else read_keybinds(Path(keybinds)),
+        vocabulary=None if vocabulary is None else read_vocabulary(Path(vocabulary)),
+    )
+    if not found:
+        raise RanniError("Keybinds and vocabularies hold no episodes. Name the recordings too.")
+    dodge_probs = _dodge_probs([path for path, kind in found.items() if kind == "npz"], dodge_prob)
+    episodes = (
+        episode
+        for path in tracked(list(found), "Importing")
+        for episode in _read(path, found[path], dodge_probs.get(path), options)
+    )
+    message = f"Import {len(found)} {'file' if len(found) == 1 else 'files'}"
+    return add_episodes(dataset, episodes, message=message, workspace=workspace)
+
+
+def _dodge_probs(paths: list[Path], stated: float | None) -> dict[Path, float]:
+    """The press probability of each random-policy file. It is tested on all of them together."""
+    counts = {path: npz.count_presses(path) for path in tracked(paths, "Counting presses")}
+    counts = {path: count for path, count in counts.items() if count is not None}
+    if not counts:
+        return {}
+    presses, steps = np.transpose(list(counts.values()))
+    if stated is None:
+        return dict(zip(counts, infer_dodge_probs(presses, steps), strict=True))
+    check_dodge_prob(stated, presses, steps, [str(path) for path in counts])
+    return dict.fromkeys(counts, stated)
+
+
+def _read(
+    path: Path, kind: Kind, dodge_prob: float | None, options: ImportOptions
+) -> Iterator[Episode]:
+    # Each reader loads only when it is needed: together their libraries take a second to import.
+    if kind == "npz" and dodge_prob is not None:
+        yield npz.read_random_policy(path, dodge_prob, options)
+    elif kind == "npz":
+        yield npz.read_demo(path, options)
+    elif kind == "siphon":
+        from ranni_ingest.recording import read_recording
+
+        yield read_recording(path, options)
+    elif kind == "zarr":
+        from ranni_ingest.zarr_store import read_zarr
+
+        yield from read_zarr(path, options)
+    else:
+        from ranni_ingest.table import read_steps_table
+
+        yield from read_steps_table(path, kind == "parquet", options)

@@ -1,0 +1,154 @@
+"""A CSV or Parquet table of steps, with the store's column names or upstream's."""
+
+import glob
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import duckdb
+import numpy as np
+import polars as pl
+
+from ranni_datasets.console import note
+from ranni_datasets.episode import MAX_EPISODE_STEPS, NUMERIC_COLUMNS, Episode
+from ranni_datasets.errors import RanniError
+from ranni_datasets.sql import quoted
+from ranni_ingest.npz import RANDOM_POLICY_COLUMNS
+from ranni_ingest.options import ImportOptions, measured_hz
+from ranni_ingest.press_rate import check_dodge_prob
+from ranni_ingest.text_table import LINE, column_key, read_text_table
+
+_TEXT = ("episode_id", "actions", "flags")
+_NAMES = (
+    RANDOM_POLICY_COLUMNS
+    | {name: name for name in (*NUMERIC_COLUMNS, *_TEXT)}
+    | {"episode": "episode_id"}
+)
+_CONTENT = {"boss_anim_id", "hero_anim_id", "hero_hp", "boss_hp", "hero_hp_frac", "boss_hp_frac"}
+_SORT_MEMORY = "300MB"
+
+
+def read_steps_table(path: Path, is_parquet: bool, options: ImportOptions) -> Iterator[Episode]:
+    def note_unknown(names: list[str]) -> None:
+        if names:
+            note(f"{path.name}: left out {', '.join(names)}, which steps has no column for.")
+
+    with TemporaryDirectory() as spill:
+        connection = duckdb.connect(config={"memory_limit": _SORT_MEMORY, "temp_directory": spill})
+        try:
+            if is_parquet:
+                rows = connection.read_parquet(
+                    glob.escape(str(path)), hive_partitioning=False, file_row_number=True
+                )
+                rows = _with_our_names(rows, note_unknown)
+            else:
+                rows = connection.from_arrow(
+                    read_text_table(path, _NAMES, _TEXT, note_unknown).to_arrow()
+                )
+            yield from (_episode(one, path, options) for one in _by_episode(rows, path))
+        except (duckdb.Error, OSError) as error:
+            raise RanniError(f"{path} is not a readable table: {error}") from error
+
+
+def _with_our_names(
+    rows: duckdb.DuckDBPyRelation, note_unknown: Callable
+) -> duckdb.DuckDBPyRelation:
+    known = {column_key(written): name for written, name in _NAMES.items()}
+    names = {written: known.get(column_key(written)) for written in rows.columns[:-1]}
+    note_unknown([written for written, name in names.items() if name is None])
+    columns = [
+        f"{quoted(written)}::{'varchar' if name in _TEXT else 'double'} as {name}"
+        for written, name in names.items()
+        if name
+    ]
+    return rows.project(", ".join([*columns, f"file_row_number + 1 as {LINE}"]))
+
+
+def _by_episode(rows: duckdb.DuckDBPyRelation, path: Path) -> Iterator[pl.DataFrame]:
+    """Sorted out of core, so the table's size does not set the memory used."""
+    if not _CONTENT & set(rows.columns):
+        raise RanniError(
+            f"{path} is no table of steps: it has none of {', '.join(sorted(_CONTENT))}."
+        )
+    if "episode_id" not in rows.columns:
+        rows = rows.project("*, '' as episode_id")
+    order = [name for name in ("episode_id", "step", "time_s", LINE) if name in rows.columns]
+    unfinished = None
+    for batch in rows.order(", ".join(order)).to_arrow_reader(2**16):
+        frame = pl.DataFrame(batch)
+        frame = frame if unfinished is None else pl.concat([unfinished, frame])
+        *whole, unfinished = frame.partition_by("episode_id")
+        yield from whole
+        if len(unfinished) > MAX_EPISODE_STEPS:
+            raise RanniError(
+                f"{path} has an episode of over {MAX_EPISODE_STEPS:,} steps. Add episode_id."
+            )
+    if unfinished is None:
+        raise RanniError(f"{path} has no rows.")
+    yield unfinished
+
+
+def _episode(rows: pl.DataFrame, path: Path, options: ImportOptions) -> Episode:
+    label = rows["episode_id"][0]
+    if label is None:
+        raise RanniError(
+            f"{path}, line {rows[LINE].min()}: episode_id is empty. Fill it in on every row."
+        )
+    columns = {name: rows[name].to_numpy() for name in NUMERIC_COLUMNS if name in rows.columns}
+    if "step" in columns and (broken := np.diff(columns["step"]) != 1).any():
+        row = int(broken.argmax()) + 1
+        raise RanniError(
+            f"{path}, line {rows[LINE][row]}: step {columns['step'][row]:g} follows step "
+            f"{columns['step'][row - 1]:g}. Each episode_id needs each of its steps exactly once."
+        )
+    columns = {name: values for name, values in columns.items() if not np.isnan(values).all()}
+    columns.pop("video_time_s", None)  # The video itself is not in the table.
+    actions = _masks(rows, "actions")
+    if actions and set(actions) <= {"0", "1"}:  # upstream's name for the dodge key
+        columns["dodge"], actions = actions.get("1", np.zeros(len(rows))), None
+    _settle_dodge_prob(columns, options.dodge_prob, f"{path.name} {label}".strip())
+    return options.episode(
+        columns,
+        "table",
+        path,
+        part=label,
+        measured_hz=_measure_hz(columns, f"{path} {label}".strip()),
+        actions=actions,
+        suspect=_masks(rows, "flags"),
+    )
+
+
+def _masks(rows: pl.DataFrame, column: str) -> dict[str, np.ndarray]:
+    """From cells such as `[attack, jump]`."""
+    if column not in rows.columns:
+        return {}
+    words = rows[column].str.extract_all(r"""[^\[\],;'"\s][^\[\],;'"]*""")
+    names = words.explode().drop_nulls().unique().sort()
+    return {name: words.list.contains(name).fill_null(False).to_numpy() for name in names}
+
+
+def _settle_dodge_prob(columns: dict[str, np.ndarray], stated: float | None, origin: str) -> None:
+    """With none stated or stored it stays unknown, as a table may hold anyone's play."""
+    if "dodge" not in columns:
+        return
+    if stated is not None:
+        if "dodge_prob" in columns and not np.allclose(columns["dodge_prob"], stated):
+            raise RanniError(
+                f"{origin} has its own dodge_prob, not {stated}. Leave out --dodge-prob."
+            )
+        columns["dodge_prob"] = np.full(len(columns["dodge"]), stated)
+    probs = columns.get("dodge_prob")
+    if probs is not None and (probs == probs[0]).all() and (stated is not None or 0 < probs[0] < 1):
+        known = columns["dodge"][~np.isnan(columns["dodge"])]
+        check_dodge_prob(probs[0], np.array([(known > 0).sum()]), np.array([len(known)]), [origin])
+
+
+def _measure_hz(columns: dict[str, np.ndarray], origin: str) -> float | None:
+    if "time_s" not in columns:
+        return None
+    time_s = columns["time_s"] = columns["time_s"] - columns["time_s"][0]
+    if not (np.diff(time_s) > 0).all():
+        raise RanniError(
+            f"{origin}: time_s must be given on every row, and rise from step to step."
+        )
+    return measured_hz(time_s)

@@ -1,0 +1,49 @@
+"""Reading a video's own timestamps, and encoding loose frames."""
+
+from collections.abc import Iterable
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+from av.error import FFmpegError
+
+from ranni_datasets.errors import RanniError
+
+KEYFRAME_EVERY_S = 1  # so that seeking is quick
+
+
+def frame_times_s(path: Path) -> np.ndarray:
+    """When each frame is shown, in order. Only the container is read; nothing is decoded."""
+    try:
+        with av.open(str(path), format="mp4") as container:
+            stream = container.streams.video[0]
+            ticks = [packet.pts for packet in container.demux(stream) if packet.pts is not None]
+            if len(ticks) < max(stream.frames, 2):
+                raise RanniError(f"{path} is cut short, at {len(ticks)} frames. Copy it again.")
+            return np.unique(ticks) * float(stream.time_base or 1)
+    except (FFmpegError, IndexError) as error:
+        raise RanniError(
+            f"{path} is not a readable video ({error}). A recording that was never stopped "
+            "cannot be read: leave it out."
+        ) from error
+
+
+def encode_frames(frames_bgr: Iterable[np.ndarray], fps: float, path: Path) -> None:
+    """Frames are [height, width, 3]. The video is H.264, which every browser plays."""
+    with av.open(str(path), "w", format="mp4", options={"movflags": "faststart"}) as container:
+        rate = Fraction(fps).limit_denominator(1000)
+        options = {
+            "crf": "18",
+            "preset": "veryfast",
+            "g": str(max(round(fps * KEYFRAME_EVERY_S), 1)),
+        }
+        stream = container.add_stream("libx264", rate=rate, options=options)
+        stream.pix_fmt = "yuv420p"
+        for index, pixels in enumerate(frames_bgr):
+            if index == 0:  # This pixel format needs even sides.
+                stream.height, stream.width = (side + side % 2 for side in pixels.shape[:2])
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="bgr24")
+            frame.pts = index
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())

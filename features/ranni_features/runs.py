@@ -1,0 +1,55 @@
+"""Splitting steps into runs of one animation. Rows must be sorted by episode and step."""
+
+import polars as pl
+
+from ranni_datasets.profile import HeroProfile, IdRanges
+
+FREE, ROLLING, FIRST_STAGGER = 0, 1, 2  # hero states; the profile's staggers follow in order
+
+FIGHT_COLUMNS = ("boss_anim_id", "hero_anim_id", "dist_to_boss", "dodge", "damage_taken")
+
+
+def split_runs(column: str, name: str) -> list[pl.Expr]:
+    """`NAME_run` numbers the stretches of equal `column`; `NAME_step` counts from 0 in each."""
+    starts = pl.col(column).ne_missing(pl.col(column).shift()) | (pl.col("step") == 0)
+    first_step = pl.when(starts).then("step").forward_fill()
+    return [
+        starts.cum_sum().alias(f"{name}_run"),
+        (pl.col("step") - first_step).alias(f"{name}_step"),
+    ]
+
+
+def state_ranges(hero: HeroProfile) -> dict[int, IdRanges]:
+    """The animation ids of each hero state but FREE, which takes the rest."""
+    staggers = (stagger.anim_ids for stagger in hero.staggers.values())
+    return dict(enumerate([hero.roll_anim_ids, *staggers], start=ROLLING))
+
+
+def hero_state(hero: HeroProfile) -> pl.Expr:
+    state = pl.lit(FREE, pl.Int32)
+    for index, ranges in state_ranges(hero).items():
+        inside = pl.any_horizontal(pl.col("hero_anim_id").is_between(*span) for span in ranges)
+        state = pl.when(inside).then(index).otherwise(state)
+    return state.alias("hero_state")
+
+
+def label_fight(steps: pl.DataFrame, hero: HeroProfile) -> pl.DataFrame:
+    """Add the runs of boss moves (`move_*`) and hero states (`hero_*`), `hit` and `last`.
+
+    A flagged or incomplete row is marked `flagged` and repeats the boss of the row before it, so
+    that one bad read does not cut a move in two.
+    """
+    suspect = pl.col("flagged") | pl.any_horizontal(pl.col(FIGHT_COLUMNS).is_null())
+    trusted = pl.when(~pl.col("flagged")).then(pl.col("boss_anim_id", "dist_to_boss"))
+    return (
+        steps.with_columns(flagged=suspect)
+        .with_columns(
+            trusted.forward_fill().backward_fill().over("episode_id"),
+            hero_state(hero),
+            pl.col("dodge").fill_null(False),
+            hit=(pl.col("damage_taken") > 0).fill_null(False),
+            last=pl.col("step").shift(-1, fill_value=0) == 0,
+        )
+        .drop_nulls("boss_anim_id")
+        .with_columns(*split_runs("boss_anim_id", "move"), *split_runs("hero_state", "hero"))
+    )

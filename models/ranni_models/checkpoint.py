@@ -1,0 +1,37 @@
+"""The one format for weights and training state: a tree of arrays in a safetensors file."""
+
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from ranni_datasets.errors import DamagedDataError
+from ranni_datasets.files import write_bytes
+
+
+def save_tree(tree: Any, path: Path) -> None:
+    leaves = jax.tree.leaves_with_path(jax.device_get(tree))
+    write_bytes(path, save({_name(key): np.array(leaf, order="C") for key, leaf in leaves}))
+
+
+def load_tree(like: Any, path: Path) -> Any:
+    """Fill a tree with the structure and shapes of `like`."""
+    try:
+        stored = load(path.read_bytes())
+    except SafetensorError as error:
+        raise DamagedDataError(f"{path} is damaged ({error}). Train again.") from error
+
+    def fill(key: Any, leaf: Any) -> np.ndarray:
+        array = stored.get(_name(key))
+        if array is None or array.shape != leaf.shape:
+            raise DamagedDataError(f"{path} does not fit its config, at {_name(key)}. Train again.")
+        return array
+
+    return jax.tree.map_with_path(fill, like)
+
+
+def _name(key: Any) -> str:
+    return jax.tree_util.keystr(key, simple=True, separator="/")

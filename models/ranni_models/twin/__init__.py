@@ -1,0 +1,1 @@
+"""The twin: a simulator of the fight, fitted to recordings."""

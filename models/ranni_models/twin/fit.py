@@ -1,0 +1,111 @@
+"""From a dataset to a twin."""
+
+from pathlib import Path
+
+import polars as pl
+import polars.selectors as cs
+
+from ranni_datasets.errors import RanniError
+from ranni_datasets.profile import load_profile
+from ranni_datasets.revision import Revision, open_dataset
+from ranni_datasets.selection import Selection, usable_episodes
+from ranni_datasets.store import Workspace
+from ranni_features.runs import FIGHT_COLUMNS, label_fight
+from ranni_features.strikes import strike_steps
+from ranni_models.provenance import Provenance
+from ranni_models.runtime import prepare_jax
+from ranni_models.twin.fit_boss import (
+    CELL,
+    count_transitions,
+    fit_distance,
+    label_overruns,
+    step_pairs,
+)
+from ranni_models.twin.fit_hero import fit_hero, label_staggers, replay_roll_ages
+from ranni_models.twin.fit_strikes import fit_strikes
+from ranni_models.twin.tables import Twin, TwinCard
+
+MIN_HITS = MIN_PRESSES = 50
+MAX_FIT_STEPS = 2_000_000  # 60 hours of play; more would only cost memory
+
+
+def train_twin(
+    dataset: str | Revision,
+    out: Path | str | None = None,
+    *,
+    test_fold: int | None = 0,
+    include_flagged: bool = False,
+    include_simulated: bool = False,
+    workspace: Workspace = None,
+) -> Twin:
+    """Fit a twin to the episodes outside `test_fold`, and save it in `out` if that is given."""
+    usable = usable_episodes(
+        open_dataset(dataset, workspace),
+        include_flagged=include_flagged,
+        include_simulated=include_simulated,
+    )
+    # The twin holds forward as random play does. People also steer, and attack.
+    usable = usable.preferring(pl.col("dodge_prob").is_not_null())
+    twin = fit_twin(_within_limits(usable.outside_fold(test_fold)), test_fold)
+    if out is not None:
+        twin.save(Path(out))
+    return twin
+
+
+def _within_limits(selection: Selection) -> Selection:
+    hits, presses = selection.episodes.select("hits", "presses").sum().row(0)
+    if hits < MIN_HITS or presses < MIN_PRESSES:
+        raise RanniError(
+            f"The {len(selection.episodes)} training episodes of {selection.revision} hold {hits} "
+            f"hits and {presses} presses. A twin needs {MIN_HITS} of each: add more recordings."
+        )
+    by_id = selection.episodes.sort("episode_id")  # ids are hashes, so this is a random sample
+    return selection.without(by_id.filter(pl.col("steps").cum_sum() > MAX_FIT_STEPS)["episode_id"])
+
+
+def fit_twin(selection: Selection, test_fold: int | None) -> Twin:
+    prepare_jax()
+    provenance = Provenance.of(selection, test_fold)
+    step_hz = provenance.step_hz
+    hero = load_profile(provenance.boss, selection.revision.store.workspace).hero
+    steps = selection.steps([*FIGHT_COLUMNS, "hero_hp", "boss_hp"])
+    fight = label_staggers(label_fight(steps, hero), step_hz)
+    if strike_steps(fight).is_empty():
+        raise RanniError(
+            f"No attack in {selection.revision} hits often enough to be timed. A twin needs "
+            "more recordings, with both animations and the distance."
+        )
+    timing = fit_hero(fight, hero, step_hz)
+    fight = fight.with_columns(roll_age_steps=replay_roll_ages(timing, fight))
+    pairs = step_pairs(fight, step_hz)
+    transitions = count_transitions(pairs)
+    strikes = fit_strikes(label_overruns(fight, transitions), hero, step_hz)
+    distance = fit_distance(pairs, hero, step_hz)
+    starts = fight.filter(pl.col("step") == 0)
+    constants = {
+        **{name: value for name, value in timing._asdict().items() if value.ndim == 0},
+        **strikes.iframes._asdict(),
+        "overrun_effect": strikes.overrun_effect,
+        "contact_distance": distance.contact_distance,
+        "start_distance": starts["dist_to_boss"].median(),
+        "hero_hp": fight["hero_hp"].median(),
+        "boss_hp": fight["boss_hp"].median(),
+    }
+    tables = [
+        pl.DataFrame(
+            {"name": list(constants), "value": [float(value or 0) for value in constants.values()]}
+        ),
+        pl.DataFrame({"stagger": list(hero.staggers)}).with_columns(
+            **{name: value for name, value in timing._asdict().items() if value.ndim == 1}
+        ),
+        strikes.strikes,
+        distance.moves.join(strikes.steps, on=CELL, how="left", maintain_order="left"),
+        transitions,
+        distance.footwork,
+        distance.noise,
+    ]
+    card = TwinCard(
+        provenance=provenance, hero=hero, start_anim_id=starts["boss_anim_id"].mode().sort()[0]
+    )
+    # Rounded here and not on saving, so that a twin behaves the same after it is loaded.
+    return Twin(card, *(t.with_columns(cs.float().cast(pl.Float64).round(3)) for t in tables))

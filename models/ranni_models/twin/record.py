@@ -1,0 +1,46 @@
+"""Simulated recordings: the twin's play, in the form of episodes."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from ranni_datasets.episode import Episode, build_episode
+from ranni_datasets.schema import SIMULATED
+from ranni_features.runs import split_runs
+from ranni_models.reading import Policy
+from ranni_models.runtime import prepare_jax
+from ranni_models.twin.dynamics import compile_twin
+from ranni_models.twin.fight import Trace, simulate
+from ranni_models.twin.tables import Twin
+
+
+def trace_steps(trace: Trace) -> pl.DataFrame:
+    """Simulated play as rows, in the form that `Selection.steps` gives."""
+    episode, step = np.indices(trace.dodge.shape, np.int32).reshape(2, -1)
+    columns = {name: values.ravel() for name, values in trace._asdict().items()}
+    return pl.DataFrame({"episode_id": episode, "step": step, **columns}).with_columns(
+        flagged=False
+    )
+
+
+def simulated_episodes(twin: Twin, policy: Policy, count: int, seed: int) -> Iterator[Episode]:
+    """HP is refilled after each hit, as in the public recordings."""
+    prepare_jax()
+    constants = dict(twin.constants.iter_rows())
+    steps = trace_steps(simulate(compile_twin(twin), policy, count, seed)).with_columns(
+        *split_runs("boss_anim_id", "boss_anim"),
+        hero_hp=constants["hero_hp"]
+        - pl.col("damage_taken").shift(fill_value=0).over("episode_id"),
+        boss_hp=constants["boss_hp"],
+        dodge_prob=pl.col("dodge_prob").cast(pl.Float64).round(6),
+    )
+    for index, rows in enumerate(steps.partition_by("episode_id")):
+        recorded = rows.drop("episode_id", "step", "flagged", "boss_anim_run")
+        yield build_episode(
+            {column.name: column.to_numpy() for column in recorded},
+            source=SIMULATED,
+            source_name=f"twin-seed{seed}-{index}",
+            boss=twin.card.provenance.boss,
+            step_hz=twin.step_hz,
+        )

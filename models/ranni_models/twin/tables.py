@@ -1,0 +1,62 @@
+"""A twin as people read it and as it is stored: a folder of CSV tables and a `model.json`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Self
+
+import polars as pl
+
+from ranni_datasets.errors import RanniError
+from ranni_datasets.files import Document, write_bytes
+from ranni_datasets.profile import HeroProfile
+from ranni_models.provenance import Provenance
+
+CARD_NAME = "model.json"
+TABLES = ("constants", "staggers", "strikes", "moves", "transitions", "footwork", "noise")
+SHIPPED_TWIN = Path(__file__).with_name("margit")
+
+
+class TwinCard(Document):
+    kind: Literal["twin"] = "twin"
+    format_version: Literal[1] = 1
+    provenance: Provenance
+    hero: HeroProfile
+    start_anim_id: int
+
+
+@dataclass(frozen=True)
+class Twin:
+    card: TwinCard
+    constants: pl.DataFrame
+    staggers: pl.DataFrame
+    strikes: pl.DataFrame
+    moves: pl.DataFrame
+    transitions: pl.DataFrame
+    footwork: pl.DataFrame
+    noise: pl.DataFrame
+
+    @property
+    def step_hz(self) -> float:
+        return self.card.provenance.step_hz
+
+    def save(self, folder: Path) -> None:
+        # The card goes last, so a folder that has one is complete.
+        (folder / CARD_NAME).unlink(missing_ok=True)
+        for name in TABLES:
+            write_bytes(folder / f"{name}.csv", getattr(self, name).write_csv().encode())
+        self.card.save(folder / CARD_NAME)
+
+    @classmethod
+    def load(cls, folder: Path | str) -> Self:
+        folder = Path(folder)
+        if not (folder / CARD_NAME).is_file():
+            raise RanniError(f"{folder} holds no model. Make one with `models train twin`.")
+        card = TwinCard.load(folder / CARD_NAME)
+        return cls(card, *(_read_table(folder / f"{name}.csv") for name in TABLES))
+
+
+def _read_table(path: Path) -> pl.DataFrame:
+    try:
+        return pl.read_csv(path.read_bytes(), infer_schema_length=None)
+    except pl.exceptions.PolarsError as error:
+        raise RanniError(f"{path} is not a readable table ({error}). Fit it again.") from error

@@ -1,0 +1,139 @@
+"""Our PPO beside rejax's: the same CartPole, networks and hyperparameters, in one run."""
+
+import argparse
+import statistics
+import time
+from collections.abc import Callable
+from typing import Any
+
+import gymnax
+import jax
+import jax.numpy as jnp
+import rejax
+
+from ranni_datasets.console import print_table
+from ranni_models.runtime import prepare_jax
+from ranni_rl.config import PpoConfig
+from ranni_rl.environment import Observation, Outcome
+from ranni_rl.ppo import Ppo
+
+NO_TOKENS = 0
+
+
+class CartPole:
+    """gymnax's environment, which rejax plays too, behind our interface."""
+
+    key_count, token_count = 1, 0
+
+    def __init__(self) -> None:
+        self.env, self.params = gymnax.make("CartPole-v1")
+
+    def reset(self, key: jax.Array) -> Any:
+        return self.env.reset_env(key, self.params)[1]
+
+    def observe(self, state: Any) -> Observation:
+        return Observation(self.env.get_obs(state), jnp.zeros(NO_TOKENS, jnp.int32))
+
+    def step(
+        self, key: jax.Array, state: Any, keys_down: jax.Array, progress: jax.Array
+    ) -> tuple[Any, Outcome]:
+        action = keys_down[0].astype(jnp.int32)
+        _, state, reward, done, _ = self.env.step_env(key, state, action, self.params)
+        timed_out = state.time >= self.params.max_steps_in_episode
+        return state, Outcome(reward, done & ~timed_out, timed_out, {})
+
+
+def mean_return(act: Callable) -> float:
+    env, params = gymnax.make("CartPole-v1")
+    return float(rejax.evaluate.evaluate(act, jax.random.key(0), env, params, 128, 500)[1].mean())
+
+
+def run_ours(ppo: Ppo) -> tuple[float, float]:
+    """Steps a second, not counting the steps that only reset, and the final return."""
+    started, steps = time.perf_counter(), 0.0
+    learner = ppo.start()
+    for _ in range(ppo.config.iterations):
+        learner, metrics = ppo.iterate(learner)
+        steps += ppo.config.rollout_steps / (1 + metrics["episodes_per_1000"] / 1000)
+    rate, weights = steps / (time.perf_counter() - started), ppo.weights(learner)
+
+    def act(features: jax.Array, key: jax.Array) -> jax.Array:
+        logits, _ = ppo.network.apply(weights, Observation(features, jnp.zeros(NO_TOKENS, int)))
+        return jax.random.bernoulli(key, jax.nn.sigmoid(logits[0])).astype(jnp.int32)
+
+    return rate, mean_return(act)
+
+
+def build_rejax(config: PpoConfig) -> Any:
+    shared = ["num_envs", "num_steps", "num_minibatches", "learning_rate", "gamma", "gae_lambda"]
+    shared += ["clip_eps", "ent_coef", "vf_coef", "max_grad_norm", "total_timesteps"]
+    algorithm = rejax.PPO.create(
+        env="CartPole-v1",
+        num_epochs=config.update_epochs,
+        eval_freq=config.total_timesteps,
+        skip_initial_evaluation=True,
+        agent_kwargs={"activation": config.activation, "hidden_layer_sizes": config.hidden_sizes},
+        **{name: getattr(config, name) for name in shared},
+    )
+    return algorithm.replace(eval_callback=lambda *_: 0)
+
+
+def compare(config: PpoConfig, seeds: int) -> list[list[Any]]:
+    ours, theirs = Ppo(CartPole(), config), build_rejax(config)
+    ours.iterate(ours.start())
+    train = jax.jit(theirs.train).lower(jax.random.PRNGKey(0)).compile()
+    results: dict[str, list[tuple[float, float]]] = {"ranni": [], "rejax": []}
+    for seed in range(seeds):  # in turn, so that a busy moment costs both alike
+        ours.config = config.model_copy(update={"seed": seed})
+        results["ranni"].append(run_ours(ours))
+        started = time.perf_counter()
+        state, _ = jax.block_until_ready(train(jax.random.PRNGKey(seed)))
+        rate = config.total_timesteps / (time.perf_counter() - started)
+        results["rejax"].append((rate, mean_return(theirs.make_act(state))))
+    rates = {name: statistics.median(rate for rate, _ in runs) for name, runs in results.items()}
+    return [
+        [
+            name,
+            round(rates[name]),
+            round(rates[name] / rates["rejax"], 2),
+            [round(r) for _, r in runs],
+        ]
+        for name, runs in results.items()
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--width", type=int, default=64)
+    parser.add_argument("--epochs", type=int, default=4)
+    parser.add_argument("--activation", default="relu")
+    parser.add_argument("--rollouts", type=int, default=60)
+    parser.add_argument("--seeds", type=int, default=3)
+    options = parser.parse_args()
+    prepare_jax()
+    config = PpoConfig(
+        num_envs=256,
+        num_steps=64,
+        num_minibatches=8,
+        update_epochs=options.epochs,
+        total_timesteps=options.rollouts * 256 * 64,
+        hidden_sizes=(options.width, options.width),
+        activation=options.activation,
+        shared_trunk=False,
+        clip_vloss=True,
+        anneal_lr=False,
+        anneal_ent=False,
+        initial_key_prob=0.5,
+        learning_rate=1e-3,
+        gamma=0.99,
+        gae_lambda=0.95,
+    )
+    print_table(
+        ["PPO", "steps a second", "ratio", "final return by seed (best 500)"],
+        compare(config, options.seeds),
+        f"CartPole, {options.width} x {options.width} {options.activation}, compile time apart",
+    )
+
+
+if __name__ == "__main__":
+    main()

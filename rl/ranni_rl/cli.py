@@ -1,0 +1,119 @@
+"""The `rl` command."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import ranni_rl
+from ranni_datasets.commands import (
+    DatasetOption,
+    JsonOption,
+    OptionalDatasetOption,
+    SeedOption,
+    command_group,
+    report,
+)
+from ranni_datasets.console import note, print_json, print_table, say
+from ranni_models.cli import start_jax
+
+if TYPE_CHECKING:
+    from ranni_rl.verdict import Verdict
+
+app = command_group("Train policies, and judge them on recordings that they never saw.")
+
+RunArgument = Annotated[Path, typer.Argument(help="A folder made by `rl train`.")]
+TimestepsOption = Annotated[int | None, typer.Option(help="Steps to train for.")]
+
+
+@app.command()
+def train(
+    out: Annotated[Path, typer.Option(help="The run's folder. A run already there is resumed.")],
+    dataset: OptionalDatasetOption = None,
+    task: Annotated[str | None, typer.Option(help="What to learn. The default is dodge.")] = None,
+    config: Annotated[Path | None, typer.Option(help="A YAML file of settings.")] = None,
+    assignments: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting.")
+    ] = None,
+    total_timesteps: TimestepsOption = None,
+    seed: Annotated[int | None, typer.Option(help="Override the config's seed.")] = None,
+    track: Annotated[bool, typer.Option("--track", help="Also log to Weights & Biases.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Fit a twin to a dataset, and train a policy in it."""
+    from ranni_rl.config import gather_settings
+
+    settings = gather_settings(
+        config, assignments or [], task=task, total_timesteps=total_timesteps, seed=seed
+    )
+    start_jax()
+    try:
+        run = ranni_rl.train(dataset, out, settings, track=track)
+    except KeyboardInterrupt:
+        note("Stopped. Run the same command again to resume.")
+        raise
+    summary = {"run": out, "revision": run.card.provenance.revision, **run.metrics()[-1]}
+    report(as_json, summary, f"The policy is in {out}. Judge it with: rl eval {out}")
+
+
+@app.command("eval")
+def evaluate(
+    run: RunArgument,
+    dataset: OptionalDatasetOption = None,
+    cross_validate: Annotated[
+        bool,
+        typer.Option("--cross-validate", help="Train the other four folds, and pool all five."),
+    ] = False,
+    seed: SeedOption = 0,
+    as_json: JsonOption = False,
+) -> None:
+    """Estimate a run's hit rate on unseen recordings, beside baselines."""
+    start_jax()
+    _print_verdict(
+        ranni_rl.evaluate(run, dataset, cross_validate=cross_validate, seed=seed), run, as_json
+    )
+
+
+@app.command()
+def predict(
+    run: RunArgument,
+    dataset: DatasetOption,
+    out: Annotated[Path, typer.Option(help="The Parquet file to write.")],
+    as_json: JsonOption = False,
+) -> None:
+    """Write the policy's chance of pressing dodge on every recorded row."""
+    from ranni_datasets.files import replacing
+
+    start_jax()
+    predictions = ranni_rl.predict(run, dataset)
+    with replacing(out) as scratch:
+        predictions.write_parquet(scratch)
+    rows = len(predictions)
+    report(as_json, {"out": out, "rows": rows}, f"Wrote {rows:,} rows to {out}.")
+
+
+@app.command()
+def demo(
+    out: Annotated[Path, typer.Option(help="The demo's own workspace.")] = Path("ranni-demo"),
+    total_timesteps: TimestepsOption = None,
+    seed: SeedOption = 0,
+    as_json: JsonOption = False,
+) -> None:
+    """Record, train and judge on simulated episodes, with no game or download."""
+    from ranni_rl.config import gather_settings
+    from ranni_rl.demo import RUN
+
+    start_jax()
+    settings = gather_settings(None, [], total_timesteps=total_timesteps)
+    _print_verdict(ranni_rl.run_demo(out, seed=seed, config=settings), out / RUN, as_json)
+
+
+def _print_verdict(verdict: "Verdict", run: Path, as_json: bool) -> None:
+    from ranni_rl.run import REPORT
+    from ranni_rl.verdict import SCORE_HEADER
+
+    if as_json:
+        print_json(verdict.model_dump() | {"warnings": verdict.warnings})
+        return
+    print_table(SCORE_HEADER, verdict.rows(), verdict.basis)
+    say("\n".join(["", verdict.twin_check, *verdict.warnings, f"Report: {run / REPORT}"]))

@@ -1,0 +1,109 @@
+"""Training settings. Keys that Project Ranni's trainer has keep its names and meanings."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+from ranni_datasets.errors import RanniError
+from ranni_datasets.files import Document, parse_yaml, read_yaml
+from ranni_datasets.splits import FOLDS
+
+MAX_ROLLOUT_STEPS = 2**22
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Width = Annotated[int, Field(ge=1, le=4096)]
+
+
+class PpoConfig(Document):
+    seed: int = Field(
+        default=42, ge=0, lt=2**31, description="Seed of the weights, the play and the updates"
+    )
+    total_timesteps: PositiveInt = Field(
+        default=12_000_000, description="Rounded up to whole rollouts"
+    )
+    num_envs: PositiveInt = Field(default=512, description="Environments played side by side")
+    num_steps: PositiveInt = Field(default=64, description="Steps of each environment in a rollout")
+    update_epochs: PositiveInt = Field(default=2, description="Passes over each rollout")
+    num_minibatches: PositiveInt = Field(default=8, description="Gradient steps in each pass")
+    learning_rate: PositiveFloat = Field(default=6e-3, description="Adam's step size")
+    anneal_lr: bool = Field(default=True, description="Lower the step size linearly to zero")
+    gamma: Share = Field(default=0.9, description="Discount")
+    gae_lambda: Share = Field(default=0.9, description="Decay of the advantage estimate")
+    clip_eps: PositiveFloat = Field(default=0.2, description="PPO's clipping range")
+    clip_vloss: bool = Field(default=False, description="Clip the value loss by clip_eps too")
+    ent_coef: NonNegativeFloat = Field(default=0.3, description="Weight of the entropy bonus")
+    anneal_ent: bool = Field(default=True, description="Lower the entropy bonus linearly to zero")
+    initial_key_prob: float = Field(
+        default=0.1, gt=0, lt=1, description="The untrained policy's press rate"
+    )
+    vf_coef: NonNegativeFloat = Field(default=0.5, description="Weight of the value loss")
+    max_grad_norm: PositiveFloat = Field(
+        default=0.5, description="Limit on the gradient's global norm"
+    )
+    hidden_sizes: tuple[Width, ...] = Field(
+        default=(64, 64), min_length=1, max_length=16, description="Widths of the hidden layers"
+    )
+    activation: Literal["relu", "tanh"] = Field(default="relu", description="Of the hidden layers")
+    shared_trunk: bool = Field(
+        default=True, description="One network under both the actor and the critic"
+    )
+
+    @property
+    def rollout_steps(self) -> int:
+        return self.num_envs * self.num_steps
+
+    @property
+    def iterations(self) -> int:
+        return -(-self.total_timesteps // self.rollout_steps)
+
+    @model_validator(mode="after")
+    def _check_rollout(self) -> Self:
+        if self.rollout_steps % self.num_minibatches:
+            raise ValueError("num_minibatches must divide num_envs x num_steps")
+        if self.rollout_steps > MAX_ROLLOUT_STEPS:
+            raise ValueError(f"num_envs x num_steps must be at most {MAX_ROLLOUT_STEPS:,}")
+        return self
+
+
+class TrainConfig(PpoConfig):
+    task: Literal["dodge"] = Field(
+        default="dodge", description="Forward is held; the policy times its rolls"
+    )
+    hit_penalty: float = Field(default=-2.0, le=0, description="Reward for a step with a hit")
+    dodge_penalty: float = Field(
+        default=-0.5, le=0, description="Reward for a step with the key down"
+    )
+    final_dodge_penalty: Annotated[float, Field(le=0)] | None = Field(
+        default=-0.05,
+        description="What dodge_penalty eases to by mid-training; null keeps it constant",
+    )
+    episode_steps: PositiveInt = Field(
+        default=24, description="The longest training episode in the twin"
+    )
+    test_fold: Annotated[int, Field(ge=0, lt=FOLDS)] | None = Field(
+        default=0, description="The fifth of the episodes kept for the verdict; null trains on all"
+    )
+    include_flagged: bool = Field(default=False, description="Fit the twin to flagged episodes too")
+    include_simulated: bool = Field(
+        default=False, description="Fit it to simulated ones beside real ones"
+    )
+    save_freq: PositiveInt = Field(default=10, description="Rollouts between checkpoints")
+
+
+def gather_settings(
+    path: Path | None, assignments: Sequence[str], **options: Any
+) -> dict[str, Any]:
+    """A YAML file's keys, then each `KEY=VALUE`, then the options that are not None."""
+    settings = read_yaml(path) if path else {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise RanniError(f"--set takes KEY=VALUE, as in --set gamma=0.9, not {assignment!r}.")
+        settings[key.strip()] = parse_yaml(value, f"--set {key}")
+    return settings | {key: value for key, value in options.items() if value is not None}
+
+
+def with_settings(base: TrainConfig, settings: Mapping[str, Any]) -> TrainConfig:
+    return TrainConfig.parse(base.model_dump() | dict(settings), "The config")

@@ -1,0 +1,88 @@
+"""Judging a run on recordings that neither its twin nor its policy saw."""
+
+import numpy as np
+import polars as pl
+
+from ranni_datasets.console import note
+from ranni_datasets.errors import RanniError
+from ranni_datasets.revision import Revision, open_dataset
+from ranni_datasets.splits import FOLDS, fold_of
+from ranni_datasets.store import Workspace
+from ranni_models.estimate import estimate_score, observed_score
+from ranni_models.holdout import Holdout, open_holdout
+from ranni_models.reading import replay_policy
+from ranni_models.scripts import baselines
+from ranni_models.twin.fight import Trace
+from ranni_models.twin.trial import Trial
+from ranni_rl.config import with_settings
+from ranni_rl.report import Judged, write_report
+from ranni_rl.run import Run, RunLike
+from ranni_rl.training import train
+from ranni_rl.verdict import Scores, Verdict
+
+
+def evaluate(
+    run: RunLike,
+    dataset: str | Revision | None = None,
+    *,
+    cross_validate: bool = False,
+    seed: int = 0,
+    workspace: Workspace = None,
+) -> Verdict:
+    """Estimate the run's hit rate beside the baselines', and bring its report up to date.
+
+    `cross_validate` trains the same config for each other fold, so that every episode counts.
+    """
+    run = Run.open(run)
+    provenance, policy = run.card.provenance, run.policy
+    revision = open_dataset(dataset or provenance.reference, workspace)
+    if cross_validate and revision.id != provenance.revision:
+        raise RanniError(
+            f"Cross-validation judges a run on its own revision, not on {revision}. "
+            "Leave out --dataset or --cross-validate."
+        )
+    holdout = open_holdout(provenance, revision, keep_fitted=cross_validate)
+    runs = _fold_runs(run, revision) if cross_validate else [run]
+    p_dodge = (
+        _out_of_fold(runs, holdout) if cross_validate else replay_policy(policy, holdout.steps)
+    )
+    trials = [
+        Trial(one.twin, float(holdout.logged.dodge_prob.mean()), seed + place)
+        for place, one in enumerate(runs)
+    ]
+    plays = [trial.play(one.policy) for trial, one in zip(trials, runs, strict=True)]
+    pooled = Trace(*map(np.concatenate, zip(*plays, strict=True)))
+    own = runs.index(run) if run in runs else 0
+    verdict = Verdict(
+        real=estimate_score(holdout.logged, p_dodge, seed),
+        twin=observed_score(pooled.damage_taken > 0, pooled.dodge, seed),
+        twin_estimate=trials[own].estimate(runs[own].policy),
+        baselines={
+            name: Scores(real=holdout.score(script, seed), twin=trials[own].score(script))
+            for name, script in baselines(holdout.profile, provenance.step_hz).items()
+        },
+        dataset=revision.reference,
+        simulated=holdout.selection.simulated,
+        folds=len(runs),
+    )
+    write_report(run, Judged(verdict, plays[own], holdout.fight))
+    return verdict
+
+
+def _fold_runs(run: Run, revision: Revision) -> list[Run]:
+    def trained(fold: int) -> Run:
+        note(f"Fold {fold + 1} of {FOLDS}.")
+        config = with_settings(run.card.config, {"test_fold": fold})
+        return train(revision, run.folder / "folds" / str(fold), config)
+
+    return [run if fold == run.card.config.test_fold else trained(fold) for fold in range(FOLDS)]
+
+
+def _out_of_fold(runs: list[Run], holdout: Holdout) -> np.ndarray:
+    folds = {id: fold_of(id) for id in holdout.selection.ids}
+    row_folds = holdout.steps.select(pl.col("episode_id").replace_strict(folds)).to_series()
+    p_dodge = np.empty(len(row_folds))
+    for fold in row_folds.unique():
+        rows = row_folds == fold
+        p_dodge[rows.to_numpy()] = replay_policy(runs[fold].policy, holdout.steps.filter(rows))
+    return p_dodge

@@ -1,0 +1,110 @@
+"""A run's report: one HTML file that needs no network."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from matplotlib.figure import Figure
+
+from ranni_datasets.charts import BLUE, GREY, RED, chart, panels
+from ranni_datasets.page import Section, Table, write_page
+from ranni_features.runs import label_fight
+from ranni_models.twin.fight import Trace
+from ranni_models.twin.record import trace_steps
+from ranni_rl.run import REPORT, Run
+from ranni_rl.verdict import SCORE_HEADER, Verdict
+
+MAX_ATTACK_PANELS = 24
+
+
+class Judged(NamedTuple):
+    verdict: Verdict
+    played: Trace  # the policy in the twin
+    recorded: pl.DataFrame  # the unseen episodes, labelled
+
+
+def write_report(run: Run, judged: Judged | None = None) -> None:
+    provenance = run.card.provenance
+    kind = "simulated" if provenance.simulated else "real"
+    episodes = len(provenance.fitted_episodes)
+    learning = Section(
+        "Learning curve",
+        ["Rates in the twin while the policy still explores. They are not the game's."],
+        chart=chart(_learning_curve(pl.DataFrame(run.metrics()))),
+    )
+    settings = Section(
+        "How it was trained",
+        [f"In a twin of {episodes} {kind} episodes of {provenance.reference}."],
+        Table(("key", "value"), list(run.card.config)),
+    )
+    if judged is None:
+        sections = [Section("Verdict", ["Not judged yet: `rl eval` fills this in."]), learning]
+    else:
+        sections = [_verdict_section(judged.verdict), _timing_section(run, judged), learning]
+    write_page(run.folder / REPORT, f"Run {run.folder.resolve().name}", [*sections, settings])
+
+
+def _verdict_section(verdict: Verdict) -> Section:
+    figure, (axes,) = panels(1, width_in=9, height_in=2.8)
+    recorded = "simulated recordings" if verdict.simulated else "real recordings"
+    places = np.arange(len(verdict.by_name))
+    for side, label, colour, offset in (
+        ("real", recorded, BLUE, -0.19),
+        ("twin", "twin", GREY, 0.19),
+    ):
+        scores = [getattr(both, side) for both in verdict.by_name.values()]
+        hits = np.array([score.hits_per_1000 for score in scores], float)
+        bounds = np.array([score.hits_interval or (np.nan, np.nan) for score in scores]).T
+        axes.barh(
+            places + offset, hits, 0.36, xerr=np.abs(bounds - hits), color=colour, label=label
+        )
+    axes.set_yticks(places, list(verdict.by_name))
+    axes.set_xlabel("hits per 1,000 steps, with 95% intervals (lower is better)")
+    axes.invert_yaxis()
+    axes.legend(frameon=False)
+    table = Table(SCORE_HEADER, verdict.rows())
+    return Section(
+        "Verdict", [verdict.basis, verdict.twin_check, *verdict.warnings], table, chart(figure)
+    )
+
+
+def _timing_section(run: Run, judged: Judged) -> Section:
+    played = label_fight(trace_steps(judged.played), run.twin.card.hero)
+    presses, hits = _share_by_step(played, "dodge"), _share_by_step(judged.recorded, "hit")
+    attacks = run.twin.strikes.group_by("boss_anim_id").agg(pl.col("hits").sum())
+    attacks = attacks.sort("hits", "boss_anim_id", descending=True).head(MAX_ATTACK_PANELS)
+    figure, grid = panels(len(attacks), width_in=11, height_in=1.5, columns=4)
+    for axes, anim_id in zip(grid, attacks["boss_anim_id"], strict=True):
+        for shares, colour, label in ((presses, BLUE, "press"), (hits, RED, "hit")):
+            rows = shares.filter(pl.col("boss_anim_id") == anim_id)
+            edges = np.arange(len(rows) + 1) - 0.5
+            axes.stairs(rows["share"], edges, fill=True, color=colour, alpha=0.75, label=label)
+        axes.set(title=str(anim_id), ylim=(0, 1), yticks=(0, 1))
+        axes.locator_params(axis="x", nbins=5, integer=True)
+    grid[0].legend(frameon=False)
+    figure.supxlabel("step of the attack", fontsize="medium")
+    text = (
+        "Blue is how often the policy presses at each step of an attack, in the twin. Red is how "
+        "often the attack hit there, in the recordings. A press protects 2 to 5 steps later."
+    )
+    return Section("When it presses, and when attacks land", [text], chart=chart(figure))
+
+
+def _share_by_step(fight: pl.DataFrame, event: str) -> pl.DataFrame:
+    """Steps that few runs of a move reach are left out, as their shares are noise."""
+    cell = ["boss_anim_id", "move_step"]
+    shares = fight.group_by(cell).agg(share=pl.col(event).mean(), rows=pl.len()).sort(cell)
+    return shares.filter(pl.col("rows") >= 0.1 * pl.col("rows").max().over("boss_anim_id"))
+
+
+def _learning_curve(metrics: pl.DataFrame) -> Figure:
+    names = {
+        "hits_per_1000": "hits per 1,000 steps",
+        "presses_per_1000": "presses per 1,000 steps",
+        "entropy": "entropy",
+    }
+    figure, grid = panels(len(names), width_in=11, height_in=2.6, columns=3)
+    for axes, (name, title) in zip(grid, names.items(), strict=True):
+        axes.plot(metrics["timesteps"] / 1e6, metrics[name], color=BLUE)
+        axes.set(title=title, xlabel="million steps", ylim=(0, None))
+    return figure

@@ -1,0 +1,71 @@
+"""Playing a batch of environments for a rollout.
+
+The step after an episode's last only resets the environment, and is not `live`. So the final
+observation passes through the critic like any other, and a truncation costs no extra pass.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from ranni_models.lanes import select
+from ranni_rl.environment import Environment, Observation
+from ranni_rl.network import log_prob, sample_keys
+
+
+class Player(NamedTuple):
+    state: Any
+    live: Array
+
+
+class Rollout(NamedTuple):
+    """[time, environment]. Row t is the observation, the action, and what followed it."""
+
+    observation: Observation
+    keys_down: Array
+    log_prob: Array
+    value: Array
+    reward: Array
+    terminated: Array
+    live: Array
+    events: Mapping[str, Array]
+
+
+def start_players(env: Environment, key: Array, count: int) -> Player:
+    return Player(jax.vmap(env.reset)(jax.random.split(key, count)), jnp.ones(count, bool))
+
+
+def collect(
+    env: Environment, forward: Callable, players: Player, key: Array, steps: int, progress: Array
+) -> tuple[Player, Rollout, Array]:
+    """Returns the players, their rollout, and the value of where it ended."""
+    action_key, step_key = jax.random.split(key)
+    count = len(players.live)
+
+    def play(players: Player, keys: tuple[Array, Array]) -> tuple[Player, Rollout]:
+        observation = jax.vmap(env.observe)(players.state)
+        logits, value = forward(observation)
+        keys_down = sample_keys(keys[0], logits)
+        state, outcome = jax.vmap(env.step, (0, 0, 0, None))(
+            keys[1], players.state, keys_down, progress
+        )
+        fresh = jax.vmap(env.reset)(keys[1])  # A key serves the step or the reset, never both.
+        ended = players.live & (outcome.terminated | outcome.truncated)
+        row = Rollout(
+            observation,
+            keys_down,
+            log_prob(logits, keys_down),
+            value,
+            outcome.reward,
+            outcome.terminated,
+            players.live,
+            {**outcome.events, "episodes": ended},
+        )
+        return Player(jax.vmap(select)(players.live, state, fresh), ~ended), row
+
+    keys = jax.random.split(action_key, steps), jax.random.split(step_key, (steps, count))
+    players, rollout = jax.lax.scan(play, players, keys)
+    return players, rollout, forward(jax.vmap(env.observe)(players.state))[1]

@@ -1,0 +1,53 @@
+"""Where metrics go: always to the run's own file, and on request to Weights & Biases."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from ranni_datasets.errors import RanniError, import_extra
+from ranni_datasets.files import write_bytes
+from ranni_rl.run import METRICS, Run
+
+Metrics = dict[str, Any]
+
+
+@contextmanager
+def metrics_log(run: Run, iterations_done: int, track: bool) -> Iterator[Callable[[Metrics], None]]:
+    """Yield a function that logs one rollout. Entries past the checkpoint are dropped first."""
+    kept = run.metrics()[:iterations_done]
+    write_bytes(run.folder / METRICS, b"".join(map(_line, kept)))
+    with ExitStack() as stack:
+        file = stack.enter_context((run.folder / METRICS).open("ab", buffering=0))
+        tracker = stack.enter_context(_start_wandb(run)) if track else None
+
+        def mirror(metrics: Metrics) -> None:
+            if tracker is not None:
+                tracker.log(metrics, step=metrics["timesteps"])
+
+        def log(metrics: Metrics) -> None:
+            file.write(_line(metrics))
+            mirror(metrics)
+
+        for metrics in kept:
+            mirror(metrics)
+        yield log
+
+
+def _line(metrics: Metrics) -> bytes:
+    return json.dumps(metrics).encode() + b"\n"
+
+
+def _start_wandb(run: Run) -> Any:
+    wandb = import_extra("wandb", "track")
+    try:
+        return wandb.init(
+            project="ranni",
+            name=run.folder.name,
+            dir=run.folder,
+            config={**run.card.config.model_dump(), "dataset": run.card.provenance.reference},
+        )
+    except wandb.Error as error:
+        raise RanniError(
+            f"Weights & Biases did not start: {error} Set WANDB_MODE=offline to track locally."
+        ) from error

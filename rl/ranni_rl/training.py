@@ -1,0 +1,138 @@
+"""From a dataset to a trained policy, resumably."""
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from ranni_datasets.console import note, progress
+from ranni_datasets.errors import RanniError, import_extra
+from ranni_datasets.revision import Revision, open_dataset
+from ranni_datasets.store import Workspace
+from ranni_models.checkpoint import load_tree, save_tree
+from ranni_models.runtime import prepare_jax
+from ranni_models.twin.fit import train_twin
+from ranni_models.twin.tables import Twin
+from ranni_rl.config import TrainConfig, with_settings
+from ranni_rl.dodge import DodgeEnvironment
+from ranni_rl.ppo import Ppo
+from ranni_rl.report import write_report
+from ranni_rl.run import CARD, CHECKPOINT, POLICY, TWIN, Run, RunCard
+from ranni_rl.tracking import metrics_log
+
+_LOCK = ".lock"
+
+
+def train(
+    dataset: str | Revision | None,
+    out: Path | str,
+    config: TrainConfig | Mapping[str, Any] | None = None,
+    *,
+    track: bool = False,
+    workspace: Workspace = None,
+) -> Run:
+    """Fit a twin to the dataset and train a policy in it, in the folder `out`.
+
+    If `out` holds a run already, it is resumed, and `dataset` and `config` may be left out.
+    """
+    prepare_jax()
+    if track:
+        import_extra("wandb", "track")
+    out = Path(out)
+    settings = config.model_dump() if isinstance(config, TrainConfig) else dict(config or {})
+    if (out / CARD).exists():
+        run = _resumable(Run.open(out), dataset, settings, workspace)
+    else:
+        run = _create(out, dataset, with_settings(TrainConfig(), settings), workspace)
+    with _sole_trainer(out):
+        if run.finished:
+            note(f"{out} has already finished training.")
+        else:
+            _learn(run, track)
+            write_report(run)
+    return run
+
+
+def _create(
+    out: Path, dataset: str | Revision | None, config: TrainConfig, workspace: Workspace
+) -> Run:
+    if dataset is None:
+        raise RanniError(f"{out} holds no run to resume. Name the recordings with --dataset.")
+    if out.exists() and any(out.iterdir()) and not (out / _LOCK).exists():
+        raise RanniError(f"{out} holds other files. Give --out a new or empty folder.")
+    revision = open_dataset(dataset, workspace)
+    note(f"Fitting a twin to {revision}.")
+    twin = _fit(revision, config)
+    run = Run(out, RunCard(provenance=twin.card.provenance, config=config))
+    with _sole_trainer(out):
+        if (out / CARD).exists():
+            raise RanniError(f"Another `rl train` has just started in {out}. Choose another --out.")
+        twin.save(out / TWIN)
+        run.card.save(out / CARD)
+    return run
+
+
+def _fit(revision: Revision, config: TrainConfig) -> Twin:
+    return train_twin(
+        revision,
+        test_fold=config.test_fold,
+        include_flagged=config.include_flagged,
+        include_simulated=config.include_simulated,
+    )
+
+
+def _resumable(
+    run: Run, dataset: str | Revision | None, settings: Mapping[str, Any], workspace: Workspace
+) -> Run:
+    stored, asked = run.card.config, with_settings(run.card.config, settings)
+    changes = [
+        f"{key} {getattr(stored, key)}, not {value}"
+        for key, value in asked
+        if value != getattr(stored, key)
+    ]
+    if (
+        dataset is not None
+        and (revision := open_dataset(dataset, workspace)).id != run.card.provenance.revision
+    ):
+        changes.append(f"{run.card.provenance.reference}, not {revision}")
+    if changes:
+        raise RanniError(
+            f"{run.folder} holds a run with {'; '.join(changes)}. Give --out a new folder, "
+            f"or resume that run with `rl train --out {run.folder}`."
+        )
+    return run
+
+
+@contextmanager
+def _sole_trainer(folder: Path) -> Iterator[None]:
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(folder / _LOCK).acquire(timeout=0)
+    except Timeout as error:
+        raise RanniError(f"Another `rl train` is writing to {folder}. Let it finish.") from error
+    with held:
+        yield
+
+
+def _learn(run: Run, track: bool) -> None:
+    config, checkpoint = run.card.config, run.folder / CHECKPOINT
+    ppo = Ppo(DodgeEnvironment(run.twin, config), config)
+    learner = load_tree(ppo.start(), checkpoint) if checkpoint.exists() else ppo.start()
+    done = int(learner.iteration[0])
+    total = config.iterations * config.rollout_steps
+    note(f"Resuming at step {done * config.rollout_steps:,}." if done else "Training in the twin.")
+    with metrics_log(run, done, track) as log, progress("Training", total) as report:
+        for iteration in range(done + 1, config.iterations + 1):
+            learner, metrics = ppo.iterate(learner)
+            if not all(map(math.isfinite, metrics.values())):
+                raise RanniError("Training diverged. Lower learning_rate, and use a new --out.")
+            timesteps = iteration * config.rollout_steps
+            log({"timesteps": timesteps, **metrics})
+            report(timesteps, f"{metrics['hits_per_1000']:.1f} hits per 1,000 steps in the twin")
+            if iteration % config.save_freq == 0:
+                save_tree(learner, checkpoint)
+    save_tree(ppo.weights(learner), run.folder / POLICY)
+    checkpoint.unlink(missing_ok=True)

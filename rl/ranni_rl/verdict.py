@@ -1,0 +1,83 @@
+"""The result of judging a run."""
+
+from ranni_datasets.console import with_interval
+from ranni_datasets.files import Document
+from ranni_models.estimate import MIN_COVERAGE, Score
+
+SCORE_HEADER = (
+    "policy",
+    "hits per 1,000 (95%)",
+    "presses per 1,000",
+    "coverage",
+    "twin: hits",
+    "twin: presses",
+)
+_BASELINE_NAMES = {
+    "never": "never dodge",
+    "random": "random, 0.1",
+    "every_7th_step": "every 7th step",
+    "expert_timing": "expert's timing, best shift",
+}
+
+
+class Scores(Document):
+    real: Score  # estimated from the recordings
+    twin: Score
+
+
+class Verdict(Scores):
+    twin_estimate: Score  # the estimate, made on the twin's random play
+    baselines: dict[str, Scores]
+    dataset: str
+    simulated: bool  # the recordings came from a twin, so `real` is not about the game
+    folds: int
+
+    @property
+    def by_name(self) -> dict[str, Scores]:
+        return {"this policy": self} | {_BASELINE_NAMES[k]: v for k, v in self.baselines.items()}
+
+    @property
+    def basis(self) -> str:
+        kind = (
+            "SIMULATED episodes, which say nothing about the game"
+            if self.simulated
+            else "real episodes"
+        )
+        method = f"{self.folds}-fold cross-validation over" if self.folds > 1 else "Estimated on"
+        name, _, revision = self.dataset.partition("@")
+        return f"{method} {self.real.episodes} unseen {kind} ({name}@{revision[:12]})."
+
+    @property
+    def warnings(self) -> list[str]:
+        real, twin = self.real, self.twin_estimate
+        if not real.reliable:
+            return [
+                f"These recordings say too little about this policy (coverage {real.coverage:.2f} "
+                f"on {real.episodes} episodes; {MIN_COVERAGE} is needed). Do not rely on the "
+                "estimate: add episodes of random play."
+            ]
+        if real.hits_interval and (twin.hits_per_1000 or 0) < real.hits_interval[0]:
+            return ["The policy does better in the twin than on the recordings: trust the latter."]
+        return []
+
+    @property
+    def twin_check(self) -> str:
+        alike = with_interval(self.twin_estimate.hits_per_1000, self.twin_estimate.hits_interval, 1)
+        return (
+            "The estimate keeps some of random play's stumbles, so it overstates a good policy's "
+            f"hits. Made on the twin's random play, it gives this policy {alike}."
+        )
+
+    def rows(self) -> list[tuple[str, ...]]:
+        """Under `SCORE_HEADER`."""
+        return [
+            (
+                name,
+                with_interval(scores.real.hits_per_1000, scores.real.hits_interval, 1),
+                with_interval(scores.real.presses_per_1000, scores.real.presses_interval, 0),
+                f"{scores.real.coverage:.2f}" + ("" if scores.real.reliable else " (too low)"),
+                with_interval(scores.twin.hits_per_1000, scores.twin.hits_interval, 1),
+                with_interval(scores.twin.presses_per_1000, None, 0),
+            )
+            for name, scores in self.by_name.items()
+        ]

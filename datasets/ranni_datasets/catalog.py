@@ -63,12 +63,13 @@ def update_catalog(workspace: Path, name: str, **changes: Any) -> None:
     content = yaml.load(read_text(path)) or {}
     datasets = content["datasets"] = content.get("datasets") or {}
     written_name = next((key for key in datasets if str(key) == name), name)
-    entry = datasets[written_name] = datasets.get(written_name) or {}
+    entry = datasets.get(written_name) or {}
     for key, value in changes.items():
         if value is None:
             entry.pop(key, None)
         else:
             entry[key] = value
+    datasets[written_name] = entry or None
     for block in (datasets, entry):
         if isinstance(block, CommentedMap):
             block.fa.set_block_style()

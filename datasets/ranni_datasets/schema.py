@@ -33,6 +33,7 @@ EPISODES = _schema(
     ("presses", pa.int32(), "Rows with the dodge key down"),
     ("flagged_steps", pa.int32(), "Rows with a flag"),
     ("video", pa.string(), "The stored video, if there is one"),
+    ("keybinds", pa.string(), "The bindings behind `actions`, as KEY=action pairs"),
     ("licence", pa.string(), "The terms under which it may be shared"),
     ("assumed", _WORDS, "What was assumed or inferred, and not measured"),
     ("flags", _WORDS, "Why the whole episode is suspect; empty when clean"),

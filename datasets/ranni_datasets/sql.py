@@ -49,7 +49,15 @@ def connect(datasets: Datasets, workspace: Workspace = None) -> duckdb.DuckDBPyC
 def query(sql: str, datasets: Datasets, workspace: Workspace = None) -> list[dict[str, Any]]:
     """Run SQL over the tables `episodes` and `steps`, and return the rows."""
     with sql_errors():
-        return row_objects(connect(datasets, workspace).sql(sql))
+        return row_objects(execute(connect(datasets, workspace), sql))
+
+
+def execute(connection: duckdb.DuckDBPyConnection, sql: str) -> duckdb.DuckDBPyRelation | None:
+    """Run every statement, and return the last one's rows if it has any."""
+    # DuckDB 2.0 fails on a comment after the last semicolon, which is how many files end.
+    code = [start for start, kind in duckdb.tokenize(sql) if kind != duckdb.token_type.comment]
+    text = sql.encode()
+    return connection.sql(text[: code[-1]].decode() if code and text[code[-1]] == ord(";") else sql)
 
 
 def row_objects(result: duckdb.DuckDBPyRelation | None) -> list[dict[str, Any]]:

@@ -11,7 +11,7 @@ import duckdb
 from ranni_datasets.console import note, print_json, print_table
 from ranni_datasets.errors import RanniError
 from ranni_datasets.export import write_result
-from ranni_datasets.sql import row_objects, sql_errors
+from ranni_datasets.sql import execute, row_objects, sql_errors
 
 MAX_TABLE_ROWS = 1000
 
@@ -21,7 +21,7 @@ def run_query(
 ) -> None:
     """`form` is table, csv or json. With `out`, the rows go to that file instead."""
     with sql_errors():
-        result = connection.sql(sql)
+        result = execute(connection, sql)
         if out is not None:
             if result is None:
                 raise RanniError("That statement gives no rows to write. End with a select.")

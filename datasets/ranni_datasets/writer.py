@@ -14,14 +14,7 @@ from ranni_datasets.revision import Revision
 from ranni_datasets.shards import compact, episode_ids, read_table, without_episodes, write_shards
 from ranni_datasets.store import Store, Workspace
 
-# Columns that an import option decides, each with its name in `assumed`.
-_CORRECTABLE = {
-    "step_hz": "step_hz",
-    "dodge_prob": "dodge_prob",
-    "boss": "boss",
-    "licence": "licence",
-    "presses": "keybinds",
-}
+_CORRECTABLE = ("step_hz", "dodge_prob", "boss", "licence", "keybinds")  # by an import option
 
 
 def add_episodes(
@@ -102,7 +95,7 @@ def _refuse_to_forget(new: dict[str, Any], old: dict[str, Any]) -> None:
     for key in _differences(new, old):
         if key != "licence" and _is_stated(old, key) and not _is_stated(new, key):
             raise RanniError(
-                f"{new['source_name']} is stored with a stated {_CORRECTABLE[key]}, which this "
+                f"{new['source_name']} is stored with a stated {key}, which this "
                 "correction would replace by a guess. State it again too."
             )
 
@@ -115,4 +108,4 @@ def _differences(new: dict[str, Any], old: dict[str, Any]) -> list[str]:
 
 
 def _is_stated(summary: dict[str, Any], key: str) -> bool:
-    return summary[key] is not None and _CORRECTABLE[key] not in summary["assumed"]
+    return summary[key] is not None and key not in summary["assumed"]

@@ -39,7 +39,7 @@ def read_recording(folder: Path, options: ImportOptions) -> Episode:
         state, details = _state_at(edges_us, memory)
         actions = _actions_between(edges_us, folder / INPUTS, options.bindings)
         columns |= state | dodge_column(actions)
-        details["actions"] = actions
+        details |= {"actions": actions, "keybinds": options.bindings if actions else None}
         assumed = ("video_offset", *(["keybinds"] if actions and not options.keybinds else []))
     episode = options.episode(
         columns,
@@ -69,8 +69,6 @@ def _read_log(
     if log[_TIME].has_nulls():
         line = log.filter(pl.col(_TIME).is_null())[LINE][0]
         raise RanniError(f"{path}, line {line}: {_TIME} is empty. Remove that line.")
-    if len(log) > 4 and log[_TIME].n_unique() < len(log) / 2 and (log[_TIME] % 100_000 == 0).all():
-        raise RanniError(f"{path}: a spreadsheet has rounded {_TIME}. Restore the original file.")
     return log.sort(_TIME, maintain_order=True) if len(log) or text else None
 
 

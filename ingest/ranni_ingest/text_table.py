@@ -1,7 +1,6 @@
 """CSV as people and spreadsheets save it: read to the same numbers, or refused by line."""
 
 import csv
-import io
 import re
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -38,8 +37,11 @@ def read_text_table(
     if repeated := [name for name in wanted if name and wanted.count(name) > 1]:
         raise RanniError(f"{path} has two columns for {repeated[0]}. Remove one.")
     on_unknown([name for name, use in zip(header, wanted, strict=True) if name.strip() and not use])
-    cells = _read_cells(text.encode(), separator, skipped + 1, len(header), path)
+    body = "".join(text.split("\n", skipped + 1)[skipped + 1 :])
     del text
+    width = max(place for place, name in enumerate(header) if name.strip()) + 1
+    cells = _read_cells(body, separator, skipped + 1, width, path)
+    del body
     kept = {name: pl.nth(place) for place, name in enumerate(wanted) if name}
     cells = cells.select(**kept).with_row_index(LINE, skipped + 2)
     cells = cells.filter(pl.any_horizontal(pl.col(*kept).is_not_null()))
@@ -66,15 +68,12 @@ def _find_header(text: str, known: Collection[str], path: Path) -> tuple[int, st
     )
 
 
-def _read_cells(
-    content: bytes, separator: str, skipped: int, width: int, path: Path
-) -> pl.DataFrame:
+def _read_cells(body: str, separator: str, skipped: int, width: int, path: Path) -> pl.DataFrame:
     # One spare column shows a row with too many cells, which would otherwise be misread.
     schema = {str(place): pl.String for place in range(width + 1)}
-    body = content.split(b"\n", skipped)[-1] if content.count(b"\n") >= skipped else b""
     try:
         cells = pl.read_csv(
-            io.BytesIO(separator.join(schema).encode() + b"\n" + body),
+            f"{separator.join(schema)}\n{body}".encode(),
             separator=separator,
             schema=schema,
             truncate_ragged_lines=True,
@@ -90,6 +89,15 @@ def _read_cells(
             f"{path}, line {long[0] + skipped + 1}: more cells than the header has names. "
             f"Is a {separator!r} part of a value? Put that value in quotes."
         )
+    if cells[str(width - 1)].has_nulls():
+        lines = pl.Series(re.sub(r'"[^"]*"', "x", body).split("\n"))
+        filled = lines.str.strip_chars(f" {separator}") != ""
+        short = (filled & (lines.str.count_matches(separator, literal=True) < width - 1)).arg_true()
+        if short.len():
+            raise RanniError(
+                f"{path}, line {short[0] + skipped + 1}: fewer cells than the header has names. "
+                "Complete that line, or remove it."
+            )
     return cells
 
 
@@ -97,6 +105,7 @@ def _parse_numbers(
     cells: pl.DataFrame, names: list[str], separator: str, path: Path
 ) -> pl.DataFrame:
     """One decimal mark must fit the whole file. If both do and it matters, the file is refused."""
+    _refuse_rounded(cells, names, path)
     plain = cells.select(pl.col(name).cast(pl.Float64, strict=False) for name in names)
     if separator == "," and plain.null_count().equals(cells.select(names).null_count()):
         return cells.with_columns(plain.fill_nan(None))
@@ -120,6 +129,18 @@ def _parse_numbers(
                 "Save the file without thousands separators, with commas between the cells."
             )
     return cells.with_columns(comma if point_faults else point)
+
+
+def _refuse_rounded(cells: pl.DataFrame, names: list[str], path: Path) -> None:
+    """A spreadsheet saves a long id or timestamp as it shows it: 1.79E+15."""
+    for name in names:
+        if cells[name].str.contains("E+", literal=True).any():
+            decimals = cells[name].str.extract(r"[.,](\d*)E").str.len_chars().fill_null(0)
+            exponent = cells[name].str.extract(r"\dE\+(\d+)$").cast(pl.Int64, strict=False)
+            if rounded := _where(cells, {name: exponent > decimals}):
+                raise RanniError(
+                    f"{path}, {rounded[1]} was rounded by a spreadsheet. Use the original."
+                )
 
 
 def _number(name: str, decimal: str, thousands: str) -> pl.Expr:

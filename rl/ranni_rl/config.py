@@ -79,6 +79,9 @@ class TrainConfig(PpoConfig):
         default=-0.05,
         description="What dodge_penalty eases to by mid-training; null keeps it constant",
     )
+    late_release_prob: Share = Field(
+        default=0.1, description="Chance in training that the key comes up a step late"
+    )
     episode_steps: PositiveInt = Field(
         default=24, description="The longest training episode in the twin"
     )

@@ -51,10 +51,10 @@ class DodgeEnvironment:
     def step(
         self, key: Array, state: DodgeState, keys_down: Array, progress: Array
     ) -> tuple[DodgeState, Outcome]:
-        pressed = keys_down[0]
-        state, hit_chance = self._advance(
-            state, pressed, jax.random.uniform(key, (len(Draws._fields),))
-        )
+        pressed, uniforms = keys_down[0], jax.random.uniform(key, (1 + len(Draws._fields),))
+        # A live loop stalls now and then, so a policy must not need the last possible step.
+        late = (state.fight.hero.held_steps == 1) & (uniforms[0] < self._config.late_release_prob)
+        state, hit_chance = self._advance(state, pressed | late, uniforms[1:])
         # The chance of a hit has the same mean as the hit itself, and less noise.
         reward = self._config.hit_penalty * hit_chance + self._press_reward(progress) * pressed
         truncated = state.steps >= self._config.episode_steps

@@ -25,7 +25,7 @@ class Trunk(nn.Module):
                     "embedding", nn.initializers.normal(0.1), (self.token_count, width)
                 )
                 for token in jnp.unstack(observation.tokens, axis=-1):
-                    hidden += table.at[token].get(mode="promise_in_bounds")
+                    hidden += jnp.asarray(table).at[token].get(mode="promise_in_bounds")
             hidden = getattr(nn, self.config.activation)(hidden)
         return hidden
 

@@ -29,7 +29,10 @@ def write_report(run: Run, judged: Judged | None = None) -> None:
     episodes = len(provenance.fitted_episodes)
     learning = Section(
         "Learning curve",
-        ["Rates in the twin while the policy still explores. They are not the game's."],
+        [
+            "Rates in the twin, not the game. They are higher than the finished policy's, as it still "
+            "explores, and each short episode starts in the middle of random play."
+        ],
         chart=chart(_learning_curve(pl.DataFrame(run.metrics()))),
     )
     settings = Section(

@@ -1,0 +1,100 @@
+import os
+import shutil
+import tempfile
+
+import pytest
+from hub_stand_in import Hub
+from hypothesis import HealthCheck, settings
+from support import SHARED
+
+from ranni_models.runtime import prepare_jax
+
+HUB = Hub()
+HOME = tempfile.mkdtemp(prefix="ranni-tests-")
+# The Hub's client reads these once, on import. No test may reach the real Hub, or a user's cache.
+os.environ.update(
+    HF_ENDPOINT=HUB.url,
+    HF_HOME=f"{HOME}/hub",
+    HF_TOKEN="hf_stand_in_secret",
+    HF_HUB_DISABLE_XET="1",
+    HF_HUB_DISABLE_TELEMETRY="1",
+    HF_UPDATE_DOWNLOAD_COUNTS="0",
+    XDG_CACHE_HOME=f"{HOME}/cache",
+    WANDB_MODE="offline",
+    WANDB_ERROR_REPORTING="false",
+)
+prepare_jax()
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+def pytest_unconfigure():
+    shutil.rmtree(HOME, ignore_errors=True)
+
+
+@pytest.fixture(autouse=True)
+def workspace(tmp_path, monkeypatch):
+    folder = tmp_path / "workspace"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    return folder
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    monkeypatch.setattr("ranni_datasets.hub.remote.RETRY_WAITS_S", (0, 0, 0))
+    HUB.reset()
+    return HUB
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.exists():
+        pytest.skip("needs the real recordings in ../shared")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def margit(shared, tmp_path_factory):
+    from ranni_ingest import import_files
+
+    return import_files(shared / "margit", "margit", workspace=tmp_path_factory.mktemp("real"))
+
+
+@pytest.fixture(scope="session")
+def shipped_twin():
+    from ranni_models.twin.tables import SHIPPED_TWIN, Twin
+
+    return Twin.load(SHIPPED_TWIN)
+
+
+@pytest.fixture(scope="session")
+def simulated(shipped_twin, tmp_path_factory):
+    from ranni_datasets import add_episodes
+    from ranni_models.scripts import scripted
+    from ranni_models.twin.record import simulated_episodes
+
+    episodes = simulated_episodes(shipped_twin, scripted(0.1), 150, seed=0)
+    return add_episodes("sim", episodes, message="", workspace=tmp_path_factory.mktemp("sim"))
+
+
+@pytest.fixture
+def browser_page():
+    from playwright.sync_api import sync_playwright
+
+    if (chromium := shutil.which("chromium")) is None:
+        pytest.skip("needs Chromium")
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        problems = []
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on("request", lambda r: r.url.startswith(("file:", "data:")) or problems.append(r.url))
+        yield page
+        assert not problems

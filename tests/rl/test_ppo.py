@@ -1,0 +1,94 @@
+"""PPO on probe environments whose answers are known."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from ranni_rl.config import PpoConfig
+from ranni_rl.environment import Observation, Outcome
+from ranni_rl.objective import gae
+from ranni_rl.ppo import Ppo, deal
+
+CONFIG = PpoConfig(
+    total_timesteps=40_000, num_envs=32, num_steps=16, gamma=0.5, ent_coef=0, hidden_sizes=(16,)
+)
+
+
+class Probe:
+    """The state is a token. `rule(state, pressed)` gives the next, a reward and the two endings."""
+
+    key_count, token_count = 1, 4
+
+    def __init__(self, rule, starts=1):
+        self.rule, self.starts = rule, starts
+
+    def reset(self, key):
+        return jax.random.randint(key, (), 0, self.starts)
+
+    def observe(self, state):
+        return Observation(jnp.zeros(1), state[None])
+
+    def step(self, key, state, keys_down, progress):
+        state, reward, terminated, truncated = self.rule(state, keys_down[0])
+        outcome = Outcome(jnp.float32(reward), jnp.bool_(terminated), jnp.bool_(truncated), {})
+        return jnp.int32(state), outcome
+
+
+def learn(probe, config=CONFIG):
+    """The press probability and the value of each state."""
+    ppo = Ppo(probe, config)
+    learner = ppo.start()
+    for _ in range(config.iterations):
+        learner, _ = ppo.iterate(learner)
+    logits, values = ppo.network.apply(ppo.weights(learner), jax.vmap(probe.observe)(jnp.arange(4)))
+    return np.asarray(jax.nn.sigmoid(logits[:, 0])), np.asarray(values)
+
+
+@pytest.mark.parametrize(("terminated", "value"), [(True, 1), (False, 2)])
+def test_a_truncated_episode_is_bootstrapped_and_a_terminated_one_is_not(terminated, value):
+    _, values = learn(Probe(lambda state, pressed: (0, 1, terminated, not terminated)))
+    assert values[0] == pytest.approx(value, abs=0.05)
+
+
+def test_the_action_comes_to_depend_on_the_observation():
+    chances, _ = learn(
+        Probe(lambda state, pressed: (state, pressed == state, True, False), starts=2)
+    )
+    assert chances[:2] == pytest.approx([0, 1], abs=0.05)
+
+
+def test_a_delayed_reward_is_discounted_back_to_its_action():
+    def rule(state, pressed):
+        return jnp.where(state == 0, 1 + pressed, 3), state == 2, state > 0, False
+
+    chances, values = learn(Probe(rule))
+    assert chances[0] > 0.95
+    assert values[[0, 2]] == pytest.approx([0.5, 1], abs=0.05)
+
+
+def test_one_device_learns_what_two_do(monkeypatch):
+    probe = Probe(lambda state, pressed: (state, pressed == state, True, False), starts=2)
+    config = CONFIG.model_copy(update={"total_timesteps": 1024})
+    on_two, devices = learn(probe, config), jax.devices()
+    monkeypatch.setattr(jax, "devices", lambda: devices[:1])
+    np.testing.assert_allclose(learn(probe, config), on_two, atol=1e-3)
+
+
+def test_gae_is_the_weighted_sum_of_errors_within_each_episode():
+    rng = np.random.default_rng(0)
+    reward, value = rng.normal(size=10), rng.normal(size=11)
+    terminated, live = np.arange(10) == 2, ~np.isin(np.arange(10), [3, 7])
+    error = reward + 0.9 * ~terminated * value[1:] - value[:-1]
+    expected = np.zeros(10)
+    for episode in (range(3), range(4, 7), range(8, 10)):
+        for t in episode:
+            expected[t] = sum((0.9 * 0.8) ** (k - t) * error[k] for k in episode if k >= t)
+    found = gae(reward, value[:-1], jnp.float32(value[-1]), 0.9 * ~terminated, live, 0.8)
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_every_epoch_deals_each_row_once_and_differently():
+    first, second = np.asarray(deal(jax.random.key(0), 96, 2, 4)).reshape(2, -1)
+    assert sorted(first) == sorted(second) == list(range(96))
+    assert set(first[:24]) != set(second[:24])

@@ -106,8 +106,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--width", type=int, default=64)
     parser.add_argument("--epochs", type=int, default=4)
-    parser.add_argument("--activation", default="relu")
-    parser.add_argument("--rollouts", type=int, default=60)
+    parser.add_argument("--activation", default="tanh")
+    parser.add_argument("--rollouts", type=int, default=80)
     parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
     prepare_jax()
@@ -124,7 +124,8 @@ def main() -> None:
         anneal_lr=False,
         anneal_ent=False,
         initial_key_prob=0.5,
-        learning_rate=1e-3,
+        learning_rate=3e-3,
+        ent_coef=0.01,
         gamma=0.99,
         gae_lambda=0.95,
     )

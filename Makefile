@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
-# Real random-policy episodes for the storage benchmark. Without them it simulates some.
+# Real random-policy episodes for the benchmarks. Without them, two are left out.
 EPISODES ?= ../shared/data/margit
 
 .PHONY: install demo test bench
@@ -27,3 +27,7 @@ bench: install
 	$(INSTALL) ".[bench]"
 	$(BIN)/python benchmarks/ppo.py
 	$(BIN)/python benchmarks/storage.py $(wildcard $(EPISODES))
+ifneq ($(wildcard $(EPISODES)),)
+	$(BIN)/python benchmarks/world_model.py $(EPISODES)
+	$(BIN)/python benchmarks/shaping.py $(EPISODES)
+endif

@@ -12,9 +12,10 @@ import jax.numpy as jnp
 import rejax
 
 from ranni_datasets.console import print_table
+from ranni_models.encoder import Observation
 from ranni_models.runtime import prepare_jax
 from ranni_rl.config import PpoConfig
-from ranni_rl.environment import Observation, Outcome
+from ranni_rl.environment import Outcome
 from ranni_rl.ppo import Ppo
 
 NO_TOKENS = 0

@@ -189,7 +189,10 @@ def time_commands(episodes: list[Arrays], count: int, folder: Path) -> None:
     revision = ranni.open_dataset("d", folder)
     stored = sum(file.bytes for file in revision.manifest.files)
     packed = sum(path.stat().st_size for path in (folder / "npz").iterdir())
-    title = f"{count:,} episodes, {revision.totals()['steps']:,} steps: {stored / 1e6:.1f} MB, {stored / packed:.2f} of the .npz files"
+    title = (
+        f"{count:,} episodes, {revision.totals()['steps']:,} steps: "
+        f"{stored / 1e6:.1f} MB, {stored / packed:.2f} of the .npz files"
+    )
     print_table(["command", "seconds", "peak MB"], rows, title)
 
 

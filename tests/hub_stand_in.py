@@ -41,7 +41,7 @@ class Hub(ThreadingHTTPServer):
         self.repos, self.blobs, self.requests, self.faults = {}, {}, [], []
 
     def fail(self, pattern, fault, times=1):
-        """`fault` is a status, "cut", "cut after" (the work is done), or a function to run first."""
+        """`fault` is a status, "cut", "cut after" (the work is done), or a function to run."""
         self.faults += [(pattern, fault)] * times
 
     def handle_error(self, request, client_address):

@@ -80,7 +80,7 @@ def test_the_readmes_commands_run_on_the_real_episodes(shared):
         output["real"]["hits_interval"][1]
         < output["baselines"]["random"]["real"]["hits_per_1000"] / 2
     )
-    assert output["real"]["reliable"]
+    assert output["world"]["hits_per_1000"] < 12
 
 
 def test_the_demo_runs_from_a_built_wheel(tmp_path):

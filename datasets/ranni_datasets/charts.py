@@ -2,6 +2,7 @@
 
 import io
 import math
+from collections.abc import Iterable
 from typing import Any
 
 from markupsafe import Markup
@@ -30,6 +31,17 @@ def panels(
     with rc_context(_STYLE):
         figure = Figure(figsize=(width_in, rows * height_in + 0.3), layout="constrained")
         return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+
+
+def attack_panels(anim_ids: Iterable[int]) -> tuple[Figure, dict[int, Axes]]:
+    """A panel for each attack, for shares from 0 to 1 against the step in it."""
+    anim_ids = list(anim_ids)
+    figure, grid = panels(len(anim_ids), width_in=11, height_in=1.6, columns=4)
+    for axes, anim_id in zip(grid, anim_ids, strict=True):
+        axes.set(title=str(anim_id), ylim=(0, 1), yticks=(0, 1))
+        axes.locator_params(axis="x", nbins=5, integer=True)
+    figure.supxlabel("step of the attack", fontsize="medium")
+    return figure, dict(zip(anim_ids, grid, strict=True))
 
 
 def chart(figure: Figure) -> Markup:

@@ -40,6 +40,7 @@ def sql(
 ) -> None:
     """Run SQL over the tables episodes and steps. With no query, open a prompt."""
     from ranni_datasets.files import read_text
+    from ranni_datasets.sql import Database
     from ranni_datasets.sql_console import prompt, run_query
 
     if (as_csv and as_json) or (query and file):
@@ -47,13 +48,13 @@ def sql(
     if query and query.lower().endswith(".sql") and (" " not in query or Path(query).is_file()):
         file = Path(query)
     form = "json" if as_json else "csv" if as_csv else "table"
-    connection = api.connect(datasets)
+    database = Database(datasets)
     if file is None and query is None and sys.stdin.isatty():
-        return prompt(connection, form)
+        return prompt(database, form)
     text = read_text(file) if file else sys.stdin.read() if query in (None, "-") else query
     if not text.strip():
         raise RanniError('The query is empty. Try: datasets sql "from episodes" --dataset NAME')
-    run_query(connection, text, form, out)
+    run_query(database, text, form, out)
     return print_json({"out": out}) if as_json and out else None
 
 

@@ -1,5 +1,6 @@
 """What the five commands share: their options, and how they fail."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -9,6 +10,8 @@ from ranni_datasets.console import note, print_json, say
 from ranni_datasets.errors import RanniError
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from ranni_datasets.revision import Revision
 
 DatasetOption = Annotated[
@@ -21,6 +24,7 @@ OptionalDatasetOption = Annotated[
 TargetOption = Annotated[
     str, typer.Option("--dataset", metavar="NAME", help="The dataset to add to, or to create.")
 ]
+ParquetOption = Annotated[Path, typer.Option("--out", help="The Parquet file to write.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 SeedOption = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Seed for random draws.")]
 
@@ -54,6 +58,14 @@ def report(as_json: bool, value: Any, text: str) -> None:
         print_json(value)
     else:
         say(text)
+
+
+def write_predictions(rows: "pl.DataFrame", out: Path, as_json: bool) -> None:
+    from ranni_datasets.files import replacing
+
+    with replacing(out) as scratch:
+        rows.write_parquet(scratch)
+    report(as_json, {"out": out, "rows": len(rows)}, f"Wrote {len(rows):,} rows to {out}.")
 
 
 def report_revision(revision: "Revision", as_json: bool) -> None:

@@ -61,7 +61,7 @@ def read_text(path: Path, max_bytes: int = MAX_DOCUMENT_BYTES) -> str:
     return content.decode(json.detect_encoding(content), errors="replace")
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Path, max_bytes: int = MAX_DOCUMENT_BYTES) -> Any:
     """A file that people edit. A repeated key is an error."""
 
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -70,7 +70,7 @@ def read_json(path: Path) -> Any:
         return dict(pairs)
 
     try:
-        return json.loads(read_text(path), object_pairs_hook=unique)
+        return json.loads(read_text(path, max_bytes), object_pairs_hook=unique)
     except (ValueError, RecursionError) as error:
         raise RanniError(f"{path} is not valid JSON: {error}. Mend it there.") from error
 

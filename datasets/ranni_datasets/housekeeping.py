@@ -41,6 +41,7 @@ def collect_garbage(
         dropped = [store.manifest_path(*revision) for revision in every - kept]
         stored = {*store.objects.glob("*/*"), *store.pack.paths(store.objects)}
         unneeded = stored - _files_of(store, kept) | {*store.root.rglob(f"*{PARTIAL_SUFFIX}")}
+        unneeded |= {*store.derived.glob("*")} - {store.derived / id for _, id in kept}
         size = sum(path.stat().st_size for path in unneeded if path.is_file())
         if not dry_run:
             _remove(store, dropped)  # first, so that no revision is ever left without its files

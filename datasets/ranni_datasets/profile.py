@@ -8,6 +8,7 @@ from ranni_datasets.catalog import check_name
 from ranni_datasets.files import Document, read_yaml
 
 DEFAULT_BOSS = "margit"
+USUAL_STEP_HZ = 9.0  # upstream's unpaced loop, inferred from how fast the hero runs
 _SHIPPED = Path(__file__).with_name("profiles")
 
 IdRanges = tuple[tuple[int, int], ...]  # inclusive
@@ -21,6 +22,7 @@ class Stagger(Document):
 class HeroProfile(Document):
     run_anim_id: int
     roll_anim_ids: IdRanges
+    press_to_roll_s: PositiveFloat
     roll_s: PositiveFloat
     iframes_s: PositiveFloat
     staggers: dict[str, Stagger]

@@ -12,7 +12,6 @@ from ranni_datasets.schema import SIMULATED
 from ranni_datasets.splits import fold_of
 
 STEP_HZ_TOLERANCE = 0.1
-BATCH_STEPS = 2**21
 
 
 @dataclass(frozen=True)
@@ -84,9 +83,11 @@ class Selection:
             .collect()
         )
 
-    def step_batches(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+    def step_batches(
+        self, columns: Sequence[str], max_steps: int = 2**21
+    ) -> Iterator[pl.DataFrame]:
         """`steps`, in whole episodes and bounded memory."""
-        batches = self.episodes.with_columns(batch=pl.col("steps").cum_sum() // BATCH_STEPS)
+        batches = self.episodes.with_columns(batch=pl.col("steps").cum_sum() // max_steps)
         for episodes in batches.partition_by("batch", include_key=False):
             yield replace(self, episodes=episodes).steps(columns)
 

@@ -1,8 +1,10 @@
 """DuckDB over revisions."""
 
 import glob
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import duckdb
@@ -14,50 +16,99 @@ from ranni_datasets.store import Workspace
 
 Datasets = str | Revision | Sequence[str | Revision]
 TABLES = ("episodes", "steps")
+DERIVED_TABLES = ("runs", "rolls", "strikes", "vocabulary", "sequences", "windows")
 
 
-def connect(datasets: Datasets, workspace: Workspace = None) -> duckdb.DuckDBPyConnection:
-    """`episodes` and `steps` are the first dataset's. Each also has its own: `NAME.steps`.
+class Database:
+    """`episodes` and `steps` are the first dataset's. With several, each also has `NAME.steps`.
 
     `ALIAS=NAME@REV` gives a dataset another name, so that two revisions can be joined.
     """
+
+    def __init__(self, datasets: Datasets, workspace: Workspace = None) -> None:
+        self._revisions = _by_alias(datasets, workspace)
+        self.connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+        for place, (alias, revision) in enumerate(self._revisions.items()):
+            for table in TABLES:
+                if place == 0:
+                    self._add_view("main", table, revision.paths(table))
+                if len(self._revisions) > 1:
+                    self._add_view(alias, table, revision.paths(table))
+
+    def execute(self, sql: str) -> duckdb.DuckDBPyRelation | None:
+        """Run every statement, and return the last one's rows if it has any."""
+        # DuckDB 2.0 fails on a comment after the last semicolon, which is how many files end.
+        code = [start for start, kind in duckdb.tokenize(sql) if kind != duckdb.token_type.comment]
+        text = sql.encode()
+        sql = text[: code[-1]].decode() if code and text[code[-1]] == ord(";") else sql
+        *earlier, last = self.connection.extract_statements(sql) or [None]
+        for statement in earlier:
+            self._run(statement)
+        return None if last is None else self._run(last)
+
+    def add_derived(self, table: str, alias: str = "main") -> None:
+        from ranni_datasets.derived import derived_path
+
+        if table not in DERIVED_TABLES:
+            raise RanniError(
+                f"There is no table {table!r}. Choose from {', '.join(DERIVED_TABLES)}."
+            )
+        revision = self._revisions.get(alias) or next(iter(self._revisions.values()))
+        self._add_view(alias, table, [derived_path(revision, table)])
+
+    def _run(self, statement: Any) -> duckdb.DuckDBPyRelation | None:
+        """A derived table is built only when a statement turns out to lack it."""
+        added = set()
+        while True:
+            try:
+                return self.connection.sql(statement)
+            except duckdb.CatalogException as error:
+                lacking = re.search(r"Table with name \"?(\w+)", str(error))
+                table = lacking[1].lower() if lacking else ""
+                if table not in DERIVED_TABLES or table in added:
+                    raise
+                added.add(table)
+                named = re.findall(rf'([\w-]+|"[^"]+")\s*\.\s*"?{table}\b', statement.query.lower())
+                for alias in {"main", *({name.strip('"') for name in named} & {*self._revisions})}:
+                    self.add_derived(table, alias)
+
+    def _add_view(self, schema: str, table: str, paths: Sequence[Path]) -> None:
+        files = ", ".join(_literal(glob.escape(str(path))) for path in paths)
+        self.connection.execute(
+            f"create schema if not exists {quoted(schema)}; "
+            f"create or replace view memory.{quoted(schema)}.{table} as "
+            f"from read_parquet([{files}], hive_partitioning = false)"
+        )
+
+
+def _by_alias(datasets: Datasets, workspace: Workspace) -> dict[str, Revision]:
     revisions: dict[str, Revision] = {}
     for dataset in [datasets] if isinstance(datasets, str | Revision) else datasets:
         alias, _, reference = (
             dataset.rpartition("=") if isinstance(dataset, str) else ("", "", dataset)
         )
         revision = open_dataset(reference, workspace)
-        schema = check_name(alias or revision.name).lower()
-        if schema in revisions:
-            raise RanniError(
-                f"Two datasets are named {schema}. Rename one: --dataset old={revision}"
-            )
-        revisions[schema] = revision
-    connection = duckdb.connect(config={"autoinstall_known_extensions": False})
-    for place, (schema, revision) in enumerate(revisions.items()):
-        for table in TABLES:
-            paths = ", ".join(_literal(glob.escape(str(path))) for path in revision.paths(table))
-            rows = f"from read_parquet([{paths}], hive_partitioning = false)"
-            if place == 0:
-                connection.execute(f"create view {table} as {rows}")
-            if len(revisions) > 1:
-                connection.execute(f"create schema if not exists {quoted(schema)}")
-                connection.execute(f"create or replace view {quoted(schema)}.{table} as {rows}")
-    return connection
+        alias = check_name(alias or revision.name).lower()
+        if alias in revisions or (revisions and alias == "main"):
+            raise RanniError(f"The name {alias} is taken. Give another: --dataset other={revision}")
+        revisions[alias] = revision
+    return revisions
+
+
+def connect(
+    datasets: Datasets, workspace: Workspace = None, derived: Sequence[str] = ()
+) -> duckdb.DuckDBPyConnection:
+    """A connection with `episodes`, `steps` and the derived tables that are named."""
+    database = Database(datasets, workspace)
+    for table in derived:
+        database.add_derived(table)
+    return database.connection
 
 
 def query(sql: str, datasets: Datasets, workspace: Workspace = None) -> list[dict[str, Any]]:
-    """Run SQL over the tables `episodes` and `steps`, and return the rows."""
+    """Run SQL over the stored and derived tables, and return the rows."""
     with sql_errors():
-        return row_objects(execute(connect(datasets, workspace), sql))
-
-
-def execute(connection: duckdb.DuckDBPyConnection, sql: str) -> duckdb.DuckDBPyRelation | None:
-    """Run every statement, and return the last one's rows if it has any."""
-    # DuckDB 2.0 fails on a comment after the last semicolon, which is how many files end.
-    code = [start for start, kind in duckdb.tokenize(sql) if kind != duckdb.token_type.comment]
-    text = sql.encode()
-    return connection.sql(text[: code[-1]].decode() if code and text[code[-1]] == ord(";") else sql)
+        return row_objects(Database(datasets, workspace).execute(sql))
 
 
 def row_objects(result: duckdb.DuckDBPyRelation | None) -> list[dict[str, Any]]:

@@ -11,17 +11,15 @@ import duckdb
 from ranni_datasets.console import note, print_json, print_table
 from ranni_datasets.errors import RanniError
 from ranni_datasets.export import write_result
-from ranni_datasets.sql import execute, row_objects, sql_errors
+from ranni_datasets.sql import DERIVED_TABLES, TABLES, Database, row_objects, sql_errors
 
 MAX_TABLE_ROWS = 1000
 
 
-def run_query(
-    connection: duckdb.DuckDBPyConnection, sql: str, form: str, out: Path | None = None
-) -> None:
+def run_query(database: Database, sql: str, form: str, out: Path | None = None) -> None:
     """`form` is table, csv or json. With `out`, the rows go to that file instead."""
     with sql_errors():
-        result = execute(connection, sql)
+        result = database.execute(sql)
         if out is not None:
             if result is None:
                 raise RanniError("That statement gives no rows to write. End with a select.")
@@ -38,10 +36,10 @@ def run_query(
                 note(f"The first {MAX_TABLE_ROWS:,} rows. --csv, --json or --out gives all.")
 
 
-def prompt(connection: duckdb.DuckDBPyConnection, form: str) -> None:
+def prompt(database: Database, form: str) -> None:
     with suppress(ImportError):
         import readline  # noqa: F401  # Importing it gives `input` history and editing.
-    note("Tables: episodes, steps. End a statement with ';'. Ctrl-D leaves.")
+    note(f"Tables: {', '.join(TABLES + DERIVED_TABLES)}. End a statement with ';'. Ctrl-D leaves.")
     statement = ""
     while True:
         try:
@@ -50,7 +48,7 @@ def prompt(connection: duckdb.DuckDBPyConnection, form: str) -> None:
                 return
             if statement.rstrip().endswith(";") or not statement.strip():
                 sql, statement = statement, ""
-                run_query(connection, sql, form)
+                run_query(database, sql, form)
         except RanniError as error:
             note(str(error))
         except KeyboardInterrupt:

@@ -40,6 +40,7 @@ class Store:
         self.workspace = catalog.find_workspace(workspace)
         self.root = self.workspace / DATA_FOLDER
         self.objects = self.root / "objects"
+        self.derived = self.root / "derived"
         self.pack = Pack(self.root)
 
     @contextmanager

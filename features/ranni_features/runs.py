@@ -1,5 +1,7 @@
 """Splitting steps into runs of one animation. Rows must be sorted by episode and step."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from ranni_datasets.profile import HeroProfile, IdRanges
@@ -33,13 +35,15 @@ def hero_state(hero: HeroProfile) -> pl.Expr:
     return state.alias("hero_state")
 
 
-def label_fight(steps: pl.DataFrame, hero: HeroProfile) -> pl.DataFrame:
+def label_fight(
+    steps: pl.DataFrame, hero: HeroProfile, needed: Sequence[str] = FIGHT_COLUMNS
+) -> pl.DataFrame:
     """Add the runs of boss moves (`move_*`) and hero states (`hero_*`), `hit` and `last`.
 
-    A flagged or incomplete row is marked `flagged` and repeats the boss of the row before it, so
-    that one bad read does not cut a move in two.
+    A flagged row, or one lacking a `needed` value, is marked `flagged` and repeats the boss of the
+    row before it, so that one bad read does not cut a move in two.
     """
-    suspect = pl.col("flagged") | pl.any_horizontal(pl.col(FIGHT_COLUMNS).is_null())
+    suspect = pl.col("flagged") | pl.any_horizontal(pl.col(needed).is_null())
     trusted = pl.when(~pl.col("flagged")).then(pl.col("boss_anim_id", "dist_to_boss"))
     return (
         steps.with_columns(flagged=suspect)

@@ -16,7 +16,6 @@ from ranni_ingest.options import ImportOptions
 from ranni_ingest.user_files import read_vocabulary
 
 MAX_INFLATED_BYTES = 256 * 2**20
-PRESS_TO_ROLL_S = 0.33  # as measured in the random-policy episodes
 ROLL_SHOWS_FOR_S = 0.75
 
 RANDOM_POLICY_COLUMNS = {
@@ -133,7 +132,7 @@ def infer_presses(hero_anim_id: np.ndarray, hero: HeroProfile, step_hz: float) -
     for start, stop in runs:
         rolls = max(round((stop - start) / (ROLL_SHOWS_FOR_S * step_hz)), 1)
         onsets = np.linspace(start, stop, rolls, endpoint=False)
-        rows = np.round(onsets - PRESS_TO_ROLL_S * step_hz).astype(int)
+        rows = np.round(onsets - hero.press_to_roll_s * step_hz).astype(int)
         pressed[rows[rows >= 0]] = True
     return pressed
 

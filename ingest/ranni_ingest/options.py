@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 
 from ranni_datasets.episode import Episode, build_episode
-from ranni_datasets.profile import DEFAULT_BOSS, Profile
-
-USUAL_STEP_HZ = 9.0  # upstream's unpaced loop, inferred from how fast the hero runs
+from ranni_datasets.profile import DEFAULT_BOSS, USUAL_STEP_HZ, Profile
 
 
 @dataclass(frozen=True)

@@ -1,3 +1,11 @@
+from .rudder.model import Rudder as Rudder
+from .rudder.model import train_rudder as train_rudder
+from .rudder.scores import draw_credit as draw_credit
+from .rudder.scores import evaluate_rudder as evaluate_rudder
 from .twin.fidelity import evaluate_twin as evaluate_twin
 from .twin.fit import train_twin as train_twin
 from .twin.tables import Twin as Twin
+from .world.fit import train_world as train_world
+from .world.imagination import imagine as imagine
+from .world.model import WorldModel as WorldModel
+from .world.scores import evaluate_world as evaluate_world

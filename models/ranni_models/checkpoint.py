@@ -1,5 +1,6 @@
 """The one format for weights and training state: a tree of arrays in a safetensors file."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +20,7 @@ def save_tree(tree: Any, path: Path) -> None:
 
 def load_tree(like: Any, path: Path) -> Any:
     """Fill a tree with the structure and shapes of `like`."""
-    try:
-        stored = load(path.read_bytes())
-    except SafetensorError as error:
-        raise DamagedDataError(f"{path} is damaged ({error}). Train again.") from error
+    stored = _read(path)
 
     def fill(key: Any, leaf: Any) -> np.ndarray:
         array = stored.get(_name(key))
@@ -31,6 +29,20 @@ def load_tree(like: Any, path: Path) -> Any:
         return array
 
     return jax.tree.map_with_path(fill, like)
+
+
+def load_arrays(names: Sequence[str], path: Path) -> list[np.ndarray]:
+    stored = _read(path)
+    if set(names) != set(stored):
+        raise DamagedDataError(f"{path} does not hold {', '.join(names)}. Train again.")
+    return [stored[name] for name in names]
+
+
+def _read(path: Path) -> dict[str, np.ndarray]:
+    try:
+        return load(path.read_bytes())
+    except SafetensorError as error:
+        raise DamagedDataError(f"{path} is damaged ({error}). Train again.") from error
 
 
 def _name(key: Any) -> str:

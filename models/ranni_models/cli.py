@@ -1,29 +1,32 @@
 """The `models` command."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-import ranni_models
+import ranni_models as api
 from ranni_datasets.commands import (
     DatasetOption,
     JsonOption,
     OptionalDatasetOption,
+    ParquetOption,
     SeedOption,
     command_group,
+    report,
+    write_predictions,
 )
-from ranni_datasets.console import print_json, print_table, say, with_interval
+from ranni_datasets.console import note, print_json, print_table, say, with_interval
+from ranni_datasets.errors import RanniError
+
+if TYPE_CHECKING:
+    from ranni_models.twin.fidelity import Fidelity
 
 app = command_group("Fit models to recordings, and check them on unseen ones.")
-train = command_group("Fit a model to a dataset.")
-app.add_typer(train, name="train")
 
 FolderArgument = Annotated[Path, typer.Argument(help="A folder made by `models train`.")]
-OutOption = Annotated[Path, typer.Option(help="The model's folder.")]
-FoldOption = Annotated[
-    int, typer.Option(min=0, max=4, help="The fifth of the episodes to keep out.")
-]
+KINDS = ("twin", "world", "rudder")
+PAGE = "report.html"
 
 
 def start_jax() -> None:
@@ -33,11 +36,12 @@ def start_jax() -> None:
     cache_compilations()
 
 
-@train.command()
-def twin(
+@app.command()
+def train(
+    kind: Annotated[str, typer.Argument(metavar="|".join(KINDS))],
     dataset: DatasetOption,
-    out: OutOption,
-    test_fold: FoldOption = 0,
+    out: Annotated[Path, typer.Option(help="The model's folder.")],
+    test_fold: Annotated[int, typer.Option(min=0, max=4, help="The fifth to keep out.")] = 0,
     all_episodes: Annotated[bool, typer.Option("--all-episodes", help="Keep none out.")] = False,
     include_flagged: Annotated[
         bool, typer.Option("--include-flagged", help="Fit flagged episodes too.")
@@ -48,33 +52,29 @@ def twin(
     seed: SeedOption = 0,
     as_json: JsonOption = False,
 ) -> None:
-    """Fit a simulator of the fight. The fit draws nothing, so every seed gives the same twin."""
+    """Fit a twin (a simulator), a world model or RUDDER to a dataset."""
+    if kind not in KINDS:
+        raise RanniError(f"There is no kind of model {kind!r}. Choose from {', '.join(KINDS)}.")
     start_jax()
-    fitted = ranni_models.train_twin(
+    fitted = getattr(api, f"train_{kind}")(
         dataset,
         out,
         test_fold=None if all_episodes else test_fold,
         include_flagged=include_flagged,
         include_simulated=include_simulated,
+        **({} if kind == "twin" else {"seed": seed}),  # A twin's fit draws nothing.
     )
     provenance = fitted.card.provenance
-    if as_json:
-        print_json({"model": out, **provenance.model_dump()})
-    else:
-        say(
-            f"Fitted {len(fitted.strikes)} strikes from {len(provenance.fitted_episodes)} episodes."
-        )
-        say(f"Read it with `models show {out}`, and check it with `models eval {out}`.")
+    text = f"Fitted to {len(provenance.fitted_episodes)} episodes. Check it with: models eval {out}"
+    report(as_json, {"model": out, **provenance.model_dump()}, text)
 
 
 @app.command()
 def show(folder: FolderArgument, as_json: JsonOption = False) -> None:
     """Print a twin's main tables. Its folder holds them all, as CSV."""
-    fitted = ranni_models.Twin.load(folder)
-    strikes = fitted.strikes.select(
-        "boss_anim_id", "strike", "mean_step", "swings", "hits", "damage"
-    )
-    tables = {"constants": fitted.constants, "staggers": fitted.staggers, "strikes": strikes}
+    twin = api.Twin.load(folder)
+    strikes = twin.strikes.select("boss_anim_id", "strike", "mean_step", "swings", "hits", "damage")
+    tables = {"constants": twin.constants, "staggers": twin.staggers, "strikes": strikes}
     if as_json:
         print_json({name: table.to_dicts() for name, table in tables.items()})
         return
@@ -87,17 +87,57 @@ def evaluate(
     folder: FolderArgument,
     dataset: OptionalDatasetOption = None,
     cross_validate: Annotated[
-        bool, typer.Option("--cross-validate", help="Refit for each fold, and pool all five.")
+        bool, typer.Option("--cross-validate", help="For a twin: refit for each fold, and pool.")
     ] = False,
     seed: SeedOption = 0,
     as_json: JsonOption = False,
 ) -> None:
     """Compare a model with episodes that it was not fitted to."""
+    from ranni_models.folder import model_kind
+    from ranni_models.measures import MEASURE_HEADER
+
+    kind = model_kind(folder)
     start_jax()
-    fidelity = ranni_models.evaluate_twin(folder, dataset, cross_validate=cross_validate, seed=seed)
-    if as_json:
-        print_json(fidelity)
-        return
+    if kind == "twin":
+        fidelity = api.evaluate_twin(folder, dataset, cross_validate=cross_validate, seed=seed)
+        return print_json(fidelity) if as_json else _print_fidelity(fidelity)
+    if cross_validate:
+        raise RanniError("--cross-validate is for twins. Train this model with each --test-fold.")
+    judge = api.evaluate_rudder if kind == "rudder" else api.evaluate_world
+    scores = judge(folder, dataset, page=folder / PAGE, seed=seed)
+    note(f"The charts are in {folder / PAGE}.")
+    return (
+        print_json(scores) if as_json else print_table(MEASURE_HEADER, scores.rows(), scores.basis)
+    )
+
+
+@app.command()
+def predict(
+    folder: FolderArgument, dataset: DatasetOption, out: ParquetOption, as_json: JsonOption = False
+) -> None:
+    """Write a world model's predictions, or RUDDER's credit, for every recorded row."""
+    from ranni_models.folder import model_kind
+
+    start_jax()
+    model = api.Rudder if model_kind(folder) == "rudder" else api.WorldModel
+    write_predictions(model.load(folder).predict(dataset), out, as_json)
+
+
+@app.command()
+def credit(
+    folder: FolderArgument,
+    dataset: DatasetOption,
+    episode: Annotated[str, typer.Option(help="An episode's id, or its file's name.")],
+    out: Annotated[Path, typer.Option(help="The page to write.")] = Path("credit.html"),
+    as_json: JsonOption = False,
+) -> None:
+    """Draw RUDDER's credit for each step of an episode."""
+    start_jax()
+    api.draw_credit(api.Rudder.load(folder).credit(dataset, episode), out)
+    report(as_json, {"out": out}, f"Wrote {out}.")
+
+
+def _print_fidelity(fidelity: "Fidelity") -> None:
     rows = [
         (
             row.name,

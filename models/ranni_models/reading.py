@@ -26,7 +26,7 @@ class Reading(NamedTuple):
 class Policy(NamedTuple):
     """`act(parameters, memory, reading)` gives the next memory and the chance of pressing."""
 
-    act: Callable[[Any, Any, Reading], tuple[Any, jax.Array]]
+    act: Callable[[Any, Any, Reading], tuple[Any, Any]]
     parameters: Any
     blank_memory: Any
 
@@ -46,14 +46,19 @@ def recorded_readings(steps: pl.DataFrame) -> Reading:
 
 def replay_policy(policy: Policy, steps: pl.DataFrame) -> np.ndarray:
     """The chance of a press on each row, given the recorded history and nothing after it."""
+    return replay(policy, steps).astype(np.float64)
+
+
+def replay(policy: Policy, steps: pl.DataFrame) -> Any:
+    """Whatever `policy.act` gives for each row."""
     episode_start = pl.int_range(pl.len()) - pl.col("step")
     batches = steps.with_columns(batch=episode_start // REPLAY_BATCH_STEPS).partition_by("batch")
-    chances = []
+    outputs = []
     for batch in batches:
         lanes = pack_lanes(batch["step"].to_numpy())
         readings = Reading(*(column[lanes.rows] for column in recorded_readings(batch)))
-        chances.append(lanes.to_rows(_replay(*policy, lanes.first, readings)))
-    return np.concatenate(chances).astype(np.float64)
+        outputs.append(jax.tree.map(lanes.to_rows, _replay(*policy, lanes.first, readings)))
+    return jax.tree.map(lambda *parts: np.concatenate(parts), *outputs)
 
 
 @jax.jit(static_argnums=0)

@@ -10,9 +10,11 @@ from ranni_datasets.commands import (
     DatasetOption,
     JsonOption,
     OptionalDatasetOption,
+    ParquetOption,
     SeedOption,
     command_group,
     report,
+    write_predictions,
 )
 from ranni_datasets.console import note, print_json, print_table, say
 from ranni_models.cli import start_jax
@@ -23,6 +25,9 @@ if TYPE_CHECKING:
 app = command_group("Train policies, and judge them on recordings that they never saw.")
 
 RunArgument = Annotated[Path, typer.Argument(help="A folder made by `rl train`.")]
+WorldOption = Annotated[
+    bool, typer.Option(help="Ask a world model too, fitting it the first time.")
+]
 TimestepsOption = Annotated[int | None, typer.Option(help="Steps to train for.")]
 
 
@@ -64,13 +69,18 @@ def evaluate(
         bool,
         typer.Option("--cross-validate", help="Train the other four folds, and pool all five."),
     ] = False,
+    world: WorldOption = True,
     seed: SeedOption = 0,
     as_json: JsonOption = False,
 ) -> None:
     """Estimate a run's hit rate on unseen recordings, beside baselines."""
     start_jax()
     _print_verdict(
-        ranni_rl.evaluate(run, dataset, cross_validate=cross_validate, seed=seed), run, as_json
+        ranni_rl.evaluate(
+            run, dataset, cross_validate=cross_validate, world_model=world, seed=seed
+        ),
+        run,
+        as_json,
     )
 
 
@@ -78,18 +88,12 @@ def evaluate(
 def predict(
     run: RunArgument,
     dataset: DatasetOption,
-    out: Annotated[Path, typer.Option(help="The Parquet file to write.")],
+    out: ParquetOption,
     as_json: JsonOption = False,
 ) -> None:
     """Write the policy's chance of pressing dodge on every recorded row."""
-    from ranni_datasets.files import replacing
-
     start_jax()
-    predictions = ranni_rl.predict(run, dataset)
-    with replacing(out) as scratch:
-        predictions.write_parquet(scratch)
-    rows = len(predictions)
-    report(as_json, {"out": out, "rows": rows}, f"Wrote {rows:,} rows to {out}.")
+    write_predictions(ranni_rl.predict(run, dataset), out, as_json)
 
 
 @app.command()

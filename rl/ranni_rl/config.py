@@ -11,6 +11,15 @@ from ranni_datasets.files import Document, parse_yaml, read_yaml
 from ranni_datasets.splits import FOLDS
 
 MAX_ROLLOUT_STEPS = 2**22
+# Upstream's values, which a shaper that is on takes for the keys left out.
+_USUAL_SHAPING = {
+    "dodge_window_reward": 2.0,
+    "world_model_danger_penalty": -1.0,
+    "world_model_danger_threshold": 0.3,
+    "world_model_dodge_bonus": 1.0,
+    "world_model_dodge_benefit_threshold": 0.05,
+    "rudder_credit_scale": 1.0,
+}
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Width = Annotated[int, Field(ge=1, le=4096)]
@@ -93,6 +102,41 @@ class TrainConfig(PpoConfig):
         default=False, description="Fit it to simulated ones beside real ones"
     )
     save_freq: PositiveInt = Field(default=10, description="Rollouts between checkpoints")
+    dodge_window_reward: float | None = Field(
+        default=None, ge=0, description="Pay for a tap at a window's best step (2)"
+    )
+    dodge_window_model: str | None = Field(default=None, description="A dodge_windows.json to use")
+    world_model_danger_penalty: float | None = Field(
+        default=None, le=0, description="Times the chance of a hit ahead (-1)"
+    )
+    world_model_danger_threshold: Share | None = Field(
+        default=None, description="The chance above which that is charged (0.3)"
+    )
+    world_model_dodge_bonus: float | None = Field(
+        default=None, ge=0, description="Times the chance that a press removes (1)"
+    )
+    world_model_dodge_benefit_threshold: Share | None = Field(
+        default=None, description="The benefit above which that is paid (0.05)"
+    )
+    world_model: str | None = Field(default=None, description="A world model's folder to use")
+    rudder_credit_scale: float | None = Field(
+        default=None, ge=0, description="How much of a hit's penalty moves earlier (1)"
+    )
+    rudder_update_freq: PositiveInt | None = Field(
+        default=None, description="Rollouts between refits of RUDDER (never)"
+    )
+    rudder_model: str | None = Field(default=None, description="A RUDDER model's folder to use")
+
+    def uses(self, shaper: str) -> bool:
+        """Any key that starts with a shaper's name turns it on, unless it is 0."""
+        return any(value for key, value in self if key.startswith(shaper))
+
+    def shaping(self, key: str) -> float:
+        return _USUAL_SHAPING[key] if getattr(self, key) is None else getattr(self, key)
+
+    @property
+    def included(self) -> dict[str, Any]:
+        return self.model_dump(include={"include_flagged", "include_simulated"})
 
 
 def gather_settings(

@@ -27,4 +27,4 @@ def run_demo(out: Path | str, *, seed: int = 0, config: Mapping[str, Any] | None
     random = scripted(dodge_prob=RANDOM_DODGE_PROB)
     episodes = simulated_episodes(Twin.load(SHIPPED_TWIN), random, EPISODES, seed)
     revision = add_episodes(DATASET, episodes, message="Simulate random play", workspace=out)
-    return evaluate(train(revision, out / RUN, config), seed=seed, workspace=out)
+    return evaluate(train(revision, out / RUN, config), world_model=False, seed=seed, workspace=out)

@@ -6,13 +6,21 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from ranni_models.encoder import (
+    Memory,
+    Observation,
+    blank_memory,
+    build_vocabulary,
+    encode,
+    remember,
+    token_count,
+)
 from ranni_models.scripts import RANDOM_DODGE_PROB
 from ranni_models.twin.dynamics import compile_twin
 from ranni_models.twin.fight import EPISODE_STEPS, Draws, Fight, read_fight, start_fight, step_fight
 from ranni_models.twin.tables import Twin
 from ranni_rl.config import TrainConfig
-from ranni_rl.encoder import Memory, blank_memory, build_vocabulary, encode, remember, token_count
-from ranni_rl.environment import Observation, Outcome
+from ranni_rl.environment import Outcome
 
 START_EPISODES = 32
 

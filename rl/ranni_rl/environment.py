@@ -5,10 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 from jax import Array
 
-
-class Observation(NamedTuple):
-    features: Array  # float
-    tokens: Array  # int, below the environment's `token_count`; each is embedded
+from ranni_models.encoder import Observation
 
 
 class Outcome(NamedTuple):

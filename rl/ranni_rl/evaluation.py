@@ -8,17 +8,21 @@ from ranni_datasets.errors import RanniError
 from ranni_datasets.revision import Revision, open_dataset
 from ranni_datasets.splits import FOLDS, fold_of
 from ranni_datasets.store import Workspace
-from ranni_models.estimate import estimate_score, observed_score
+from ranni_models.estimate import Score, estimate_score, observed_score
 from ranni_models.holdout import Holdout, open_holdout
-from ranni_models.reading import replay_policy
+from ranni_models.reading import Reading, recorded_readings, replay_policy
 from ranni_models.scripts import baselines
 from ranni_models.twin.fight import Trace
 from ranni_models.twin.trial import Trial
+from ranni_models.world.imagination import imagine
 from ranni_rl.config import with_settings
 from ranni_rl.report import Judged, write_report
 from ranni_rl.run import Run, RunLike
+from ranni_rl.run_models import world_model_of
 from ranni_rl.training import train
 from ranni_rl.verdict import Scores, Verdict
+
+IMAGINED_EPISODES = 64
 
 
 def evaluate(
@@ -26,12 +30,14 @@ def evaluate(
     dataset: str | Revision | None = None,
     *,
     cross_validate: bool = False,
+    world_model: bool = True,
     seed: int = 0,
     workspace: Workspace = None,
 ) -> Verdict:
     """Estimate the run's hit rate beside the baselines', and bring its report up to date.
 
     `cross_validate` trains the same config for each other fold, so that every episode counts.
+    `world_model` also lets the policy play in a world model, which is fitted once for each run.
     """
     run = Run.open(run)
     provenance, policy = run.card.provenance, run.policy
@@ -40,6 +46,11 @@ def evaluate(
         raise RanniError(
             f"Cross-validation judges a run on its own revision, not on {revision}. "
             "Leave out --dataset or --cross-validate."
+        )
+    if cross_validate and (run.card.config.world_model or run.card.config.rudder_model):
+        raise RanniError(
+            "A named shaper model has seen the other folds. To cross-validate, train without "
+            "naming it, so that each fold builds its own."
         )
     holdout = open_holdout(provenance, revision, keep_fitted=cross_validate)
     runs = _fold_runs(run, revision) if cross_validate else [run]
@@ -57,6 +68,7 @@ def evaluate(
         real=estimate_score(holdout.logged, p_dodge, seed),
         twin=observed_score(pooled.damage_taken > 0, pooled.dodge, seed),
         twin_estimate=trials[own].estimate(runs[own].policy),
+        world=_imagined_score(run, holdout, seed, workspace) if world_model else None,
         baselines={
             name: Scores(real=holdout.score(script, seed), twin=trials[own].score(script))
             for name, script in baselines(holdout.profile, provenance.step_hz).items()
@@ -67,6 +79,25 @@ def evaluate(
     )
     write_report(run, Judged(verdict, plays[own], holdout.fight))
     return verdict
+
+
+def _imagined_score(run: Run, holdout: Holdout, seed: int, workspace: Workspace) -> Score | None:
+    reference, judged_on = run.card.provenance.reference, holdout.selection.revision
+    try:
+        model = world_model_of(
+            run,
+            lambda: (
+                judged_on
+                if judged_on.reference == reference
+                else open_dataset(reference, workspace)
+            ),
+        )
+    except RanniError as error:
+        note(f"There is no second opinion from a world model: {error}")
+        return None
+    start = Reading(*(column[0] for column in recorded_readings(holdout.steps.head(1))))
+    trace = imagine(model, run.policy, start, IMAGINED_EPISODES, seed)
+    return observed_score(trace.damage_taken > 0, trace.dodge, seed)
 
 
 def _fold_runs(run: Run, revision: Revision) -> list[Run]:

@@ -4,11 +4,11 @@ import math
 
 import flax.linen as nn
 import jax
-import jax.numpy as jnp
 from jax import Array
 
+from ranni_models.encoder import Observation
+from ranni_models.layers import embed
 from ranni_rl.config import PpoConfig
-from ranni_rl.environment import Observation
 
 
 class Trunk(nn.Module):
@@ -17,16 +17,10 @@ class Trunk(nn.Module):
 
     @nn.compact
     def __call__(self, observation: Observation) -> Array:
-        hidden = observation.features
-        for layer, width in enumerate(self.config.hidden_sizes):
-            hidden = nn.Dense(width)(hidden)
-            if layer == 0 and self.token_count:
-                table = self.param(
-                    "embedding", nn.initializers.normal(0.1), (self.token_count, width)
-                )
-                for token in jnp.unstack(observation.tokens, axis=-1):
-                    hidden += jnp.asarray(table).at[token].get(mode="promise_in_bounds")
-            hidden = getattr(nn, self.config.activation)(hidden)
+        activation, (first, *others) = getattr(nn, self.config.activation), self.config.hidden_sizes
+        hidden = activation(embed(self, observation, first, self.token_count))
+        for width in others:
+            hidden = activation(nn.Dense(width)(hidden))
         return hidden
 
 

@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from ranni_models.encoder import Observation
 from ranni_rl.config import PpoConfig
-from ranni_rl.environment import Observation
 from ranni_rl.network import entropy, log_prob
 
 

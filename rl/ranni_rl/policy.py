@@ -6,8 +6,8 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
+from ranni_models.encoder import Memory, Vocabulary, blank_memory, encode, remember
 from ranni_models.reading import Policy, Reading
-from ranni_rl.encoder import Memory, Vocabulary, blank_memory, encode, remember
 from ranni_rl.network import ActorCritic
 
 

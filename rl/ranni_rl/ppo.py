@@ -4,7 +4,7 @@ The environments are split into shards. Each shard plays and differentiates on i
 and the shards average their gradients, so the result is that of one large batch.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -21,9 +21,8 @@ from ranni_rl.config import PpoConfig
 from ranni_rl.environment import Environment
 from ranni_rl.network import ActorCritic
 from ranni_rl.objective import Sample, gae, ppo_loss
-from ranni_rl.rollout import Player, Rollout, collect, start_players
-
-SHARD = "shard"
+from ranni_rl.rollout import SHARD, Player, Rollout, collect, start_players
+from ranni_rl.shapers import Shaper
 
 
 class Learner(NamedTuple):
@@ -33,12 +32,13 @@ class Learner(NamedTuple):
     weights: Any
     optimiser: Any
     players: Player
+    shaping: tuple
 
 
 class Ppo:
-    def __init__(self, env: Environment, config: PpoConfig) -> None:
+    def __init__(self, env: Environment, config: PpoConfig, shapers: Sequence[Shaper] = ()) -> None:
         prepare_jax()
-        self.env, self.config = env, config
+        self.env, self.config, self._shapers = env, config, shapers
         self.network = ActorCritic(config, env.key_count, env.token_count)
         minibatch = config.rollout_steps // config.num_minibatches
         divisible = config.num_envs % CPU_DEVICES == 0 and minibatch % CPU_DEVICES == 0
@@ -91,7 +91,8 @@ class Ppo:
         players = start_players(self.env, players_key, self.config.num_envs // self._shards)
         weights = self.network.init(weights_key, jax.vmap(self.env.observe)(players.state))
         optimiser = self._optimiser.init(ravel_pytree(weights)[0])
-        return Learner(jnp.int32(0), weights, optimiser, players)
+        shaping = tuple(shaper.start(len(players.live)) for shaper in self._shapers)
+        return Learner(jnp.int32(0), weights, optimiser, players, shaping)
 
     def _iterate_shard(self, learner: Learner, seed: Array) -> tuple[Learner, dict[str, Array]]:
         key = jax.random.fold_in(jax.random.key(seed), learner.iteration + 2)  # 0 and 1 started it
@@ -105,9 +106,17 @@ class Ppo:
             self.config.num_steps,
             self._progress(learner),
         )
-        samples, metrics = _prepare(rollout, last_value, self.config)
+        shaping, bonuses = [], {}
+        for shaper, state in zip(self._shapers, learner.shaping, strict=True):
+            state, bonuses[f"{shaper.name}_shaping"] = shaper.shape(
+                state, rollout, learner.iteration
+            )
+            shaping.append(state)
+        samples, metrics = _prepare(rollout, bonuses, last_value, self.config)
         weights, optimiser, losses = self._learn(learner, samples, deal_key)
-        return Learner(learner.iteration + 1, weights, optimiser, players), metrics | losses
+        return Learner(
+            learner.iteration + 1, weights, optimiser, players, tuple(shaping)
+        ), metrics | losses
 
     def _learn(self, learner: Learner, samples: Sample, key: Array) -> tuple[Any, Any, dict]:
         # As one vector, the gradient takes one exchange between shards and one optimiser kernel.
@@ -143,15 +152,23 @@ def deal(key: Array, count: int, epochs: int, hands: int) -> Array:
     return (jnp.arange(rounds) * hands + place).reshape(-1, rounds)
 
 
-def _prepare(rollout: Rollout, last_value: Array, config: PpoConfig) -> tuple[Sample, dict]:
-    """Flat samples with advantages normalised over the whole rollout, and its statistics."""
+def _prepare(
+    rollout: Rollout, bonuses: dict[str, Array], last_value: Array, config: PpoConfig
+) -> tuple[Sample, dict]:
+    """Flat samples with advantages normalised over the rollout, and its unshaped statistics."""
     discount = config.gamma * ~rollout.terminated
     advantage = gae(
-        rollout.reward, rollout.value, last_value, discount, rollout.live, config.gae_lambda
+        rollout.reward + sum(bonuses.values()),
+        rollout.value,
+        last_value,
+        discount,
+        rollout.live,
+        config.gae_lambda,
     )
     target = advantage + rollout.value
     moments = [jnp.ones_like(target), rollout.reward, advantage, advantage**2, target, target**2]
-    stacked = jnp.stack([*moments, *rollout.events.values()])
+    events = {**rollout.events, **bonuses}
+    stacked = jnp.stack([*moments, *events.values()])
     sums = jax.lax.psum((stacked * rollout.live).sum(axis=(1, 2)), SHARD)
     _, reward, mean, square, target_mean, target_square, *rates = sums / jnp.maximum(sums[0], 1)
     variance = jnp.maximum(square - mean**2, 0)
@@ -159,10 +176,7 @@ def _prepare(rollout: Rollout, last_value: Array, config: PpoConfig) -> tuple[Sa
     samples = Sample(*rollout[:4], normalised, target, rollout.live)
     metrics = {
         "reward_per_1000": 1000 * reward,
-        **{
-            f"{name}_per_1000": 1000 * rate
-            for name, rate in zip(rollout.events, rates, strict=True)
-        },
+        **{f"{name}_per_1000": 1000 * rate for name, rate in zip(events, rates, strict=True)},
         "explained_variance": 1 - variance / jnp.maximum(target_square - target_mean**2, 1e-8),
     }
     return jax.tree.map(lambda x: x.reshape(target.size, *x.shape[2:]), samples), metrics

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from ranni_datasets.charts import BLUE, GREY, RED, chart, panels
+from ranni_datasets.charts import BLUE, GREY, RED, attack_panels, chart, panels
 from ranni_datasets.page import Section, Table, write_page
 from ranni_features.runs import label_fight
 from ranni_models.twin.fight import Trace
@@ -30,8 +30,8 @@ def write_report(run: Run, judged: Judged | None = None) -> None:
     learning = Section(
         "Learning curve",
         [
-            "Rates in the twin, not the game. They are higher than the finished policy's, as it still "
-            "explores, and each short episode starts in the middle of random play."
+            "Rates in the twin, not the game. They are higher than the finished policy's, as "
+            "it still explores, and each short episode starts in the middle of random play."
         ],
         chart=chart(_learning_curve(pl.DataFrame(run.metrics()))),
     )
@@ -76,16 +76,13 @@ def _timing_section(run: Run, judged: Judged) -> Section:
     presses, hits = _share_by_step(played, "dodge"), _share_by_step(judged.recorded, "hit")
     attacks = run.twin.strikes.group_by("boss_anim_id").agg(pl.col("hits").sum())
     attacks = attacks.sort("hits", "boss_anim_id", descending=True).head(MAX_ATTACK_PANELS)
-    figure, grid = panels(len(attacks), width_in=11, height_in=1.5, columns=4)
-    for axes, anim_id in zip(grid, attacks["boss_anim_id"], strict=True):
+    figure, grid = attack_panels(attacks["boss_anim_id"])
+    for anim_id, axes in grid.items():
         for shares, colour, label in ((presses, BLUE, "press"), (hits, RED, "hit")):
             rows = shares.filter(pl.col("boss_anim_id") == anim_id)
             edges = np.arange(len(rows) + 1) - 0.5
             axes.stairs(rows["share"], edges, fill=True, color=colour, alpha=0.75, label=label)
-        axes.set(title=str(anim_id), ylim=(0, 1), yticks=(0, 1))
-        axes.locator_params(axis="x", nbins=5, integer=True)
-    grid[0].legend(frameon=False)
-    figure.supxlabel("step of the attack", fontsize="medium")
+    figure.axes[0].legend(frameon=False)
     text = (
         "Blue is how often the policy presses at each step of an attack, in the twin. Red is how "
         "often the attack hit there, in the recordings. A press protects 2 to 5 steps later."

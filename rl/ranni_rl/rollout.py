@@ -11,14 +11,18 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from ranni_models.encoder import Observation
 from ranni_models.lanes import select
-from ranni_rl.environment import Environment, Observation
+from ranni_rl.environment import Environment
 from ranni_rl.network import log_prob, sample_keys
+
+SHARD = "shard"  # the axis over which a batch of environments is split
 
 
 class Player(NamedTuple):
     state: Any
     live: Array
+    first: Array
 
 
 class Rollout(NamedTuple):
@@ -31,11 +35,16 @@ class Rollout(NamedTuple):
     reward: Array
     terminated: Array
     live: Array
+    first: Array  # of an episode
     events: Mapping[str, Array]
 
 
 def start_players(env: Environment, key: Array, count: int) -> Player:
-    return Player(jax.vmap(env.reset)(jax.random.split(key, count)), jnp.ones(count, bool))
+    return Player(
+        jax.vmap(env.reset)(jax.random.split(key, count)),
+        jnp.ones(count, bool),
+        jnp.ones(count, bool),
+    )
 
 
 def collect(
@@ -62,9 +71,10 @@ def collect(
             outcome.reward,
             outcome.terminated,
             players.live,
+            players.first,
             {**outcome.events, "episodes": ended},
         )
-        return Player(jax.vmap(select)(players.live, state, fresh), ~ended), row
+        return Player(jax.vmap(select)(players.live, state, fresh), ~ended, ~players.live), row
 
     keys = jax.random.split(action_key, steps), jax.random.split(step_key, (steps, count))
     players, rollout = jax.lax.scan(play, players, keys)

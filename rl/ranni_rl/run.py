@@ -11,12 +11,12 @@ import jax
 from ranni_datasets.errors import RanniError
 from ranni_datasets.files import Document
 from ranni_models.checkpoint import load_tree
+from ranni_models.encoder import blank_memory, build_vocabulary, encode, token_count
 from ranni_models.provenance import Provenance
 from ranni_models.reading import Policy
 from ranni_models.runtime import prepare_jax
 from ranni_models.twin.tables import Twin
 from ranni_rl.config import TrainConfig
-from ranni_rl.encoder import blank_memory, build_vocabulary, encode, token_count
 from ranni_rl.network import ActorCritic
 from ranni_rl.policy import dodge_policy
 

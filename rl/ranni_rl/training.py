@@ -15,12 +15,12 @@ from ranni_datasets.store import Workspace
 from ranni_models.checkpoint import load_tree, save_tree
 from ranni_models.runtime import prepare_jax
 from ranni_models.twin.fit import train_twin
-from ranni_models.twin.tables import Twin
 from ranni_rl.config import TrainConfig, with_settings
 from ranni_rl.dodge import DodgeEnvironment
 from ranni_rl.ppo import Ppo
 from ranni_rl.report import write_report
 from ranni_rl.run import CARD, CHECKPOINT, POLICY, TWIN, Run, RunCard
+from ranni_rl.run_models import load_shapers, named_models, store_shaper_models
 from ranni_rl.tracking import metrics_log
 
 _LOCK = ".lock"
@@ -64,24 +64,22 @@ def _create(
     if out.exists() and any(out.iterdir()) and not (out / _LOCK).exists():
         raise RanniError(f"{out} holds other files. Give --out a new or empty folder.")
     revision = open_dataset(dataset, workspace)
+    named = named_models(config, revision)
     note(f"Fitting a twin to {revision}.")
-    twin = _fit(revision, config)
-    run = Run(out, RunCard(provenance=twin.card.provenance, config=config))
+    twin = train_twin(revision, test_fold=config.test_fold, **config.included)
+    provenance = twin.card.provenance
+    for model in named.values():
+        provenance = provenance.including(model.card.provenance)
+    run = Run(out, RunCard(provenance=provenance, config=config))
     with _sole_trainer(out):
         if (out / CARD).exists():
             raise RanniError(f"Another `rl train` has just started in {out}. Choose another --out.")
         twin.save(out / TWIN)
+        for name, model in named.items():
+            model.save(out / name)
+        store_shaper_models(out, config, revision, provenance)
         run.card.save(out / CARD)
     return run
-
-
-def _fit(revision: Revision, config: TrainConfig) -> Twin:
-    return train_twin(
-        revision,
-        test_fold=config.test_fold,
-        include_flagged=config.include_flagged,
-        include_simulated=config.include_simulated,
-    )
 
 
 def _resumable(
@@ -119,7 +117,7 @@ def _sole_trainer(folder: Path) -> Iterator[None]:
 
 def _learn(run: Run, track: bool) -> None:
     config, checkpoint = run.card.config, run.folder / CHECKPOINT
-    ppo = Ppo(DodgeEnvironment(run.twin, config), config)
+    ppo = Ppo(DodgeEnvironment(run.twin, config), config, load_shapers(run))
     learner = load_tree(ppo.start(), checkpoint) if checkpoint.exists() else ppo.start()
     done = int(learner.iteration[0])
     total = config.iterations * config.rollout_steps

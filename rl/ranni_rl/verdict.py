@@ -27,6 +27,7 @@ class Scores(Document):
 
 class Verdict(Scores):
     twin_estimate: Score  # the estimate, made on the twin's random play
+    world: Score | None  # the policy playing in the world model's imagination
     baselines: dict[str, Scores]
     dataset: str
     simulated: bool  # the recordings came from a twin, so `real` is not about the game
@@ -63,10 +64,18 @@ class Verdict(Scores):
     @property
     def twin_check(self) -> str:
         alike = with_interval(self.twin_estimate.hits_per_1000, self.twin_estimate.hits_interval, 1)
+        imagined = self.world and with_interval(
+            self.world.hits_per_1000, self.world.hits_interval, 1
+        )
+        second = (
+            f" Playing in the world model, a second simulator, it takes {imagined}."
+            if imagined
+            else ""
+        )
         return (
             "The estimate keeps some of random play's stumbles, so it overstates a good policy's "
             f"hits. Made on the twin's random play, it gives this policy {alike}."
-        )
+        ) + second
 
     def rows(self) -> list[tuple[str, ...]]:
         """Under `SCORE_HEADER`."""

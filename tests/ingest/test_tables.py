@@ -10,7 +10,10 @@ import ranni_datasets as api
 from ranni_ingest import import_files
 from ranni_ingest.text_table import read_text_table
 
-CLEAN = "episode_id,step,boss_anim_id,hero_hp,dist_to_boss,dodge\na,0,2003000,2100,1.5,0\na,1,2003000,,2.25,1\n"
+CLEAN = (
+    "episode_id,step,boss_anim_id,hero_hp,dist_to_boss,dodge\n"
+    "a,0,2003000,2100,1.5,0\na,1,2003000,,2.25,1\n"
+)
 HEADER, FIRST, SECOND = CLEAN.splitlines()
 AS_SAVED = {
     "bom and crlf": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),

@@ -5,8 +5,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from ranni_models.encoder import Observation
 from ranni_rl.config import PpoConfig
-from ranni_rl.environment import Observation, Outcome
+from ranni_rl.environment import Outcome
 from ranni_rl.objective import gae
 from ranni_rl.ppo import Ppo, deal
 

@@ -36,7 +36,7 @@ def same_run(folder, other):
 
 
 def test_the_policy_beats_the_baselines_on_unseen_episodes(trained, simulated, browser_page):
-    verdict = run(f"rl eval '{trained.folder}' --json")
+    verdict = run(f"rl eval '{trained.folder}' --no-world --json")
     ids = simulated.arrow("episodes")["episode_id"].to_pylist()
     assert verdict["real"]["episodes"] == sum(fold_of(id) == 0 for id in ids)
     assert verdict["simulated"]
@@ -150,7 +150,7 @@ def test_cross_validation_judges_each_episode_by_the_run_that_never_saw_it(simul
     Path("c.yaml").write_text("total_timesteps: 2e4\nnum_envs: 63\nhidden_sizes: [8]\nseed: 5")
     run("rl train --dataset sim --out run --config c.yaml --seed 0 --set test_fold=2")
     assert json.loads(Path("run/run.json").read_text())["config"]["seed"] == 0
-    verdict = evaluate("run", cross_validate=True)
+    verdict = evaluate("run", cross_validate=True, world_model=False)
     assert (verdict.folds, verdict.real.episodes) == (5, 150)
     for fold in (0, 1, 3, 4):
         fitted = Run.open(f"run/folds/{fold}").card.provenance.fitted_episodes

@@ -3,6 +3,7 @@
 hero:
   run_anim_id: 10020100
   roll_anim_ids: [[27100, 27999]] # 27000 is the backstep, which has no i-frames
+  press_to_roll_s: 0.33 # until the roll is read; measured in the random-policy episodes
   roll_s: 0.7
   iframes_s: 0.433
   staggers:

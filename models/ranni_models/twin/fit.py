@@ -12,6 +12,7 @@ from ranni_datasets.selection import Selection, usable_episodes
 from ranni_datasets.store import Workspace
 from ranni_features.runs import FIGHT_COLUMNS, label_fight
 from ranni_features.strikes import strike_steps
+from ranni_models.folder import check_writable
 from ranni_models.provenance import Provenance
 from ranni_models.runtime import prepare_jax
 from ranni_models.twin.fit_boss import (
@@ -39,25 +40,34 @@ def train_twin(
     workspace: Workspace = None,
 ) -> Twin:
     """Fit a twin to the episodes outside `test_fold`, and save it in `out` if that is given."""
-    usable = usable_episodes(
-        open_dataset(dataset, workspace),
-        include_flagged=include_flagged,
-        include_simulated=include_simulated,
-    )
-    # The twin holds forward as random play does. People also steer, and attack.
-    usable = usable.preferring(pl.col("dodge_prob").is_not_null())
-    twin = fit_twin(_within_limits(usable.outside_fold(test_fold)), test_fold)
+    check_writable(out, "twin")
+    selection = training_episodes(dataset, test_fold, workspace, include_flagged, include_simulated)
+    twin = fit_twin(selection, test_fold)
     if out is not None:
         twin.save(Path(out))
     return twin
 
 
-def _within_limits(selection: Selection) -> Selection:
+def training_episodes(
+    dataset: str | Revision,
+    test_fold: int | None,
+    workspace: Workspace,
+    include_flagged: bool = False,
+    include_simulated: bool = False,
+) -> Selection:
+    """The episodes that a model of the fight is fitted to."""
+    usable = usable_episodes(
+        open_dataset(dataset, workspace),
+        include_flagged=include_flagged,
+        include_simulated=include_simulated,
+    )
+    # The models hold forward as random play does. People also steer, and attack.
+    selection = usable.preferring(pl.col("dodge_prob").is_not_null()).outside_fold(test_fold)
     hits, presses = selection.episodes.select("hits", "presses").sum().row(0)
     if hits < MIN_HITS or presses < MIN_PRESSES:
         raise RanniError(
             f"The {len(selection.episodes)} training episodes of {selection.revision} hold {hits} "
-            f"hits and {presses} presses. A twin needs {MIN_HITS} of each: add more recordings."
+            f"hits and {presses} presses. A model needs {MIN_HITS} of each: add more recordings."
         )
     by_id = selection.episodes.sort("episode_id")  # ids are hashes, so this is a random sample
     return selection.without(by_id.filter(pl.col("steps").cum_sum() > MAX_FIT_STEPS)["episode_id"])
@@ -105,7 +115,10 @@ def fit_twin(selection: Selection, test_fold: int | None) -> Twin:
         distance.noise,
     ]
     card = TwinCard(
-        provenance=provenance, hero=hero, start_anim_id=starts["boss_anim_id"].mode().sort()[0]
+        kind="twin",
+        provenance=provenance,
+        hero=hero,
+        start_anim_id=starts["boss_anim_id"].mode().sort()[0],
     )
     # Rounded here and not on saving, so that a twin behaves the same after it is loaded.
     return Twin(card, *(t.with_columns(cs.float().cast(pl.Float64).round(3)) for t in tables))

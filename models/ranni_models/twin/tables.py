@@ -2,24 +2,20 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
 import polars as pl
 
 from ranni_datasets.errors import RanniError
-from ranni_datasets.files import Document, write_bytes
+from ranni_datasets.files import write_bytes
 from ranni_datasets.profile import HeroProfile
-from ranni_models.provenance import Provenance
+from ranni_models.folder import CARD_NAME, ModelCard, require_kind
 
-CARD_NAME = "model.json"
 TABLES = ("constants", "staggers", "strikes", "moves", "transitions", "footwork", "noise")
 SHIPPED_TWIN = Path(__file__).with_name("margit")
 
 
-class TwinCard(Document):
-    kind: Literal["twin"] = "twin"
-    format_version: Literal[1] = 1
-    provenance: Provenance
+class TwinCard(ModelCard):
     hero: HeroProfile
     start_anim_id: int
 
@@ -49,8 +45,7 @@ class Twin:
     @classmethod
     def load(cls, folder: Path | str) -> Self:
         folder = Path(folder)
-        if not (folder / CARD_NAME).is_file():
-            raise RanniError(f"{folder} holds no model. Make one with `models train twin`.")
+        require_kind(folder, "twin")
         card = TwinCard.load(folder / CARD_NAME)
         return cls(card, *(_read_table(folder / f"{name}.csv") for name in TABLES))
 

@@ -3,6 +3,7 @@
 It keeps its own clocks, so it needs nothing but what the game's memory and our keys supply.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -12,11 +13,10 @@ import polars as pl
 from jax import Array
 
 from ranni_features.runs import state_ranges
-from ranni_models.reading import Reading
-from ranni_models.twin.contact import distance_ramps
+from ranni_models.reading import UNKNOWN_ANIM_ID, Policy, Reading, replay
+from ranni_models.twin.contact import DISTANCE_KNOTS, distance_ramps
 from ranni_models.twin.dynamics import compile_twin, forecast_strikes
 from ranni_models.twin.tables import Twin
-from ranni_rl.environment import Observation
 
 PRESS_HISTORY_STEPS = 12
 HIT_HISTORY_STEPS = 3  # after this the stagger shows
@@ -24,6 +24,11 @@ HERO_CLOCK_STEPS = 24
 FORECAST_SCALE = 3  # brings its peaks to about 1
 FORECAST_STEPS = 12
 GLITCH_STEPS = 2  # an unknown animation this short is a bad read
+
+
+class Observation(NamedTuple):
+    features: Any  # float
+    tokens: Any  # int; each is embedded
 
 
 class Vocabulary(NamedTuple):
@@ -34,6 +39,7 @@ class Vocabulary(NamedTuple):
     last_token: Any  # [move]
     overrun_steps: Any  # [token, move]: how late it is for that step to give way to that move
     forecast: Any  # [token, steps ahead]: the chance that a strike falls then
+    strike_to_come: Any  # [token]: at a later step of the same move
     hero_ranges: Any  # [range, (lowest id, highest id, hero state)]
 
 
@@ -65,13 +71,30 @@ def build_vocabulary(twin: Twin) -> Vocabulary:
     forecast = np.pad(
         forecast_strikes(compile_twin(twin), FORECAST_STEPS), ((starts[1], 0), (0, 0))
     )
+    later = pl.col("move_step") < pl.col("move_step").filter(pl.col("strike").is_not_null()).max()
+    to_come = twin.moves.select(later.over("boss_anim_id").fill_null(False)).to_series().to_numpy()
     return Vocabulary(
-        anim_ids, starts, ends - 1, overrun_steps, forecast, np.array(hero_ranges, np.int32)
+        anim_ids,
+        starts,
+        ends - 1,
+        overrun_steps,
+        forecast,
+        np.pad(to_come, (starts[1], 0)),
+        np.array(hero_ranges, np.int32),
     )
 
 
 def token_count(vocabulary: Vocabulary) -> int:
     return int(vocabulary.last_token[-1]) + 1
+
+
+def move_of(vocabulary: Vocabulary, anim_ids: np.ndarray) -> np.ndarray:
+    place = vocabulary.boss_anim_ids.searchsorted(anim_ids)
+    return np.where(np.isin(anim_ids, vocabulary.boss_anim_ids), place + 1, 0)
+
+
+def move_of_token(vocabulary: Vocabulary, boss_tokens: np.ndarray) -> np.ndarray:
+    return vocabulary.last_token.searchsorted(boss_tokens)
 
 
 def blank_memory() -> Memory:
@@ -114,6 +137,39 @@ def encode(vocabulary: Vocabulary, memory: Memory) -> Observation:
     ]
     tokens = [_boss_token(vocabulary, memory), memory.hero_state * HERO_CLOCK_STEPS + hero_step]
     return Observation(jnp.concatenate(features), jnp.stack(tokens))
+
+
+def distance_in(observation: Observation) -> Array:
+    """The distance, within the range that its ramps cover."""
+    ramps = observation.features[..., FORECAST_STEPS + 1 : FORECAST_STEPS + len(DISTANCE_KNOTS)]
+    return DISTANCE_KNOTS[0] + (ramps * np.diff(DISTANCE_KNOTS)).sum(axis=-1)
+
+
+def recent_presses(observation: Observation) -> Array:
+    """Whether the key was down 1, 2, ... steps ago."""
+    return observation.features[..., -HIT_HISTORY_STEPS - PRESS_HISTORY_STEPS : -HIT_HISTORY_STEPS]
+
+
+def translator(source: Vocabulary, target: Vocabulary) -> Callable[[Observation], Observation]:
+    """Renumbers tokens, for a model that was fitted to other episodes."""
+    tokens = np.arange(token_count(source))
+    move = move_of_token(source, tokens)
+    same_move = move_of(target, np.append(UNKNOWN_ANIM_ID, source.boss_anim_ids)[move])
+    step = tokens - source.first_token[move]
+    renumbered = np.minimum(target.first_token[same_move] + step, target.last_token[same_move])
+    table = np.where(step < 0, tokens, renumbered).astype(np.int32)  # The hero's come first.
+    return lambda observation: observation._replace(tokens=jnp.asarray(table)[observation.tokens])
+
+
+def encode_recordings(vocabulary: Vocabulary, steps: pl.DataFrame) -> Observation:
+    return replay(Policy(_observe, vocabulary, blank_memory()), steps)
+
+
+def _observe(
+    vocabulary: Vocabulary, memory: Memory, reading: Reading
+) -> tuple[Memory, Observation]:
+    memory = remember(vocabulary, memory, reading)
+    return memory, encode(vocabulary, memory)
 
 
 def _boss_token(vocabulary: Vocabulary, memory: Memory) -> Array:

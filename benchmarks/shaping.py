@@ -1,0 +1,104 @@
+"""Does shaping help? Steps until the policy takes half of random play's hits, in the twin."""
+
+import argparse
+import statistics
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from ranni_datasets.console import note, print_table
+from ranni_features import dodge_windows
+from ranni_ingest import import_files
+from ranni_models import train_rudder, train_twin, train_world
+from ranni_models.encoder import build_vocabulary
+from ranni_models.reading import Policy
+from ranni_models.scripts import scripted
+from ranni_models.twin.dynamics import Dynamics, compile_twin
+from ranni_models.twin.fight import simulate
+from ranni_models.twin.fit import training_episodes
+from ranni_rl.config import TrainConfig
+from ranni_rl.dodge import DodgeEnvironment
+from ranni_rl.policy import dodge_policy
+from ranni_rl.ppo import Ppo
+from ranni_rl.run_models import QUICK_WORLD
+from ranni_rl.shapers import RudderShaper, WindowShaper, WorldShaper
+
+BUDGETS = {
+    "live": TrainConfig(
+        num_envs=1,
+        num_steps=2048,
+        total_timesteps=500_000,
+        update_epochs=8,
+        episode_steps=1024,
+        learning_rate=3e-3,
+        ent_coef=0.05,
+    ),
+    "default": TrainConfig(),
+}
+
+
+def hits_per_1000(twin: Dynamics, policy: Policy) -> float:
+    return 1000 * float(np.mean(simulate(twin, policy, episodes=32, seed=0).damage_taken > 0))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("episodes", type=Path, help="a folder of random-policy .npz files")
+    parser.add_argument("--seeds", type=int, default=5)
+    options = parser.parse_args()
+    with TemporaryDirectory() as folder:
+        revision = import_files(options.episodes, "d", workspace=folder)
+        twin, rudder = train_twin(revision), train_rudder(revision)
+        world, windows = (
+            train_world(revision, config=QUICK_WORLD),
+            dodge_windows(training_episodes(revision, 0, None)),
+        )
+    dynamics, vocabulary = compile_twin(twin), build_vocabulary(twin)
+    goal = hits_per_1000(dynamics, scripted(0.1)) / 2
+
+    def steps_to_goal(ppo: Ppo, seed: int) -> float:
+        ppo.config = ppo.config.model_copy(update={"seed": seed})  # The compiled loop is reused.
+        learner = ppo.start()
+        for iteration in range(1, ppo.config.iterations + 1):
+            learner, _ = ppo.iterate(learner)
+            if (
+                hits_per_1000(dynamics, dodge_policy(network, vocabulary, ppo.weights(learner)))
+                <= goal
+            ):
+                return iteration * ppo.config.rollout_steps
+        return np.inf
+
+    rows = []
+    for budget, config in BUDGETS.items():
+        env = DodgeEnvironment(twin, config)
+        network = Ppo(env, config).network
+        each = [
+            WindowShaper(windows, vocabulary, twin.step_hz, config),
+            WorldShaper(world, vocabulary, config),
+            RudderShaper(rudder, vocabulary, config),
+        ]
+        medians = {}
+        for name, shapers in (
+            {"none": []} | {x.name: [x] for x in each} | {"all three": each}
+        ).items():
+            ppo = Ppo(env, config, shapers)
+            steps = sorted(steps_to_goal(ppo, seed) for seed in range(options.seeds))
+            medians[name] = statistics.median(steps)
+            rows.append(
+                [
+                    budget,
+                    name,
+                    medians[name],
+                    steps[0],
+                    steps[-1],
+                    round(medians["none"] / medians[name], 1),
+                ]
+            )
+            note(str(rows[-1]))
+    header = ["budget", "shaper", "median steps", "fewest", "most", "times fewer than none"]
+    print_table(header, rows, f"Steps to {goal:.1f} hits per 1,000, over {options.seeds} seeds")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,96 @@
+"""Dodge windows: when to press for each strike of each attack."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import polars as pl
+
+from ranni_datasets.errors import RanniError
+from ranni_datasets.profile import Profile
+from ranni_datasets.revision import Revision, open_dataset
+from ranni_datasets.selection import Selection, clean_episodes
+from ranni_datasets.store import Workspace
+from ranni_features import tables
+from ranni_features.fights import IS_RANDOM, load_fights
+from ranni_features.press_effect import measured_windows
+from ranni_features.roll_timing import timed_windows
+
+METHODS = ("random", "demos")
+_WHOLE = ("boss_anim_id", "strike", "press_from_step", "press_best_step", "press_to_step")
+_COUNTS = ("best_low_step", "best_high_step", "swings", "presses")
+_FRACTIONAL = (
+    "strike_mean_step",
+    "roll_step",
+    "press_sd_steps",
+    "hit_rate_undodged",
+    "hit_rate_best",
+)
+_LENGTHS = ("move_mean_steps", "move_sd_steps")
+_CURVE = {"boss_anim_id": pl.Int64, "strike": pl.Int64} | dict.fromkeys(
+    ("step", "value", "low", "high"), pl.Float64
+)
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Steps count from the start of the attack. A press before step 0 falls in the move before."""
+
+    table: pl.DataFrame
+    curves: pl.DataFrame
+    method: str
+    step_hz: float
+    profile: Profile
+
+    @classmethod
+    def of(
+        cls,
+        windows: Sequence[dict],
+        curves: Sequence[dict],
+        method: str,
+        step_hz: float,
+        profile: Profile,
+    ) -> Self:
+        schema: dict[str, Any] = dict.fromkeys(_WHOLE + _COUNTS, pl.Int64)
+        table = pl.DataFrame(windows, schema | dict.fromkeys(_FRACTIONAL + _LENGTHS, pl.Float64))
+        delay_steps = profile.hero.press_to_roll_s * step_hz
+        timed = ("strike_mean", "press_from", "press_best", "press_to", "roll")
+        table = (
+            table.insert_column(
+                2, pl.col("strike_mean_step").round().cast(pl.Int64).alias("strike_step")
+            )
+            .with_columns(pl.col("roll_step").fill_null(pl.col("press_best_step") + delay_steps))
+            .with_columns((pl.col(f"{x}_step") / step_hz).alias(f"{x}_s") for x in timed)
+            .with_columns(pl.col(pl.Float64).round(3), in_move_before=pl.col("press_best_step") < 0)
+            .sort(tables.STRIKE)
+        )
+        return cls(table, pl.DataFrame(curves, _CURVE), method, step_hz, profile)
+
+
+def dodge_windows(
+    dataset: str | Revision | Selection, *, method: str | None = None, workspace: Workspace = None
+) -> Windows:
+    """Measure windows on the dataset's random play, or else on its people's successful rolls."""
+    chosen = (
+        dataset
+        if isinstance(dataset, Selection)
+        else clean_episodes(open_dataset(dataset, workspace))
+    )
+    method = method or ("random" if len(chosen.where(IS_RANDOM).episodes) else "demos")
+    if method not in METHODS:
+        raise RanniError(f"There is no method {method!r}. Choose {' or '.join(METHODS)}.")
+    fights = load_fights(chosen.where(IS_RANDOM if method == "random" else ~IS_RANDOM))
+    windows, curves = (measured_windows if method == "random" else timed_windows)(fights)
+    if not windows:
+        raise RanniError(
+            f"{chosen.revision} has too few {'hits' if method == 'random' else 'successful rolls'} "
+            "to time any attack. Add more recordings."
+        )
+    lengths = (
+        tables.runs(fights)
+        .group_by("boss_anim_id")
+        .agg(move_mean_steps=pl.col("steps").mean(), move_sd_steps=pl.col("steps").std())
+    )
+    by_anim = lengths.rows_by_key("boss_anim_id", named=True, unique=True)
+    windows = [window | by_anim[window["boss_anim_id"]] for window in windows]
+    return Windows.of(windows, curves, method, fights.step_hz, fights.profile)

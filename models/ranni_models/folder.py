@@ -1,0 +1,36 @@
+"""A model's folder: a `model.json` that says what it is, beside its tables or weights."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from ranni_datasets.errors import RanniError
+from ranni_datasets.files import Document, read_json
+from ranni_models.provenance import Provenance
+
+CARD_NAME = "model.json"
+MAX_CARD_BYTES = 2**26
+
+
+class ModelCard(Document):
+    kind: str
+    format_version: Literal[1] = 1
+    provenance: Provenance
+
+
+def model_kind(folder: Path | str) -> str:
+    path = Path(folder) / CARD_NAME
+    if not path.is_file():
+        raise RanniError(f"{folder} holds no model. Make one with `models train`.")
+    card: Any = read_json(path, MAX_CARD_BYTES)
+    return str(card.get("kind")) if isinstance(card, dict) else "unknown"
+
+
+def require_kind(folder: Path | str, kind: str) -> None:
+    if (found := model_kind(folder)) != kind:
+        raise RanniError(f"{folder} holds a {found} model. Make one with `models train {kind}`.")
+
+
+def check_writable(folder: Path | str | None, kind: str) -> None:
+    """A model may replace one of its own kind, and no other."""
+    if folder is not None and (Path(folder) / CARD_NAME).exists() and model_kind(folder) != kind:
+        raise RanniError(f"{folder} holds a {model_kind(folder)} model. Give --out another folder.")

@@ -1,0 +1,73 @@
+"""A learned result with its interval and its baseline."""
+
+from collections.abc import Callable, Sequence
+from typing import Self
+
+import numpy as np
+
+from ranni_datasets.console import with_interval
+from ranni_datasets.files import Document
+from ranni_datasets.selection import Selection
+
+RESAMPLES = 200
+MEASURE_HEADER = ("measure", "model (95%)", "beside", "which is")
+
+
+class Measure(Document):
+    name: str
+    value: float
+    interval: tuple[float, float]
+    baseline: float
+    baseline_name: str
+
+
+class Report(Document):
+    dataset: str
+    episodes: int
+    simulated: bool
+    measures: tuple[Measure, ...]
+
+    @classmethod
+    def of(cls, unseen: Selection, measures: Sequence[Measure]) -> Self:
+        return cls(
+            dataset=unseen.revision.reference,
+            episodes=len(unseen.episodes),
+            simulated=unseen.simulated,
+            measures=tuple(measures),
+        )
+
+    @property
+    def basis(self) -> str:
+        return f"On {self.episodes} unseen {'SIMULATED' if self.simulated else 'real'} episodes"
+
+    def rows(self) -> list[tuple[str, ...]]:
+        """Under `MEASURE_HEADER`."""
+        return [
+            (x.name, with_interval(x.value, x.interval, 3), f"{x.baseline:.3f}", x.baseline_name)
+            for x in self.measures
+        ]
+
+
+def weighted_mean(values: np.ndarray, among: np.ndarray | int = 1) -> Callable[[np.ndarray], float]:
+    return lambda weight: float((weight * among) @ values / max((weight * among).sum(), 1e-9))
+
+
+def measure_all(listed: Sequence[tuple], episode: np.ndarray, seed: int) -> list[Measure]:
+    """Each of `listed` is a name, a statistic, a baseline and its name.
+
+    A statistic takes a weight for each row, through which episodes are resampled.
+    """
+    count = int(episode.max()) + 1
+    draws = np.random.default_rng(seed).multinomial(count, np.full(count, 1 / count), RESAMPLES)
+    return [
+        Measure(
+            name=name,
+            value=statistic(np.ones(len(episode))),
+            interval=np.quantile(
+                [statistic(1.0 * x[episode]) for x in draws], [0.025, 0.975]
+            ).tolist(),
+            baseline=baseline,
+            baseline_name=baseline_name,
+        )
+        for name, statistic, baseline, baseline_name in listed
+    ]

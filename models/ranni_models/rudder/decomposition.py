@@ -1,0 +1,84 @@
+"""Return decomposition on any sequence that is cut into segments. Arrays are [time, lane].
+
+An LSTM predicts a segment's return at every step. A step's credit is the change in that prediction,
+and what the prediction missed is settled when the segment closes, so credits sum to the return.
+"""
+
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from ranni_models.encoder import Observation
+from ranni_models.layers import embed, recur
+
+
+class Segments(NamedTuple):
+    inputs: Observation  # with the action, and nothing that shows the outcome
+    reward: Any
+    begins: Any
+    undecided: Any  # after this step, the segment's return may still change
+
+
+class Carry(NamedTuple):
+    state: Any
+    earned: Array
+
+
+class Decomposer(nn.Module):
+    width: int
+    token_count: int
+
+    @nn.compact
+    def __call__(self, state: Any, inputs: Observation, begins: Any) -> tuple[Any, Array]:
+        seen = nn.relu(embed(self, inputs, self.width, self.token_count))
+        state, remembered = recur(nn.OptimizedLSTMCell(self.width), state, seen, begins)
+        return state, nn.Dense(1, kernel_init=nn.initializers.zeros)(remembered)[..., 0]
+
+    def blank_carry(self, lanes: int) -> Carry:
+        return Carry((jnp.zeros((lanes, self.width)),) * 2, jnp.zeros(lanes))
+
+
+def expected_rest(
+    network: Decomposer, weights: Any, carry: Carry, segments: Segments
+) -> tuple[Carry, Array]:
+    """After each step, the predicted return less what has been earned; 0 once it is decided."""
+    outputs: Any = network.apply(weights, carry.state, segments.inputs, segments.begins)
+
+    def earn(before: Array, row: tuple[Array, Array]) -> tuple[Array, Array]:
+        earned = before * ~row[1] + row[0]
+        return earned, earned
+
+    last, earned = jax.lax.scan(earn, carry.earned, (segments.reward, segments.begins))
+    return Carry(outputs[0], last), (outputs[1] - earned) * segments.undecided
+
+
+def credits(network: Decomposer, weights: Any, segments: Segments) -> Array:
+    _, rest = expected_rest(
+        network, weights, network.blank_carry(segments.reward.shape[1]), segments
+    )
+    return segments.reward + jnp.diff(rest, axis=0, prepend=0)
+
+
+def decomposition_loss(
+    network: Decomposer, weights: Any, segments: Segments, first: Array
+) -> Array:
+    """Squared error at every undecided step of the segments that begin and end in the window."""
+    segments = segments._replace(begins=segments.begins | first)
+    _, rest = expected_rest(network, weights, network.blank_carry(first.shape[1]), segments)
+
+    def look_back(later: tuple[Array, Array], row: tuple[Array, ...]) -> tuple[Any, Any]:
+        reward, begins, undecided, first = row
+        to_come, seen_to_end = later[0] * undecided, later[1] | ~undecided
+        return ((to_come + reward) * ~begins, (seen_to_end | begins) & ~first), (
+            to_come,
+            seen_to_end,
+        )
+
+    nothing = jnp.zeros(first.shape[1]), jnp.zeros(first.shape[1], bool)
+    rows = segments.reward, segments.begins, segments.undecided, first
+    to_come, seen_to_end = jax.lax.scan(look_back, nothing, rows, reverse=True)[1]
+    whole = seen_to_end & (jnp.cumsum(segments.begins, axis=0) > 0)
+    return ((rest - to_come) ** 2 * whole).mean()

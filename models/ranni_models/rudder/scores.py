@@ -1,0 +1,88 @@
+"""Checking RUDDER against dodge windows on unseen episodes, and drawing an episode's credit."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from ranni_datasets.charts import BLUE, GREEN, RED, chart, panels
+from ranni_datasets.page import Section, write_page
+from ranni_datasets.revision import Revision
+from ranni_datasets.store import Workspace
+from ranni_features.windows import dodge_windows
+from ranni_models.holdout import open_holdout
+from ranni_models.measures import Report, measure_all, weighted_mean
+from ranni_models.rudder.model import Rudder
+
+STEPS_A_PANEL = 256
+MAX_PANELS = 16
+
+
+def evaluate_rudder(
+    model: Rudder | Path | str,
+    dataset: str | Revision | None = None,
+    *,
+    page: Path | str | None = None,
+    seed: int = 0,
+    workspace: Workspace = None,
+) -> Report:
+    """Compare the credit of presses inside and outside windows measured on the unseen episodes."""
+    model = Rudder.load(model)
+    holdout = open_holdout(model.card.provenance, dataset, workspace=workspace)
+    credited = model.predict(holdout.selection)
+    windows = dodge_windows(holdout.selection).table.select(
+        "boss_anim_id",
+        move_step=pl.int_ranges("press_from_step", pl.col("press_to_step") + 1),
+        inside=True,
+    )
+    cell = ["boss_anim_id", "move_step"]
+    presses = (
+        holdout.fight.filter("dodge", ~pl.col("flagged"))
+        .join(credited, on=["episode_id", "step"], maintain_order="left")
+        .join(windows.explode("move_step").unique(), on=cell, how="left", maintain_order="left")
+    )
+    credit, inside = presses["credit"].to_numpy(), presses["inside"].is_not_null().to_numpy()
+    episode = presses["episode_id"].rle_id().to_numpy()
+    undecomposed = -presses.filter(inside)["hit"].to_numpy().mean()
+    listed = [
+        (
+            "credit of a press inside a window",
+            weighted_mean(credit, inside),
+            undecomposed,
+            "its own reward",
+        ),
+        (
+            "credit of a press outside",
+            weighted_mean(credit, ~inside),
+            -presses.filter(~inside)["hit"].to_numpy().mean(),
+            "its own reward",
+        ),
+    ]
+    if page is not None:
+        draw_credit(credited.filter(pl.col("episode_id") == credited["episode_id"][0]), page)
+    return Report.of(holdout.selection, measure_all(listed, episode, seed))
+
+
+def draw_credit(episode: pl.DataFrame, path: Path | str) -> None:
+    """Draw what `Rudder.credit` returns."""
+    parts = list(episode.head(MAX_PANELS * STEPS_A_PANEL).iter_slices(STEPS_A_PANEL))
+    figure, grid = panels(len(parts), width_in=11, height_in=1.7)
+    for axes, rows in zip(grid, parts, strict=True):
+        axes.bar(rows["step"], rows["credit"], width=1, color=np.where(rows["dodge"], GREEN, BLUE))
+        for event, height, marker, colour in (("dodge", 1.1, "v", GREEN), ("hit", -1.3, "x", RED)):
+            steps = rows.filter(event)["step"]
+            axes.plot(steps, [height] * len(steps), marker, color=colour, markersize=4)
+        axes.set(
+            xlim=(rows["step"][0] - 1, rows["step"][0] + STEPS_A_PANEL), ylabel="credit, in hits"
+        )
+    grid[-1].set_xlabel("step")
+    text = (
+        "Triangles are presses, with their credit in green, and crosses are hits. Credit falls as "
+        "an attack begins and rises at a press that will dodge it. "
+        f"It sums to {episode['credit'].sum():.1f}."
+    )
+    write_page(
+        Path(path),
+        "RUDDER",
+        [Section(f"Episode {episode['episode_id'][0]}", [text], chart=chart(figure))],
+    )

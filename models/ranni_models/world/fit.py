@@ -1,0 +1,86 @@
+"""From a dataset to a world model."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import polars as pl
+
+from ranni_datasets.revision import Revision
+from ranni_datasets.store import Workspace
+from ranni_models.encoder import move_of
+from ranni_models.fitting import FitConfig, Recorded, encode_for_fitting, fit_sequences
+from ranni_models.folder import check_writable
+from ranni_models.neural import NeuralCard
+from ranni_models.provenance import Provenance
+from ranni_models.twin.fit import training_episodes
+from ranni_models.world.model import WorldModel, build_network
+from ranni_models.world.network import Labels, blank_state, world_loss
+
+CONFIG = FitConfig(
+    members=4,
+    width=48,
+    updates=1200,
+    window_steps=64,
+    batch_windows=16,
+    learning_rate=0.02,
+    weight_decay=0.15,
+)
+
+
+def train_world(
+    dataset: str | Revision,
+    out: Path | str | None = None,
+    *,
+    seed: int = 0,
+    config: FitConfig = CONFIG,
+    test_fold: int | None = 0,
+    workspace: Workspace = None,
+    **included: bool,
+) -> WorldModel:
+    """Fit a world model to the episodes outside `test_fold`. `included` is as for `train_twin`."""
+    check_writable(out, WorldModel.KIND)
+    config = config.model_copy(update={"seed": seed})
+    selection = training_episodes(dataset, test_fold, workspace, **included)
+    recorded = encode_for_fitting(selection, test_fold)
+    network = build_network(config, recorded.vocabulary)
+
+    def loss(weights: Any, rows: Any, first: jax.Array) -> jax.Array:
+        observation, pressed, labels = rows
+        state = blank_state(first.shape[1], config.width)
+        outputs: Any = network.apply(weights, state, observation, first, pressed)
+        return world_loss(outputs[1], labels)
+
+    weights = fit_sequences(
+        loss,
+        partial(WorldModel.blank_weights, config, recorded.vocabulary),
+        (recorded.observation, recorded.sequences["dodge"].to_numpy(), _labels(recorded)),
+        recorded.sequences["step"].to_numpy(),
+        recorded.validation,
+        config,
+    )
+    card = NeuralCard(
+        kind=WorldModel.KIND, provenance=Provenance.of(selection, test_fold), config=config
+    )
+    model = WorldModel(card, recorded.vocabulary, weights)
+    if out is not None:
+        model.save(Path(out))
+    return model
+
+
+def _labels(recorded: Recorded) -> Labels:
+    rows = recorded.sequences.select(
+        "hit",
+        "hit_ahead",
+        "next_anim_id",
+        "next_hero_state",
+        move_changes=pl.col("next_anim_id") != pl.col("boss_anim_id"),
+        distance_change=pl.col("next_distance").log1p() - pl.col("dist_to_boss").log1p(),
+        known=~pl.col("flagged") & ~pl.col("flagged").shift(-1),
+    )
+    rows = rows.with_columns(known=pl.col("known") & pl.all_horizontal(pl.all().is_not_null()))
+    columns = {column.name: column.fill_null(strategy="zero").to_numpy() for column in rows}
+    next_move = move_of(recorded.vocabulary, columns.pop("next_anim_id")).astype(np.int32)
+    return Labels(next_move=next_move, **columns)

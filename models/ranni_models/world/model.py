@@ -1,0 +1,154 @@
+"""A fitted world model, and the questions that it answers."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+from scipy.special import expit
+
+from ranni_datasets.errors import RanniError
+from ranni_datasets.revision import Revision
+from ranni_datasets.selection import Selection
+from ranni_datasets.store import Workspace
+from ranni_models.encoder import (
+    Observation,
+    Vocabulary,
+    blank_memory,
+    encode,
+    encode_recordings,
+    move_of,
+    move_of_token,
+    token_count,
+)
+from ranni_models.fitting import FitConfig
+from ranni_models.lanes import pack_lanes
+from ranni_models.neural import NeuralModel
+from ranni_models.world.network import Prediction, State, WorldNetwork, blank_state
+
+
+class HitChances(NamedTuple):
+    """The chance of a hit 2 to 5 steps from now, which is when a press protects."""
+
+    without_dodge: Any
+    with_dodge: Any
+
+
+def build_network(config: FitConfig, vocabulary: Vocabulary) -> WorldNetwork:
+    hero_states = int(vocabulary.hero_ranges[:, 2].max()) + 1
+    return WorldNetwork(
+        config.width, token_count(vocabulary), len(vocabulary.first_token), hero_states
+    )
+
+
+@dataclass(frozen=True)
+class WorldModel(NeuralModel):
+    KIND = "world"
+
+    @classmethod
+    def blank_weights(cls, config: FitConfig, vocabulary: Vocabulary, key: Any) -> Any:
+        one = encode(jax.device_put(vocabulary), blank_memory())
+        row, no = jax.tree.map(lambda x: x[None, None], one), jnp.zeros((1, 1), bool)
+        state = blank_state(1, config.width)
+        return build_network(config, vocabulary).init(key, state, row, no, no)
+
+    @cached_property
+    def network(self) -> WorldNetwork:
+        return build_network(self.card.config, self.vocabulary)
+
+    def blank_state(self, lanes: int) -> State:
+        config = self.card.config
+        return jax.vmap(lambda: blank_state(lanes, config.width), axis_size=config.members)()
+
+    def either_action(
+        self, state: Any, observation: Observation, first: Any
+    ) -> tuple[Any, Prediction]:
+        """For [time, lane] inputs, predictions as [no press or press, time, lane]."""
+        return _either_action(self.network, self.members, state, observation, first)
+
+    def hit_chances(
+        self, boss_anim_id: ArrayLike, boss_anim_step: ArrayLike, dist_to_boss: ArrayLike
+    ) -> HitChances:
+        """For one state or arrays of them, with a free hero. `predict` uses a recorded history."""
+        anim_id, step, distance = np.broadcast_arrays(boss_anim_id, boss_anim_step, dist_to_boss)
+        move = move_of(self.vocabulary, anim_id.ravel())
+        if (move == 0).any():
+            raise RanniError(f"The model never saw animation {anim_id.ravel()[move == 0][0]}.")
+        if not ((step >= 0) & (distance >= 0)).all():
+            raise RanniError("A step and a distance must be numbers, and not negative.")
+        observation = _rested_observations(
+            self.vocabulary, move, step.ravel().astype(np.int32), distance.ravel()
+        )
+        _, predicted = self.either_action(
+            self.blank_state(len(move)), observation, np.ones((1, len(move)), bool)
+        )
+        return HitChances(*_chance(predicted.hit_ahead).reshape(2, *anim_id.shape))
+
+    def predict(
+        self, dataset: str | Revision | Selection, *, workspace: Workspace = None
+    ) -> pl.DataFrame:
+        """Predictions for every row, from that row's observation and action and the rows before."""
+        return pl.concat(self._predict(steps) for steps in self.every_row(dataset, workspace))
+
+    def _predict(self, steps: pl.DataFrame) -> pl.DataFrame:
+        observation, lanes = (
+            encode_recordings(self.vocabulary, steps),
+            pack_lanes(steps["step"].to_numpy()),
+        )
+        grid = Observation(*(column[lanes.rows] for column in observation))
+        _, both = self.either_action(self.blank_state(lanes.rows.shape[1]), grid, lanes.first)
+        both = Prediction(*(lanes.to_rows(np.moveaxis(x, 0, 2)) for x in jax.device_get(both)))
+        row, pressed = np.arange(len(steps)), steps["dodge"].fill_null(False).to_numpy().astype(int)
+        taken = Prediction(*(column[row, pressed] for column in both))
+        move = move_of_token(self.vocabulary, observation.tokens[:, 0])
+        others = np.array(taken.next_move)
+        others[row, move] = others[:, 0] = -np.inf
+        share = 1 / np.exp(others - others.max(axis=1, keepdims=True)).sum(axis=1)
+        changes, anim_ids = _chance(taken.move_changes), np.append(0, self.vocabulary.boss_anim_ids)
+        current = (
+            pl.when(pl.Series(move > 0)).then(pl.Series(anim_ids[move])).otherwise("boss_anim_id")
+        )
+        other = pl.Series(anim_ids[others.argmax(axis=1)])
+        return steps.select(
+            "episode_id",
+            "step",
+            p_hit=_chance(taken.hit),
+            p_hit_ahead=_chance(taken.hit_ahead),
+            next_anim_id=pl.when(pl.Series(changes * share > 1 - changes))
+            .then(other)
+            .otherwise(current),
+            next_other_anim_id=other,
+            p_hit_ahead_without_dodge=_chance(both.hit_ahead[:, 0]),
+            p_hit_ahead_with_dodge=_chance(both.hit_ahead[:, 1]),
+            dist_change=(1 + pl.col("dist_to_boss")) * pl.Series(np.expm1(taken.distance_change)),
+        )
+
+
+@jax.jit(static_argnums=0)
+def _either_action(
+    network: WorldNetwork, weights: Any, state: Any, observation: Observation, first: Any
+) -> Any:
+    def member(weights: Any, state: Any) -> Any:
+        return network.apply(weights, state, observation, first, jnp.arange(2)[:, None, None])
+
+    state, predictions = jax.vmap(member)(weights, state)
+    return state, jax.tree.map(lambda x: x.mean(axis=0), predictions)
+
+
+@jax.jit
+def _rested_observations(
+    vocabulary: Vocabulary, move: Any, step: Any, distance: Any
+) -> Observation:
+    def one(move: Any, step: Any, distance: Any) -> Observation:
+        rested = blank_memory()._replace(hero_step=jnp.int32(10))
+        return encode(vocabulary, rested._replace(move=move, move_step=step, distance=distance))
+
+    return jax.tree.map(lambda x: x[None], jax.vmap(one)(move, step, distance))
+
+
+def _chance(logits: Any) -> np.ndarray:
+    return expit(np.asarray(logits, np.float64))

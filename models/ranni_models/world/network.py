@@ -1,0 +1,127 @@
+"""The world model's network and loss.
+
+As in Dreamer, a recurrent state sums up the past, and heads predict from it and the action what
+comes next. The game's state is small and discrete, so it is predicted itself, with no latent code.
+"""
+
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+
+from ranni_models.encoder import Observation, distance_in
+from ranni_models.layers import embed, recur
+
+MOTION_STEPS = 4
+HIT_LOGIT = -4.0  # the heads start near the usual rates
+CHANGE_LOGIT = -3.0
+
+
+class Prediction(NamedTuple):
+    hit: Any  # log-odds, as are the next two
+    hit_ahead: Any
+    move_changes: Any
+    next_move: Any  # [move] logits, should it change
+    next_hero_state: Any  # [state] logits
+    distance_change: Any  # mean of a Laplace distribution on the change in log(1 + distance)
+    distance_spread: Any
+
+
+class Labels(NamedTuple):
+    hit: Any
+    hit_ahead: Any
+    move_changes: Any
+    next_move: Any
+    next_hero_state: Any
+    distance_change: Any
+    known: Any
+
+
+class State(NamedTuple):
+    hidden: Array
+    distances: Array  # [MOTION_STEPS, lane], the latest last; 0 where there is none yet
+
+
+def blank_state(lanes: int, width: int) -> State:
+    return State(jnp.zeros((lanes, width)), jnp.zeros((MOTION_STEPS, lanes)))
+
+
+class Core(nn.Module):
+    width: int
+    token_count: int
+
+    @nn.compact
+    def __call__(self, state: State, observation: Observation, first: Any) -> tuple[State, Array]:
+        distances, motion = _motion(state.distances, distance_in(observation), first)
+        features = jnp.concatenate([observation.features, motion], axis=-1)
+        seen = embed(self, observation._replace(features=features), self.width, self.token_count)
+        seen = nn.relu(nn.Dense(self.width)(nn.relu(seen)))
+        hidden, remembered = recur(nn.GRUCell(self.width), state.hidden, seen, first)
+        belief = nn.Dense(self.width)(jnp.concatenate([seen, remembered], axis=-1))
+        return State(hidden, distances), belief
+
+
+def _motion(earlier: Array, distance: Array, first: Any) -> tuple[Array, Array]:
+    """The last few changes in distance. A lunge shows in them, and dates a strike within a step."""
+
+    def step(earlier: Array, row: tuple[Array, Array]) -> tuple[Array, Array]:
+        distances = jnp.concatenate([earlier * ~row[1], row[0][None]])
+        changes = (jnp.diff(distances, axis=0) * (distances[:-1] > 0)).T
+        return distances[1:], jnp.concatenate(
+            [2 * jnp.tanh(changes), jnp.tanh(8 * changes)], axis=1
+        )
+
+    return jax.lax.scan(step, earlier, (distance, first))
+
+
+class WorldNetwork(nn.Module):
+    width: int
+    token_count: int
+    move_count: int
+    hero_states: int
+
+    def setup(self) -> None:
+        self.core = Core(self.width, self.token_count)
+        self.action = nn.Dense(self.width, use_bias=False)
+        self.heads = nn.Dense(
+            5 + self.move_count + self.hero_states, kernel_init=nn.initializers.zeros
+        )
+
+    def __call__(
+        self, state: State, observation: Observation, first: Any, pressed: Any
+    ) -> tuple[State, Prediction]:
+        """Inputs are [time, lane]. `pressed` may have leading axes, to try several actions."""
+        state, belief = self.core(state, observation, first)
+        out = self.heads(
+            nn.relu(belief + self.action(jnp.asarray(pressed, jnp.float32)[..., None]))
+        )
+        return state, Prediction(
+            hit=out[..., 0] + HIT_LOGIT,
+            hit_ahead=out[..., 1] + HIT_LOGIT / 2,
+            move_changes=out[..., 2] + CHANGE_LOGIT,
+            next_move=out[..., 5 : 5 + self.move_count],
+            next_hero_state=out[..., 5 + self.move_count :],
+            distance_change=out[..., 3] / 10,
+            distance_spread=0.01 + jax.nn.softplus(out[..., 4]) / 10,
+        )
+
+
+def world_loss(predicted: Prediction, labels: Labels) -> Array:
+    """Unweighted likelihoods, so each head's output is a probability and not just a score."""
+    binary, choice = (
+        optax.sigmoid_binary_cross_entropy,
+        optax.softmax_cross_entropy_with_integer_labels,
+    )
+    error = jnp.abs(predicted.distance_change - labels.distance_change)
+    by_row = (
+        4 * binary(predicted.hit, labels.hit)
+        + 2 * binary(predicted.hit_ahead, labels.hit_ahead)
+        + binary(predicted.move_changes, labels.move_changes)
+        + labels.move_changes * choice(predicted.next_move, labels.next_move)
+        + 0.3 * choice(predicted.next_hero_state, labels.next_hero_state)
+        + 0.1 * (error / predicted.distance_spread + jnp.log(predicted.distance_spread))
+    )
+    return (by_row * labels.known).mean()

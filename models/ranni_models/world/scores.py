@@ -1,0 +1,103 @@
+"""Scoring a world model on unseen episodes, beside trivial baselines."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from ranni_datasets.revision import Revision
+from ranni_datasets.store import Workspace
+from ranni_features import tables
+from ranni_features.fights import Fights
+from ranni_models.holdout import open_holdout
+from ranni_models.measures import Measure, Report, measure_all, weighted_mean
+from ranni_models.world.model import WorldModel
+from ranni_models.world.page import draw_world
+
+
+def evaluate_world(
+    model: WorldModel | Path | str,
+    dataset: str | Revision | None = None,
+    *,
+    page: Path | str | None = None,
+    seed: int = 0,
+    workspace: Workspace = None,
+) -> Report:
+    """Score the model, and draw its calibration and each attack on `page` if that is given."""
+    model = WorldModel.load(model)
+    holdout = open_holdout(model.card.provenance, dataset, workspace=workspace)
+    fights = Fights(holdout.fight, holdout.profile, holdout.selection.step_hz)
+    predictions = model.predict(holdout.selection).rename({"next_anim_id": "predicted_anim_id"})
+    rows = tables.sequences(fights).join(
+        predictions, on=["episode_id", "step"], maintain_order="left"
+    )
+    rows = rows.filter(
+        ~pl.col("flagged"), ~pl.col("flagged").shift(-1), pl.col("hit_ahead").is_not_null()
+    )
+    report = Report.of(holdout.selection, _measures(rows, seed))
+    if page is not None:
+        draw_world(report, rows, tables.strikes(fights), Path(page))
+    return report
+
+
+def average_precision(happened: np.ndarray, chance: np.ndarray) -> Callable[[np.ndarray], float]:
+    """As a function of each row's weight. Equal chances share one threshold."""
+    _, level = np.unique(-chance, return_inverse=True)
+
+    def weighted(weight: np.ndarray) -> float:
+        found, called = np.bincount(level, weight * happened), np.bincount(level, weight).cumsum()
+        return float(found @ (found.cumsum() / called.clip(1e-9)) / max(found.sum(), 1e-9))
+
+    return weighted
+
+
+def _measures(rows: pl.DataFrame, seed: int) -> list[Measure]:
+    x = {column.name: column.to_numpy() for column in rows.drop("episode_id")}
+    hit, ahead, pressed, ones = x["hit"], x["hit_ahead"], x["dodge"], np.ones(len(rows))
+    changed = x["next_anim_id"] != x["boss_anim_id"]
+    commonest = rows.filter(changed)["next_anim_id"].mode().min()
+    change = x["next_distance"] - x["dist_to_boss"]
+
+    def log_loss(chance: np.ndarray) -> np.ndarray:
+        return -np.log(np.where(hit, chance, 1 - chance).clip(1e-9))
+
+    measured_effect = weighted_mean(ahead, ~pressed)(ones) - weighted_mean(ahead, pressed)(ones)
+    effect = x["p_hit_ahead_without_dodge"] - x["p_hit_ahead_with_dodge"]
+    listed = [
+        ("hit now: average precision", average_precision(hit, x["p_hit"]), hit.mean(), "constant"),
+        (
+            "hit now: log loss",
+            weighted_mean(log_loss(x["p_hit"])),
+            log_loss(hit.mean() * ones).mean(),
+            "constant",
+        ),
+        ("hit now: mean probability", weighted_mean(x["p_hit"]), hit.mean(), "recorded rate"),
+        (
+            "hit ahead: average precision",
+            average_precision(ahead, x["p_hit_ahead"]),
+            ahead.mean(),
+            "constant",
+        ),
+        ("hit ahead: effect of a press", weighted_mean(effect), measured_effect, "measured effect"),
+        (
+            "next animation: all steps",
+            weighted_mean(x["predicted_anim_id"] == x["next_anim_id"]),
+            1 - changed.mean(),
+            "no change",
+        ),
+        (
+            "next animation: at changes",
+            weighted_mean(x["next_other_anim_id"] == x["next_anim_id"], changed),
+            weighted_mean(x["next_anim_id"] == commonest, changed)(ones),
+            "commonest move",
+        ),
+        (
+            "distance: mean error",
+            weighted_mean(np.abs(x["dist_change"] - change)),
+            np.abs(change).mean(),
+            "no change",
+        ),
+    ]
+    episode = rows["episode_id"].rle_id().to_numpy()
+    return measure_all(listed, episode, seed)

@@ -1,0 +1,81 @@
+"""The models that a run uses beside its twin. It keeps its own copy of each."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from ranni_datasets.console import note
+from ranni_datasets.revision import Revision
+from ranni_features.windows import dodge_windows
+from ranni_features.windows_file import read_windows, write_windows
+from ranni_models.encoder import build_vocabulary
+from ranni_models.folder import CARD_NAME
+from ranni_models.provenance import Provenance
+from ranni_models.rudder.model import Rudder, train_rudder
+from ranni_models.twin.fit import training_episodes
+from ranni_models.world.fit import CONFIG, train_world
+from ranni_models.world.model import WorldModel
+from ranni_rl.config import TrainConfig
+from ranni_rl.run import Run
+from ranni_rl.shapers import RudderShaper, Shaper, WindowShaper, WorldShaper
+
+WINDOWS, WORLD, RUDDER = "dodge_windows.json", "world", "rudder"
+QUICK_WORLD = CONFIG.model_copy(update={"members": 2})
+
+
+def named_models(config: TrainConfig, revision: Revision) -> dict[str, WorldModel | Rudder]:
+    """Loaded before anything slow, so that a wrong name fails at once."""
+    if config.dodge_window_model:
+        read_windows(config.dodge_window_model, workspace=revision.store.workspace)
+    kinds = ((WORLD, WorldModel, config.world_model), (RUDDER, Rudder, config.rudder_model))
+    return {name: kind.load(folder) for name, kind, folder in kinds if folder}
+
+
+def store_shaper_models(
+    folder: Path, config: TrainConfig, revision: Revision, provenance: Provenance
+) -> None:
+    """Build, from the run's own training episodes, each model that is wanted and not named."""
+    selection = {"test_fold": config.test_fold, **config.included}
+    if config.uses("dodge_window"):
+        windows = (
+            read_windows(
+                config.dodge_window_model, boss=provenance.boss, workspace=revision.store.workspace
+            )
+            if config.dodge_window_model
+            else dodge_windows(training_episodes(revision, workspace=None, **selection))
+        )
+        write_windows(windows, folder / WINDOWS)
+    if config.uses("world_model") and not config.world_model:
+        _fit_world(folder, config, revision)
+    if config.uses("rudder") and not config.rudder_model:
+        note("Fitting RUDDER.")
+        train_rudder(revision, folder / RUDDER, seed=config.seed, **selection)
+
+
+def world_model_of(run: Run, revision: Callable[[], Revision]) -> WorldModel:
+    if not (run.folder / WORLD / CARD_NAME).exists():
+        _fit_world(run.folder, run.card.config, revision())
+    return WorldModel.load(run.folder / WORLD)
+
+
+def load_shapers(run: Run) -> list[Shaper]:
+    config, vocabulary, shapers = run.card.config, build_vocabulary(run.twin), []
+    if config.uses("dodge_window"):
+        windows = read_windows(run.folder / WINDOWS, boss=run.card.provenance.boss)
+        shapers.append(WindowShaper(windows, vocabulary, run.twin.step_hz, config))
+    if config.uses("world_model"):
+        shapers.append(WorldShaper(WorldModel.load(run.folder / WORLD), vocabulary, config))
+    if config.uses("rudder"):
+        shapers.append(RudderShaper(Rudder.load(run.folder / RUDDER), vocabulary, config))
+    return shapers
+
+
+def _fit_world(folder: Path, config: TrainConfig, revision: Revision) -> None:
+    note("Fitting a world model.")
+    train_world(
+        revision,
+        folder / WORLD,
+        seed=config.seed,
+        config=QUICK_WORLD,
+        test_fold=config.test_fold,
+        **config.included,
+    )

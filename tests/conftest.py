@@ -98,3 +98,21 @@ def browser_page():
         page.on("request", lambda r: r.url.startswith(("file:", "data:")) or problems.append(r.url))
         yield page
         assert not problems
+
+
+@pytest.fixture(scope="session")
+def world_folder(simulated, tmp_path_factory):
+    from ranni_models.world.fit import CONFIG, train_world
+
+    folder = tmp_path_factory.mktemp("world")
+    train_world(simulated, folder, config=CONFIG.model_copy(update={"members": 1, "updates": 700}))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def rudder_folder(simulated, tmp_path_factory):
+    from ranni_models import train_rudder
+
+    folder = tmp_path_factory.mktemp("rudder")
+    train_rudder(simulated, folder)
+    return folder

@@ -1,0 +1,139 @@
+"""The world model and RUDDER."""
+
+from functools import partial
+
+import jax
+import numpy as np
+import polars as pl
+import pytest
+from support import refused, run
+
+import ranni_datasets as api
+from ranni_models import Rudder, WorldModel, evaluate_rudder, evaluate_world, imagine, train_rudder
+from ranni_models.encoder import Observation, build_vocabulary, translator
+from ranni_models.fitting import FitConfig, fit_sequences
+from ranni_models.reading import Reading
+from ranni_models.rudder.decomposition import Decomposer, Segments, credits, decomposition_loss
+from ranni_models.scripts import scripted
+from ranni_models.world.scores import average_precision
+
+
+def test_average_precision_agrees_with_a_loop_over_thresholds():
+    rng = np.random.default_rng(0)
+    chance = rng.integers(8, size=200) / 8
+    happened = rng.random(200) < chance
+    expected = np.mean([happened[chance >= level].mean() for level in chance[happened]])
+    assert average_precision(happened, chance)(np.ones(200)) == pytest.approx(expected)
+
+
+def test_the_world_model_beats_its_baselines_and_sees_the_dodge(world_folder, simulated, tmp_path):
+    report = evaluate_world(world_folder, simulated, page=tmp_path / "page.html")
+    scores = {x.name: x for x in report.measures}
+    assert scores["hit now: average precision"].interval[0] > 0.4
+    assert scores["hit ahead: average precision"].interval[0] > 0.5
+    assert scores["next animation: at changes"].interval[0] > 0.25
+    for name in ("hit now: mean probability", "hit ahead: effect of a press"):
+        assert scores[name].value == pytest.approx(scores[name].baseline, rel=0.3)
+    assert (tmp_path / "page.html").read_text().count("<svg") == 2
+
+
+def test_hit_chances_for_one_state_or_many(world_folder):
+    model = WorldModel.load(world_folder)
+    one, many = (
+        model.hit_chances(2003000, 6, 1.5),
+        model.hit_chances([2003000, 2002002], [6, 1], 1.5),
+    )
+    assert one.without_dodge > 0.5 > 2 * one.with_dodge
+    assert many.without_dodge.tolist() == [
+        pytest.approx(one.without_dodge, abs=1e-5),
+        pytest.approx(0, abs=0.1),
+    ]
+    with pytest.raises(api.RanniError, match="never saw animation 5"):
+        model.hit_chances(5, 0, 1)
+
+
+def test_predictions_cover_every_row_and_use_nothing_later(world_folder, simulated):
+    steps = simulated.polars().head(300).collect()
+    kept = ["boss_anim_id", "hero_anim_id", "dist_to_boss", "dodge", "damage_taken"]
+    cut = steps.head(200).with_columns(pl.col("damage_taken") + 50 * (pl.col("step") == 199))
+    unseen = steps.head(20).with_columns(boss_anim_id=77, dist_to_boss=np.nan)
+    details = {"source": "test", "source_name": "", "boss": "margit", "step_hz": 9}
+    episodes = [
+        api.build_episode(x.select(kept).to_dict(), **details) for x in (steps, cut, unseen)
+    ]
+    api.add_episodes("d", episodes, message="")
+    run(f"models predict {world_folder} --dataset d --out p.parquet")
+    strange, short, whole = sorted(pl.read_parquet("p.parquet").partition_by("episode_id"), key=len)
+    np.testing.assert_allclose(
+        short.drop("episode_id"), whole.drop("episode_id").head(200), atol=1e-4
+    )
+    assert (whole["next_other_anim_id"] != steps["boss_anim_id"]).all()
+    assert strange["p_hit"].is_between(0, 1).all()
+    assert "holds a world model" in refused(f"models show {world_folder}")
+
+
+def test_imagination_ranks_scripts_as_the_twin_does(world_folder):
+    start = Reading(np.int32(2000020), np.int32(10020100), np.float32(37), False, False)
+    never, rolling = (
+        1000 * imagine(WorldModel.load(world_folder), script, start, 16).damage_taken.mean()
+        for script in (scripted(), scripted(period_steps=7))
+    )
+    assert never == pytest.approx(34, rel=0.35)
+    assert rolling < 0.7 * never
+
+
+def test_tokens_translate_between_vocabularies(shipped_twin, world_folder):
+    source, target = build_vocabulary(shipped_twin), WorldModel.load(world_folder).vocabulary
+    ours, theirs = (
+        x.first_token[1 + x.boss_anim_ids.searchsorted(2003014)] + 6 for x in (source, target)
+    )
+    assert translator(source, target)(Observation(None, np.array([ours, 3]))).tokens.tolist() == [
+        theirs,
+        3,
+    ]
+
+
+def test_credit_for_a_delayed_reward_goes_to_the_deciding_action():
+    step = np.tile(np.arange(12), 600)
+    action = np.random.default_rng(0).random(len(step)) < 0.5
+    reward = np.float32((step == 11) * np.roll(action, 8))  # Step 3 decides.
+    inputs = Observation(np.float32(action)[:, None], np.int32(step)[:, None])
+    rows, network = Segments(inputs, reward, step == 0, step < 11), Decomposer(16, 12)
+    grid = jax.tree.map(lambda x: x[-1200:].reshape(100, 12, *x.shape[1:]).swapaxes(0, 1), rows)
+    members = fit_sequences(
+        partial(decomposition_loss, network),
+        lambda key: network.init(key, network.blank_carry(100).state, grid.inputs, grid.begins),
+        rows,
+        np.arange(len(step)) % 600,
+        (np.arange(len(step)) >= 4800),
+        FitConfig(
+            width=16,
+            updates=400,
+            window_steps=48,
+            batch_windows=16,
+            learning_rate=0.02,
+            weight_decay=0,
+        ),
+    )
+    credit = np.asarray(credits(network, jax.tree.map(lambda x: x[0], members), grid))
+    np.testing.assert_allclose(credit.sum(axis=0), grid.reward.sum(axis=0), atol=1e-5)
+    np.testing.assert_allclose(credit[3], grid.inputs.features[3, :, 0] - 0.5, atol=0.12)
+    assert np.abs(credit[[1, 2, *range(4, 12)]]).max() < 0.12
+
+
+def test_credit_sums_to_the_return_and_moves_off_the_hits(
+    rudder_folder, simulated, monkeypatch, tmp_path
+):
+    model = Rudder.load(rudder_folder)
+    rows = model.credit(simulated, "twin-seed0-3")
+    assert rows["credit"].sum() == pytest.approx(-rows["hit"].sum(), abs=1e-3)
+    assert rows.filter("hit")["credit"].mean() > -0.5  # Most of the blame has moved earlier.
+    monkeypatch.chdir(simulated.store.workspace)
+    page = tmp_path / "c.html"
+    run(f"models credit {rudder_folder} --dataset sim --episode twin-seed0-3 --out {page}")
+    assert "<svg" in page.read_text()
+
+
+def test_real_presses_inside_a_window_get_more_credit(margit):
+    inside, outside = evaluate_rudder(train_rudder(margit), margit).measures
+    assert inside.interval[0] > outside.interval[1] + 0.1

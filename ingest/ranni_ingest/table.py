@@ -45,7 +45,10 @@ def read_steps_table(path: Path, is_parquet: bool, options: ImportOptions) -> It
                 rows = connection.from_arrow(
                     read_text_table(path, _NAMES, _TEXT, note_unknown).to_arrow()
                 )
-            yield from (_episode(one, path, options) for one in _by_episode(rows, path))
+            yield from (
+                _episode(one, path, options)
+                for one in _starting_alike(_by_episode(rows, path), path)
+            )
         except (duckdb.Error, OSError) as error:
             raise RanniError(f"{path} is not a readable table: {error}") from error
 
@@ -86,6 +89,20 @@ def _by_episode(rows: duckdb.DuckDBPyRelation, path: Path) -> Iterator[pl.DataFr
     if unfinished is None:
         raise RanniError(f"{path} has no rows.")
     yield unfinished
+
+
+def _starting_alike(episodes: Iterator[pl.DataFrame], path: Path) -> Iterator[pl.DataFrame]:
+    """A mistyped episode_id would otherwise cut an episode in two unnoticed."""
+    labels = {}
+    for rows in episodes:
+        if "step" in rows.columns and rows["episode_id"][0] is not None:
+            labels.setdefault(rows["step"][0], rows["episode_id"][0])
+        if len(labels) > 1:
+            starts = " but ".join(f"{label!r} at step {step}" for step, label in labels.items())
+            raise RanniError(
+                f"{path}: episodes start {starts}. Correct episode_id, or number each one's steps alike."
+            )
+        yield rows
 
 
 def _episode(rows: pl.DataFrame, path: Path, options: ImportOptions) -> Episode:
@@ -147,8 +164,8 @@ def _measure_hz(columns: dict[str, np.ndarray], origin: str) -> float | None:
     if "time_s" not in columns:
         return None
     time_s = columns["time_s"] = columns["time_s"] - columns["time_s"][0]
-    if not (np.diff(time_s) > 0).all():
+    if not (rises := np.diff(time_s) > 0).all():
         raise RanniError(
-            f"{origin}: time_s must be given on every row, and rise from step to step."
+            f"{origin}: time_s is empty or does not rise after row {rises.argmin() + 1}. Correct it."
         )
     return measured_hz(time_s)

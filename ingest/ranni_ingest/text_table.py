@@ -44,6 +44,9 @@ def read_text_table(
     del body
     kept = {name: pl.nth(place) for place, name in enumerate(wanted) if name}
     cells = cells.select(**kept).with_row_index(LINE, skipped + 2)
+    cells = cells.with_columns(
+        pl.col(x).str.replace_all(r"\s+", " ") for x in kept if x in text_columns
+    )
     cells = cells.filter(pl.any_horizontal(pl.col(*kept).is_not_null()))
     return _parse_numbers(
         cells, [name for name in kept if name not in text_columns], separator, path

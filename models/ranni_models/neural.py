@@ -1,6 +1,6 @@
 """What the world model and RUDDER have in common: weights over the shared encoder."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,8 +15,9 @@ from ranni_datasets.store import Workspace
 from ranni_features.runs import FIGHT_COLUMNS
 from ranni_models.checkpoint import load_arrays, load_tree, save_tree
 from ranni_models.encoder import Vocabulary
-from ranni_models.fitting import FitConfig
-from ranni_models.folder import CARD_NAME, ModelCard, require_kind
+from ranni_models.fitting import FitConfig, Recorded, encode_for_fitting, fit_sequences
+from ranni_models.folder import CARD_NAME, ModelCard, check_writable, require_kind
+from ranni_models.provenance import Provenance
 from ranni_models.runtime import prepare_jax
 
 
@@ -34,6 +35,30 @@ class NeuralModel:
     @classmethod
     def blank_weights(cls, config: FitConfig, vocabulary: Vocabulary, key: Any) -> Any:
         raise NotImplementedError
+
+    @classmethod
+    def fit(
+        cls,
+        objective: Callable[[FitConfig, Recorded], tuple[Callable, Any]],
+        selection: Selection,
+        test_fold: int | None,
+        config: FitConfig,
+        out: Path | str | None,
+    ) -> Self:
+        """`objective` gives the loss and the rows that `fit_sequences` takes."""
+        check_writable(out, cls.KIND)
+        recorded = encode_for_fitting(selection, test_fold)
+        loss, rows = objective(config, recorded)
+        blank = partial(cls.blank_weights, config, recorded.vocabulary)
+        step = recorded.sequences["step"].to_numpy()
+        members = fit_sequences(loss, blank, rows, step, recorded.validation, config)
+        card = NeuralCard(
+            kind=cls.KIND, provenance=Provenance.of(selection, test_fold), config=config
+        )
+        model = cls(card, recorded.vocabulary, members)
+        if out is not None:
+            model.save(Path(out))
+        return model
 
     def save(self, folder: Path) -> None:
         (folder / CARD_NAME).unlink(missing_ok=True)

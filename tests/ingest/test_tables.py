@@ -41,6 +41,7 @@ def test_a_table_as_people_save_it_gives_the_same_rows(content):
         (CLEAN.replace("2.25", "far"), "line 3: dist_to_boss 'far'"),
         (CLEAN.replace("2.25", "2,25"), "line 3: more cells"),
         (CLEAN.replace("a,1,", "a,2,"), "step 2 follows step 0"),
+        (CLEAN.replace("a,1,", "A,1,"), "number each one's steps alike"),
         (CLEAN.replace("a,1,", ",1,"), "episode_id is empty"),
         (CLEAN.replace("hero_hp", "dodge"), "two columns"),
         ("hero_hp;dist_to_boss\n5;1,234\n", "decimal mark or a thousands separator"),

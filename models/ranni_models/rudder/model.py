@@ -1,5 +1,6 @@
 """RUDDER on fights. A segment is a boss move up to its last strike, and a hit is worth -1."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -23,11 +24,9 @@ from ranni_models.encoder import (
     recent_presses,
     token_count,
 )
-from ranni_models.fitting import FitConfig, encode_for_fitting, fit_sequences
-from ranni_models.folder import check_writable
+from ranni_models.fitting import FitConfig, Recorded
 from ranni_models.lanes import pack_lanes
-from ranni_models.neural import NeuralCard, NeuralModel
-from ranni_models.provenance import Provenance
+from ranni_models.neural import NeuralModel
 from ranni_models.rudder.decomposition import Decomposer, Segments, credits, decomposition_loss
 from ranni_models.twin.fit import training_episodes
 
@@ -137,22 +136,12 @@ def train_rudder(
     **included: bool,
 ) -> Rudder:
     """Fit RUDDER to the episodes outside `test_fold`. `included` is as for `train_twin`."""
-    check_writable(out, Rudder.KIND)
-    config = config.model_copy(update={"seed": seed})
     selection = training_episodes(dataset, test_fold, workspace, **included)
-    vocabulary, observation, sequences, validation = encode_for_fitting(selection, test_fold)
-    weights = fit_sequences(
-        partial(decomposition_loss, Decomposer(config.width, token_count(vocabulary))),
-        partial(Rudder.blank_weights, config, vocabulary),
-        _recorded_segments(vocabulary, observation, sequences),
-        sequences["step"].to_numpy(),
-        validation,
-        config,
+    return Rudder.fit(
+        _objective, selection, test_fold, config.model_copy(update={"seed": seed}), out
     )
-    card = NeuralCard(
-        kind=Rudder.KIND, provenance=Provenance.of(selection, test_fold), config=config
-    )
-    model = Rudder(card, vocabulary, weights)
-    if out is not None:
-        model.save(Path(out))
-    return model
+
+
+def _objective(config: FitConfig, recorded: Recorded) -> tuple[Callable, Segments]:
+    network = Decomposer(config.width, token_count(recorded.vocabulary))
+    return partial(decomposition_loss, network), _recorded_segments(*recorded[:3])

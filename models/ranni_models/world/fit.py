@@ -1,6 +1,6 @@
 """From a dataset to a world model."""
 
-from functools import partial
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +11,7 @@ import polars as pl
 from ranni_datasets.revision import Revision
 from ranni_datasets.store import Workspace
 from ranni_models.encoder import move_of
-from ranni_models.fitting import FitConfig, Recorded, encode_for_fitting, fit_sequences
-from ranni_models.folder import check_writable
-from ranni_models.neural import NeuralCard
-from ranni_models.provenance import Provenance
+from ranni_models.fitting import FitConfig, Recorded
 from ranni_models.twin.fit import training_episodes
 from ranni_models.world.model import WorldModel, build_network
 from ranni_models.world.network import Labels, blank_state, world_loss
@@ -41,10 +38,13 @@ def train_world(
     **included: bool,
 ) -> WorldModel:
     """Fit a world model to the episodes outside `test_fold`. `included` is as for `train_twin`."""
-    check_writable(out, WorldModel.KIND)
-    config = config.model_copy(update={"seed": seed})
     selection = training_episodes(dataset, test_fold, workspace, **included)
-    recorded = encode_for_fitting(selection, test_fold)
+    return WorldModel.fit(
+        _objective, selection, test_fold, config.model_copy(update={"seed": seed}), out
+    )
+
+
+def _objective(config: FitConfig, recorded: Recorded) -> tuple[Callable, Any]:
     network = build_network(config, recorded.vocabulary)
 
     def loss(weights: Any, rows: Any, first: jax.Array) -> jax.Array:
@@ -53,21 +53,7 @@ def train_world(
         outputs: Any = network.apply(weights, state, observation, first, pressed)
         return world_loss(outputs[1], labels)
 
-    weights = fit_sequences(
-        loss,
-        partial(WorldModel.blank_weights, config, recorded.vocabulary),
-        (recorded.observation, recorded.sequences["dodge"].to_numpy(), _labels(recorded)),
-        recorded.sequences["step"].to_numpy(),
-        recorded.validation,
-        config,
-    )
-    card = NeuralCard(
-        kind=WorldModel.KIND, provenance=Provenance.of(selection, test_fold), config=config
-    )
-    model = WorldModel(card, recorded.vocabulary, weights)
-    if out is not None:
-        model.save(Path(out))
-    return model
+    return loss, (recorded.observation, recorded.sequences["dodge"].to_numpy(), _labels(recorded))
 
 
 def _labels(recorded: Recorded) -> Labels:

@@ -100,7 +100,8 @@ def _starting_alike(episodes: Iterator[pl.DataFrame], path: Path) -> Iterator[pl
         if len(labels) > 1:
             starts = " but ".join(f"{label!r} at step {step}" for step, label in labels.items())
             raise RanniError(
-                f"{path}: episodes start {starts}. Correct episode_id, or number each one's steps alike."
+                f"{path}: episodes start {starts}. "
+                "Correct episode_id, or number each one's steps alike."
             )
         yield rows
 
@@ -166,6 +167,6 @@ def _measure_hz(columns: dict[str, np.ndarray], origin: str) -> float | None:
     time_s = columns["time_s"] = columns["time_s"] - columns["time_s"][0]
     if not (rises := np.diff(time_s) > 0).all():
         raise RanniError(
-            f"{origin}: time_s is empty or does not rise after row {rises.argmin() + 1}. Correct it."
+            f"{origin}: time_s is empty or fails to rise after row {rises.argmin() + 1}. Mend it."
         )
     return measured_hz(time_s)

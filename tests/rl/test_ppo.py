@@ -8,6 +8,7 @@ import pytest
 from ranni_models.encoder import Observation
 from ranni_rl.config import PpoConfig
 from ranni_rl.environment import Outcome
+from ranni_rl.network import tanh
 from ranni_rl.objective import gae
 from ranni_rl.ppo import Ppo, deal
 
@@ -87,6 +88,12 @@ def test_gae_is_the_weighted_sum_of_errors_within_each_episode():
             expected[t] = sum((0.9 * 0.8) ** (k - t) * error[k] for k in episode if k >= t)
     found = gae(reward, value[:-1], jnp.float32(value[-1]), 0.9 * ~terminated, live, 0.8)
     np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_our_tanh_and_its_slope_match_the_librarys():
+    x = jnp.linspace(-20, 20, 4001)
+    ours, theirs = (jax.vmap(jax.value_and_grad(function))(x) for function in (tanh, jnp.tanh))
+    np.testing.assert_allclose(ours, theirs, atol=2.5e-4)
 
 
 def test_every_epoch_deals_each_row_once_and_differently():

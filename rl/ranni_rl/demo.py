@@ -15,7 +15,7 @@ from ranni_rl.training import train
 from ranni_rl.verdict import Verdict
 
 DATASET = "margit-simulated"
-RUN = "run"
+RUN = "demo"
 EPISODES = 180
 
 

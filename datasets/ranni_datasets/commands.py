@@ -1,5 +1,7 @@
 """What the five commands share: their options, and how they fail."""
 
+import signal
+import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -23,6 +25,9 @@ OptionalDatasetOption = Annotated[
 ]
 TargetOption = Annotated[
     str, typer.Option("--dataset", metavar="NAME", help="The dataset to add to, or to create.")
+]
+HostOption = Annotated[
+    str | None, typer.Option(metavar="H:P", help="The game's server. Loopback if left out.")
 ]
 ParquetOption = Annotated[Path, typer.Option("--out", help="The Parquet file to write.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
@@ -51,6 +56,13 @@ def command_group(summary: str) -> typer.Typer:
     )
     app.callback()(lambda: None)  # Otherwise Typer drops the name of a group's only command.
     return app
+
+
+def interrupt_on_signals() -> None:
+    """Make `kill` and a closed terminal unwind as Ctrl-C does, so that clean-up runs."""
+    if threading.current_thread() is threading.main_thread():
+        for name in {"SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"} & {*dir(signal)}:
+            signal.signal(getattr(signal, name), signal.default_int_handler)
 
 
 def report(as_json: bool, value: Any, text: str) -> None:

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from time import monotonic
 from typing import Any, TypeVar
 
@@ -87,6 +87,32 @@ def progress(label: str, total: int) -> Iterator[Callable[..., None]]:
 
     with bar:
         yield report
+
+
+@contextmanager
+def panel(title: str) -> Iterator[Callable[[dict[str, str]], None]]:
+    """Yield `show(fields)`: a live panel on a terminal, and an occasional line in a log."""
+    from rich.console import Console
+    from rich.live import Live
+    from rich.panel import Panel
+    from rich.text import Text
+
+    console, shown, logged_s = Console(stderr=True), {}, monotonic()
+
+    def drawn() -> Panel:
+        lines = (f"{name:<10} {value}" for name, value in list(shown.items()))
+        return Panel(Text("\n".join(lines)), title=Text(title), expand=False)
+
+    def show(fields: dict[str, str]) -> None:
+        nonlocal logged_s
+        shown.update(fields)
+        if not console.is_terminal and monotonic() - logged_s > LOG_EVERY_S:
+            logged_s = monotonic()
+            note("; ".join(f"{name}: {value}" for name, value in shown.items()))
+
+    live = Live(console=console, get_renderable=drawn, refresh_per_second=2, transient=True)
+    with live if console.is_terminal else nullcontext():
+        yield show
 
 
 def tracked(items: Sequence[Item], label: str) -> Iterator[Item]:

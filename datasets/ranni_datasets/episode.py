@@ -23,6 +23,10 @@ RANGES = {
     "dist_to_boss": (0, np.inf),
     "hero_hp_frac": (0, 1),
     "boss_hp_frac": (0, 1),
+    "hero_stamina_frac": (0, 1),
+    "hero_fp_frac": (0, 1),
+    "label_confidence": (0, 1),
+    "action_prob": (0, 1),
     "dodge": (0, 1),
     "dodge_prob": (0, 1),
     "damage_taken": (0, np.inf),
@@ -65,6 +69,10 @@ def build_episode(
     actions: Mapping[str, np.ndarray] | None = None,
     suspect: Mapping[str, np.ndarray] | None = None,
     content_hash: str | None = None,
+    policy: str | None = None,
+    title: str | None = None,
+    channel: str | None = None,
+    source_start_s: float | None = None,
 ) -> Episode:
     """Make an episode from equally long columns of `steps`, with NaN for unknown values.
 
@@ -90,6 +98,9 @@ def build_episode(
         "flags": _name_lists(row_flags),
     }
     dodge_prob = columns["dodge_prob"]
+    taken, dealt = (
+        np.fmax(columns[name], columns[f"{name}_frac"]) for name in ("damage_taken", "damage_dealt")
+    )
     summary = {
         "episode_id": episode_id,
         "source": source,
@@ -99,12 +110,18 @@ def build_episode(
         "step_hz": step_hz,
         "outcome": outcome or _outcome(columns),
         "dodge_prob": float(dodge_prob[0]) if (dodge_prob == dodge_prob[0]).all() else None,
-        "hits": _count_positive(columns["damage_taken"]),
+        "hits": _count_positive(taken),
+        "hits_dealt": _count_positive(dealt),
+        "heals": _count_positive(columns["healed_frac"]),
         "presses": _count_positive(columns["dodge"]),
         "flagged_steps": int(np.any(list(row_flags.values()), axis=0).sum()),
         "video": None,
         "keybinds": keybinds and ", ".join(map("=".join, sorted(keybinds.items()))),
         "licence": licence,
+        "policy": policy,
+        "title": title,
+        "channel": channel,
+        "source_start_s": source_start_s,
         "assumed": sorted({*assumed, *derived}),
         "flags": episode_flags,
     }

@@ -4,6 +4,7 @@ import difflib
 import hashlib
 import json
 import os
+import tomllib
 import uuid
 from collections import Counter
 from collections.abc import Iterator
@@ -73,6 +74,15 @@ def read_json(path: Path, max_bytes: int = MAX_DOCUMENT_BYTES) -> Any:
         return json.loads(read_text(path, max_bytes), object_pairs_hook=unique)
     except (ValueError, RecursionError) as error:
         raise RanniError(f"{path} is not valid JSON: {error}. Mend it there.") from error
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise RanniError(
+            f"{path} is not valid TOML: {error}. A Windows path needs 'single quotes'."
+        ) from error
 
 
 def parse_yaml(text: str, origin: object) -> Any:

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from pydantic import PositiveFloat
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
+from ranni_datasets.arena import Boundary, Point, read_boundary
 from ranni_datasets.catalog import check_name
 from ranni_datasets.files import Document, read_yaml
 
@@ -12,6 +13,7 @@ USUAL_STEP_HZ = 9.0  # upstream's unpaced loop, inferred from how fast the hero 
 _SHIPPED = Path(__file__).with_name("profiles")
 
 IdRanges = tuple[tuple[int, int], ...]  # inclusive
+Span = tuple[NonNegativeFloat, NonNegativeFloat]  # of a value that is not known exactly
 
 
 class Stagger(Document):
@@ -28,17 +30,48 @@ class HeroProfile(Document):
     staggers: dict[str, Stagger]
 
 
+class Character(Document):
+    """The factors are relative to the character in the recordings."""
+
+    hp: PositiveInt
+    stamina: PositiveInt
+    damage_dealt_factor: Span = (1, 1)
+    damage_taken_factor: Span = (1, 1)
+
+
+class Entrance(Document):
+    gate: tuple[float, float, float]  # X, Y and height, just outside the fog
+    turn_mouse: int  # to face it
+    hero_start: Point
+    boss_start: Point
+
+
 class Profile(Document):
     hero: HeroProfile
+    abilities: dict[str, Span]  # assumed, until recordings measure them
+    characters: dict[str, Character]
+    menu_keys: dict[str, tuple[str, ...]]
+    boundary: Boundary | None = None
+    entrance: Entrance | None = None
+    phase2_hp_frac: float = 0
     keybinds: dict[str, str]  # key or mouse button to action
     demo_vocabulary: tuple[int, ...] = ()  # the animation behind each index of a demo, from 1
     expert_roll_s: dict[int, tuple[float, ...]] = {}  # by boss animation
 
 
+def is_dodge(action: str) -> bool:
+    return action.lower().startswith(("dodge", "roll"))
+
+
 def load_profile(boss: str, workspace: Path) -> Profile:
-    """The game's facts, then ours about this boss, then the workspace's `profiles/BOSS.yaml`."""
+    """The game's facts, then ours about this boss, then the workspace's `profiles/BOSS.yaml`.
+
+    A `profiles/BOSS.arena.json` in the workspace replaces the boundary.
+    """
     file_name = f"{check_name(boss, 'boss')}.yaml"
     paths = [_SHIPPED / "elden_ring.yaml", _SHIPPED / file_name, workspace / "profiles" / file_name]
     layers = [path for path in paths if path.exists()]
     facts = {key: value for path in layers for key, value in read_yaml(path).items()}
+    if (traced := workspace / "profiles" / f"{boss}.arena.json").exists():
+        facts["boundary"] = read_boundary(traced)
     return Profile.parse(facts, layers[-1])

@@ -11,6 +11,8 @@ FLAG_REASONS = {
     "wrong_target_anim": "another character's animation was read as the boss's",
     "wrong_target_id": "the game reports another character as the target",
     "distance_spike": "the distance jumps away for one step and comes back",
+    "missed_step": "the game could not be read in time for this step",
+    "teleported": "the hero left the arena, and was put back",
 }
 
 MIN_IDLE_STEPS = 200

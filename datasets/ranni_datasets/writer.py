@@ -18,19 +18,25 @@ _CORRECTABLE = ("step_hz", "dodge_prob", "boss", "licence", "keybinds")  # by an
 
 
 def add_episodes(
-    dataset: str, episodes: Iterable[Episode], *, message: str, workspace: Workspace = None
+    dataset: str,
+    episodes: Iterable[Episode],
+    *,
+    message: str,
+    replace: bool = False,
+    workspace: Workspace = None,
 ) -> Revision:
     """Add episodes on top of the dataset's latest revision. No pin moves.
 
     An episode that is already there is skipped, unless it now states another step rate, press
-    probability, boss, licence or key binding: then it replaces the old one.
+    probability, boss, licence or key binding: then it replaces the old one, as it always does
+    with `replace`.
     With nothing new, no revision is made.
     """
     store, name = Store(workspace), writable_name(dataset)
     with store.writing():
         shards = latest_shards(store, name)
         corrected: set[str] = set()
-        added = write_shards(store, _new_episodes(store, shards, episodes, corrected))
+        added = write_shards(store, _new_episodes(store, shards, episodes, corrected, replace))
         return commit(store, name, without_episodes(store, shards, corrected) + added, message)
 
 
@@ -60,7 +66,11 @@ def commit(store: Store, name: str, shards: Sequence[Shard], message: str) -> Re
 
 
 def _new_episodes(
-    store: Store, shards: Sequence[Shard], episodes: Iterable[Episode], corrected: set[str]
+    store: Store,
+    shards: Sequence[Shard],
+    episodes: Iterable[Episode],
+    corrected: set[str],
+    replace: bool,
 ) -> Iterator[Episode]:
     """Yield the episodes to write, and collect in `corrected` the ids that they replace."""
     shard_of = {id: place for place, shard in enumerate(shards) for id in episode_ids(store, shard)}
@@ -79,6 +89,9 @@ def _new_episodes(
             continue
         seen.add(id)
         if id not in shard_of:
+            yield episode
+        elif replace:
+            corrected.add(id)
             yield episode
         elif _corrects(episode.summary, stored := summaries(shard_of[id])[id]):
             _refuse_to_forget(episode.summary, stored)

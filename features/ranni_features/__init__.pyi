@@ -1,3 +1,5 @@
+from .arena import draw_arena as draw_arena
+from .arena import read_arena as read_arena
 from .coaching import coach as coach
 from .moves import move_list as move_list
 from .moves import openings as openings

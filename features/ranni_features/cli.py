@@ -6,7 +6,13 @@ from typing import Annotated, Any
 import typer
 
 import ranni_features as api
-from ranni_datasets.commands import DatasetOption, JsonOption, OptionalDatasetOption, command_group
+from ranni_datasets.commands import (
+    DatasetOption,
+    JsonOption,
+    OptionalDatasetOption,
+    command_group,
+    report,
+)
 from ranni_datasets.console import note, print_json, print_records, say
 from ranni_datasets.errors import RanniError
 
@@ -78,6 +84,28 @@ def coach(
     )
     rows = api.coach(dataset, load(reference) if reference else None).to_dicts()
     _show(rows, as_json, "The last four columns split the hits by the timing of the press.")
+
+
+@app.command()
+def arena(
+    file: Annotated[Path, typer.Argument(help="A trace from `ingest trace`, or a boundary.")],
+    out: Annotated[Path | None, typer.Option(help="The boundary file to write.")] = None,
+    chart: Annotated[Path, typer.Option(help="The page to draw it on.")] = Path("arena.html"),
+    tolerance: Annotated[float, typer.Option(min=0, help="How far corners may be cut.")] = 0.5,
+    as_json: JsonOption = False,
+) -> None:
+    """Turn a walk round an arena into a boundary, and draw its signed distance field."""
+    from ranni_datasets.arena import write_boundary
+
+    if out is not None and out.exists() and out.samefile(file):
+        raise RanniError(f"--out would replace {file}. Name another file.")
+    found = api.read_arena(file, tolerance)
+    api.draw_arena(found, chart)
+    if out is not None:
+        write_boundary(found.boundary, out)
+    corners, area = found.boundary.corners, found.boundary.polygon.area
+    text = f"{len(corners)} corners enclose {area:,.0f} square units. The picture is in {chart}."
+    report(as_json, {"corners": corners, "area": area, "out": out, "chart": chart}, text)
 
 
 def _readable(row: dict[str, Any]) -> dict[str, Any]:

@@ -21,6 +21,8 @@ _DIRECT = {
 ATTRIBUTES = [
     *_DIRECT,
     "HeroMaxHp",
+    "HeroMaxSp",
+    "HeroMaxFp",
     "NpcMaxHp",
     "NpcId",
     *(f"{name}Pos{axis}" for name in ("HeroLocal", "NpcGlobal") for axis in _AXES),
@@ -46,12 +48,14 @@ def interpret(attributes: Mapping[str, np.ndarray], count: int) -> Samples:
     wrong_target = _unusual(read["NpcId"]) | _unusual(read["NpcMaxHp"])
     boss_hp = np.where(wrong_target, np.nan, read["NpcHp"])
     boss_hp[wrong_target_hp(boss_hp)] = np.nan
-    for who, hp, most in (
-        ("hero", read["HeroHp"], read["HeroMaxHp"]),
-        ("boss", boss_hp, read["NpcMaxHp"]),
+    for name, amount, most in (
+        ("hero_hp", read["HeroHp"], read["HeroMaxHp"]),
+        ("boss_hp", boss_hp, read["NpcMaxHp"]),
+        ("hero_stamina", read["HeroSp"], read["HeroMaxSp"]),
+        ("hero_fp", read["HeroFp"], read["HeroMaxFp"]),
     ):
         if (most > 0).any():
-            columns[f"{who}_hp_frac"] = (hp / np.where(most > 0, most, np.nan)).clip(0, 1)
+            columns[f"{name}_frac"] = (amount / np.where(most > 0, most, np.nan)).clip(0, 1)
     hp_lost = {"damage_taken": _drops(read["HeroHp"]), "damage_dealt": _drops(boss_hp)}
     return Samples(columns, wrong_target, hp_lost, _outcome(read["HeroHp"], boss_hp))
 

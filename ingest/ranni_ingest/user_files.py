@@ -16,6 +16,17 @@ KEYS = {
     *("EQUALS", "SEMICOLON", "APOSTROPHE", "GRAVE", "BACKSLASH", "COMMA", "PERIOD", "SLASH"),
     *("INSERT", "DELETE", "HOME", "END", "PAGE_UP", "PAGE_DOWN"),
 }
+# Siphon logs these, but cannot send them.
+SENDABLE_KEYS = KEYS - {
+    "RIGHT_CTRL",
+    "RIGHT_ALT",
+    "INSERT",
+    "DELETE",
+    "HOME",
+    "END",
+    "PAGE_UP",
+    "PAGE_DOWN",
+}
 ARROWS = {side: f"{side}_ARROW" for side in ("UP", "DOWN", "LEFT", "RIGHT")}  # as Siphon logs them
 
 
@@ -51,10 +62,6 @@ def read_keybinds(path: Path) -> dict[str, str]:
                 f"{path} binds {name} to both {bindings[name]} and {action}. Keep one."
             )
     return bindings
-
-
-def is_dodge(action: str) -> bool:
-    return action.lower().startswith(("dodge", "roll"))
 
 
 def read_vocabulary(path: Path) -> dict[int, int]:

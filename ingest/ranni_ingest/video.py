@@ -29,6 +29,20 @@ def frame_times_s(path: Path) -> np.ndarray:
         ) from error
 
 
+def copy_until(source: Path, end_s: float, path: Path) -> None:
+    """Copy the start of an MP4, without decoding it."""
+    with (
+        av.open(str(source), format="mp4") as original,
+        av.open(str(path), "w", format="mp4", options={"movflags": "faststart"}) as copy,
+    ):
+        stream = copy.add_stream_from_template(original.streams.video[0])
+        for packet in original.demux(video=0):
+            if packet.dts is None or packet.dts * packet.time_base > end_s:
+                break
+            packet.stream = stream
+            copy.mux(packet)
+
+
 def encode_frames(frames_bgr: Iterable[np.ndarray], fps: float, path: Path) -> None:
     """Frames are [height, width, 3]. The video is H.264, which every browser plays."""
     with av.open(str(path), "w", format="mp4", options={"movflags": "faststart"}) as container:

@@ -13,6 +13,35 @@ hero:
     # Includes getting up. No frame data was found, so the time is read off recordings.
     knockdown: { anim_ids: [[5400, 5799], [4260, 4279]], lock_s: 1.2 }
 
+# What dodge-only recordings cannot show, as the range that training draws from. Speeds are in
+# units a second. Rolls and stamina follow published frame data; attacks are guesses for a light
+# weapon. A twin replaces each with a measurement once a dataset holds enough of it.
+abilities:
+  run_speed: [3.6, 4.4]
+  sprint_speed: [5.3, 6.2]
+  roll_distance: [3.65, 4.34]
+  roll_stamina: [10, 14]
+  stamina_per_s: [40, 50]
+  stamina_pause_s: [0.8, 1.1]
+  attack_stamina: [12, 22]
+  attack_windup_s: [0.35, 0.55]
+  attack_s: [0.75, 1.05]
+  attack_reach: [2.4, 3.2]
+  attack_damage: [220, 340]
+  phase2_damage_factor: [1.0, 1.3]
+
+characters:
+  recorded: { hp: 2100, stamina: 170 }
+  level1:
+    hp: 414
+    stamina: 96
+    damage_dealt_factor: [0.3, 0.4]
+    damage_taken_factor: [1.0, 1.3]
+
+menu_keys:
+  quit: [ESC, UP_ARROW, E, Z, E, LEFT_ARROW, E]
+  load: [ENTER, ENTER, ENTER]
+
 # Project Ranni's usual bindings, used when an import names no keybinds file.
 keybinds:
   W: move_forward

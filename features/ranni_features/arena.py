@@ -1,0 +1,78 @@
+"""From a walk round an arena's edge to its boundary, and a picture of the distance field."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from ranni_datasets.arena import Boundary, read_boundary
+from ranni_datasets.errors import RanniError
+from ranni_datasets.files import read_json
+
+MAX_TRACE_BYTES = 2**26
+MAX_STRIDE = 20  # A longer step is a bad read or a teleport.
+MIN_AREA = 25
+MAX_GAP_SHARE = 0.25  # of the way round, between the walk's two ends
+
+
+class Arena(NamedTuple):
+    boundary: Boundary
+    walk: np.ndarray  # [sample, (X, Y)]; empty for a boundary file
+
+
+def read_arena(path: Path | str, tolerance: float = 0.5) -> Arena:
+    """Read a boundary file, or work one out from a trace, to within `tolerance` units."""
+    path = Path(path)
+    content = read_json(path, MAX_TRACE_BYTES)
+    if isinstance(content, dict) and "polygon" in content:
+        return Arena(read_boundary(path), np.empty((0, 2)))
+    try:
+        samples = [(sample["global_x"], sample["global_y"]) for sample in content["player_path"]]
+        walk = np.array(samples, float).reshape(-1, 2)
+    except (KeyError, TypeError, ValueError) as error:
+        raise RanniError(
+            f'{path} needs a "polygon", or a "player_path" with a number for each global_x and '
+            "global_y, as `ingest trace` writes it."
+        ) from error
+    walk = _without_spikes(walk[np.isfinite(walk).all(axis=1)])
+    corners = _enclosed(walk, path).simplify(tolerance).exterior.coords[:-1]
+    return Arena(Boundary.parse({"corners": corners}, path), walk)
+
+
+def draw_arena(arena: Arena, path: Path | str) -> None:
+    from ranni_datasets.charts import BLUE, chart, panels
+    from ranni_datasets.page import Section, write_page
+
+    field = arena.boundary.field()
+    x, y = (field.origin[i] + field.resolution * np.arange(field.cells.shape[i]) for i in (0, 1))
+    distance, normal_x, normal_y = field.cells.T
+    figure, (axes,) = panels(1, width_in=10, height_in=6)
+    levels = np.linspace(distance.min(), -distance.min(), 15)
+    shades = axes.contourf(x, y, distance, levels, cmap="RdBu_r", extend="max", alpha=0.6)
+    figure.colorbar(shades, label="signed distance", format="%.0f")
+    every = slice(None, None, max(len(x) // 24, 1))
+    axes.quiver(x[every], y[every], normal_x[every, every], normal_y[every, every], alpha=0.3)
+    axes.plot(*arena.walk.T, color=BLUE, linewidth=0.8)
+    axes.plot(*arena.boundary.polygon.exterior.xy, "k.-")
+    axes.set(aspect="equal", xlabel="global X", ylabel="global Y")
+    text = "Black is the boundary and blue the walk. Arrows point outwards."
+    write_page(Path(path), "Arena", [Section("Distance to the edge", [text], chart=chart(figure))])
+
+
+def _without_spikes(walk: np.ndarray) -> np.ndarray:
+    far = np.linalg.norm(np.diff(walk, axis=0), axis=1) > MAX_STRIDE
+    return walk[~(np.append(True, far) & np.append(far, True))] if len(walk) > 2 else walk
+
+
+def _enclosed(walk: np.ndarray, path: Path) -> shapely.Polygon:
+    """Everything that the walk goes round, however often it crosses itself."""
+    ring = shapely.union_all([shapely.LineString([*walk, walk[0]])] if len(walk) > 2 else [])
+    faces = shapely.get_parts(shapely.union_all(shapely.polygonize([ring])))
+    largest = max(faces, key=lambda face: face.area, default=shapely.Polygon())
+    if largest.area < MIN_AREA:
+        raise RanniError(f"The walk in {path} encloses no arena. Walk all the way round its edge.")
+    unwalked = largest.exterior.difference(shapely.LineString(walk).buffer(1e-3))
+    if unwalked.length > MAX_GAP_SHARE * largest.exterior.length:
+        raise RanniError(f"The walk in {path} ends far from its start. Walk all the way round.")
+    return shapely.Polygon(largest.exterior)

@@ -1,0 +1,1 @@
+"""Fight attempts from videos."""

@@ -1,0 +1,5 @@
+"""`ingest youtube`, `ingest video` and `ingest hud`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,1 @@
+"""The live game, through a Siphon server."""

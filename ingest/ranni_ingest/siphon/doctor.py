@@ -1,0 +1,115 @@
+"""`ingest doctor`: is the game ready to be recorded and played?"""
+
+import statistics
+from collections.abc import Iterator
+from contextlib import closing
+from time import perf_counter, sleep
+from typing import NamedTuple
+
+from ranni_datasets.errors import RanniError
+from ranni_datasets.profile import USUAL_STEP_HZ
+from ranni_ingest.siphon.game import Game, Rules
+from ranni_ingest.siphon.link import SLOW_DEADLINE_S
+from ranni_ingest.siphon.sampler import ALL_READS, EVERY_STEP
+from ranni_ingest.siphon.settings import Setup
+
+TIMED_READS = 42
+
+
+class Finding(NamedTuple):
+    check: str
+    ok: bool
+    found: str
+    cure: str = ""
+
+
+def doctor(setup: Setup | None = None) -> list[Finding]:
+    """Stand in the arena first: this moves the hero, and rolls once or twice."""
+    setup, findings = setup or Setup.load(), list[Finding]()
+    try:
+        with closing(Game(setup, Rules(), ("move_forward", "move_back", "dodge"))) as game:
+            server = "the stand-in" if game.simulated else "Siphon"
+            findings.append(Finding("connection", True, f"{server} at {setup.host}"))
+            for finding in _examine(game):
+                findings.append(finding)
+    except RanniError as error:
+        findings.append(Finding("connection", False, "stopped", str(error)))
+    return findings
+
+
+def _examine(game: Game) -> Iterator[Finding]:
+    yield (hero := _attributes(game, "Hero"))
+    start = game.setup.start
+    if not start.holds(game.link.read_all(start.attributes)):
+        # Reading a target before there is one would hang the server.
+        cure = f"Enter the arena ({start.text}), lock on to the boss, and run this again."
+        yield Finding("fight", False, "not started", cure)
+        return
+    yield (target := _attributes(game, "Npc"))
+    if hero.ok and target.ok:
+        yield from _timing(game)
+        yield from _keys(game)
+
+
+def _attributes(game: Game, prefix: str) -> Finding:
+    names = [name for name in ALL_READS if name.startswith(prefix)]
+    values = game.link.read_all(filter(game.link.defines, names), SLOW_DEADLINE_S)
+    check = f"{prefix}* attributes"
+    if undefined := [name for name in names if not game.link.defines(name)]:
+        cure = "Add them to the Siphon TOML, or leave out --siphon, and restart the server."
+        return Finding(check, False, f"not defined: {', '.join(undefined)}", cure)
+    if failed := [name for name in names if name not in values]:
+        cure = (
+            "Load a character and lock on to the boss. Restart Siphon if it was first given "
+            "another TOML, as it keeps that table. After a game patch, the offsets need mending."
+        )
+        return Finding(check, False, f"unreadable: {', '.join(failed)}", cure)
+    hp, full = values[f"{prefix}Hp"], values[f"{prefix}MaxHp"]
+    sane = 0 <= hp <= full
+    cure = "" if sane else "The offsets are for another version of the game."
+    return Finding(check, sane, f"{len(names)} read; HP {hp:g} of {full:g}", cure)
+
+
+def _timing(game: Game) -> Iterator[Finding]:
+    times_s = []
+    for index in range(TIMED_READS):
+        started_s = perf_counter()
+        game.link.read(EVERY_STEP[index % len(EVERY_STEP)])
+        times_s.append(perf_counter() - started_s)
+    steady = max(times_s) < 0.5 / USUAL_STEP_HZ
+    found = f"median {1000 * statistics.median(times_s):.1f} ms, worst {1000 * max(times_s):.1f}"
+    cure = "Use a cable or the game's own machine, and close other Siphon clients."
+    yield Finding("read latency", steady, found, "" if steady else cure)
+    reachable_hz = 1 / (statistics.mean(times_s) * (len(EVERY_STEP) + 2))
+    enough = reachable_hz >= USUAL_STEP_HZ
+    found = f"up to {reachable_hz:.0f} steps a second; {USUAL_STEP_HZ:g} are needed"
+    yield Finding("step rate", enough, found, "" if enough else cure)
+
+
+def _keys(game: Game) -> Iterator[Finding]:
+    locked = game.resets.locked_on()
+    cure = "Install the Interception driver, and bind the keys in the game as --keybinds has them."
+    moved = locked is not None
+    yield Finding(
+        "movement keys", moved, "the hero moves" if moved else "no movement", cure * (not moved)
+    )
+    if moved:
+        press = f"Face the boss and press {game.keyboard.key('lock_on')}."
+        yield Finding("lock-on", locked, "on" if locked else "off", press * (not locked))
+    rolled = any(_rolls(game) for _ in range(4))
+    yield Finding(
+        "dodge key", rolled, "the hero rolls" if rolled else "no roll", cure * (not rolled)
+    )
+
+
+def _rolls(game: Game) -> bool:
+    game.keyboard.hold(["move_back", "dodge"])
+    sleep(game.period_s)
+    game.keyboard.hold(["move_back"])
+    seen = set()
+    for _ in range(8):
+        sleep(game.period_s)
+        seen.add(game.link.read("HeroAnimId") or 0)
+    game.keyboard.hold(())
+    ranges = game.setup.profile.hero.roll_anim_ids
+    return any(low <= anim_id <= high for anim_id in seen for low, high in ranges)

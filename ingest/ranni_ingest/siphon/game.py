@@ -1,0 +1,212 @@
+"""The running game, one step at a time on a fixed clock."""
+
+from collections.abc import Collection, Sequence
+from contextlib import ExitStack, suppress
+from time import perf_counter, sleep
+from typing import NamedTuple
+
+from pydantic import Field, NonNegativeFloat
+
+from ranni_datasets.console import note
+from ranni_datasets.errors import RanniError
+from ranni_datasets.files import Document
+from ranni_datasets.profile import USUAL_STEP_HZ
+from ranni_ingest.clock import Clock
+from ranni_ingest.siphon.conditions import Condition
+from ranni_ingest.siphon.keyboard import Keyboard
+from ranni_ingest.siphon.link import SLOW_DEADLINE_S, Link, NoAnswerError, RefusedError
+from ranni_ingest.siphon.resets import ResetFailedError, Resets
+from ranni_ingest.siphon.sampler import Sampler
+from ranni_ingest.siphon.settings import Setup
+
+SILENCE_S = 3  # without a good read, after which the episode is over
+_SPEED = ("gameSpeedFlag", "gameSpeedVal")
+
+
+class Rules(Document):
+    step_hz: float = Field(default=USUAL_STEP_HZ, gt=0, le=1000)  # in game time
+    game_speed: float | None = Field(default=None, gt=0, le=100)
+    refund_player_hp: bool = False
+    refund_boss_hp: bool = False
+    teleport: bool = False
+    soft_margin: NonNegativeFloat = 5  # how far inside the hero is put back
+    hard_margin: float = 0.5  # how far outside the hero may go
+    release_shift_steps: float = 0  # how much later the dodge key comes up; earlier if negative
+    needed: tuple[str, ...] = ()  # attributes to read at every step, even if time is short
+
+
+class Sample(NamedTuple):
+    """One observation. Damage is since the one before."""
+
+    step: int
+    clock_s: float  # real seconds since the episode's clock started
+    values: dict[str, float]
+    damage_taken: float | None
+    damage_dealt: float | None
+    arena_distance: float | None
+    teleported: bool
+    outcome: str | None  # set when the episode is over
+
+
+class Game:
+    """With no `actions` it only watches: no key is sent, unless a save is to be restored."""
+
+    def __init__(
+        self, setup: Setup, rules: Rules, actions: Sequence[str] = (), frames: bool = False
+    ) -> None:
+        self.setup, self.rules, self.actions = setup, rules, actions
+        self.link = Link(setup.host)
+        with ExitStack() as stack:
+            stack.callback(self.link.close)
+            sends_keys = bool(actions or setup.save_file)
+            self.simulated = self.link.initialise(setup.memory, keys=sends_keys, frames=frames)
+            self._found_speed = self.link.read_all(x for x in _SPEED if self.link.defines(x))
+            flag, value = (self._found_speed.get(name) for name in _SPEED)
+            self._usual_speed = value if flag and value and value > 0 else 1.0
+            self.speed = rules.game_speed or self._usual_speed
+            if sends_keys:
+                self.keyboard = Keyboard(self.link, setup.bindings, actions)
+                self.resets = Resets(self.link, setup, self.keyboard, self._usual_speed)
+                stack.callback(self._release)
+            stack.callback(self._restore_speed)
+            self._closing = stack.pop_all()
+        self._stopped_by: str | None = None
+        self._mid_fight = False
+
+    @property
+    def period_s(self) -> float:
+        return 1 / (self.rules.step_hz * self.speed)
+
+    def close(self) -> None:
+        self._closing.close()
+
+    def get_ready(self, *, fresh: bool = False) -> None:
+        """Wait for a person to start the fight, or start it for a policy."""
+        if not self.actions:
+            self._await_player()
+        elif fresh or not self._mid_fight:
+            self._restore_speed()
+            self.resets.into_fight(fresh=fresh)
+        if self.rules.game_speed:
+            self.link.write("gameSpeedFlag", True)
+            self.link.write("gameSpeedVal", self.rules.game_speed)
+        watched = [name for stop, _ in self._stops() for name in stop.attributes]
+        self.sampler = Sampler(self.link, self.period_s, [*self.rules.needed, *watched])
+
+    def begin(self, max_steps: int) -> Sample:
+        self._max_steps, self._safe_place, self._stopped_by = max_steps, None, None
+        self._hp: dict[str, float] = {}
+        self.clock = Clock(self.period_s)
+        self._heard_s = perf_counter()
+        return self._observe()
+
+    def step(self, actions: Collection[str] = ()) -> Sample:
+        """Hold these actions until the next tick, and read the game then."""
+        if self.actions:
+            with suppress(NoAnswerError):  # The keyboard tries again, and silence ends the episode.
+                self._act(actions)
+        return self._observe()
+
+    def _act(self, actions: Collection[str]) -> None:
+        shift_s = self.rules.release_shift_steps * self.period_s
+        if shift_s > 0 and "dodge" in self.keyboard.held and "dodge" not in actions:
+            sleep(shift_s)
+        self.keyboard.hold(actions)
+        if shift_s < 0 and "dodge" in actions:
+            sleep(self.period_s + shift_s)
+            self.keyboard.hold({*actions} - {"dodge"})
+
+    def _observe(self) -> Sample:
+        self.clock.wait()
+        self._mid_fight = False
+        values, taken, dealt, distance, teleported, outcome = {}, None, None, None, False, None
+        read_s = perf_counter()
+        with suppress(NoAnswerError):
+            values = self.sampler.read()
+            read_s = perf_counter()
+            outcome = self._ending(values)
+            taken = self._lost("Hero", values, self.rules.refund_player_hp and not outcome)
+            dealt = self._lost("Npc", values, self.rules.refund_boss_hp and not outcome)
+            distance, teleported = self._keep_inside(values)
+        if "HeroHp" in values:
+            self._heard_s = read_s
+        elif perf_counter() - self._heard_s > SILENCE_S:
+            outcome = "unknown"
+        self._mid_fight = outcome is None
+        if outcome is None and self.clock.tick >= self._max_steps:
+            outcome = "timeout"
+        clock_s = read_s - self.clock.started_s
+        return Sample(self.clock.tick, clock_s, values, taken, dealt, distance, teleported, outcome)
+
+    def _stops(self) -> list[tuple[Condition, str]]:
+        """A boss that nothing attacks cannot die, so its HP need not be read at every step."""
+        passive = self.actions and "attack" not in self.actions
+        return [x for x in self.setup.stops if not (passive and x[0].attributes == ["NpcHp"])]
+
+    def _ending(self, values: dict[str, float]) -> str | None:
+        for stop, reset_method in self.setup.stops:
+            if stop.holds(values):
+                again = self.link.read_all(["HeroHp", "NpcId", "NpcHp", *stop.attributes])
+                about_boss = any(name.startswith("Npc") for name in stop.attributes)
+                if stop.holds(again) and (self.sampler.is_boss(again) or not about_boss):
+                    self._stopped_by = reset_method
+                    if again.get("HeroHp", 1) <= 0:
+                        return "died"
+                    return "won" if again.get("NpcHp", 1) <= 0 else "unknown"
+        if values.get("HeroHp", 1) <= 0 and self.link.read("HeroHp") == values["HeroHp"]:
+            return "died"
+        return None
+
+    def _lost(self, who: str, values: dict[str, float], refund: bool) -> float | None:
+        if (hp := values.get(f"{who}Hp")) is None:
+            return None
+        lost, self._hp[who] = max(self._hp.get(who, hp) - hp, 0), hp
+        if refund and 0 < hp < (full := values.get(f"{who}MaxHp", 0)):
+            with suppress(RefusedError):
+                self.link.write(f"{who}Hp", full)
+                self._hp[who] = full
+        return lost
+
+    def _keep_inside(self, values: dict[str, float]) -> tuple[float | None, bool]:
+        boundary, rules = self.setup.profile.boundary, self.rules
+        if boundary is None or "HeroGlobalPosX" not in values or "HeroGlobalPosY" not in values:
+            return None, False
+        place = values["HeroGlobalPosX"], values["HeroGlobalPosY"]
+        distance = float(boundary.signed_distance(*place))
+        if distance < rules.hard_margin - rules.soft_margin or (
+            distance < 0 and not self._safe_place
+        ):
+            height = self.sampler.latest.get("HeroGlobalPosZ")
+            self._safe_place = place if height is None else (*place, height)
+        if rules.teleport and distance >= rules.hard_margin and self._safe_place:
+            with suppress(ResetFailedError, RefusedError):
+                self.resets.teleport(self._safe_place)
+                return distance, True
+        return distance, False
+
+    def _await_player(self) -> None:
+        if self._stopped_by == "save_reload" and self.setup.save_file:
+            self.resets.reload()
+        told, agreeing = False, 0
+        while agreeing < 2:
+            started = self.setup.start.holds(self.link.read_all(self.setup.start.attributes))
+            # The target is read only once the fight is on: the server would hang on it before.
+            over = started and any(
+                stop.holds(self.link.read_all(stop.attributes, SLOW_DEADLINE_S))
+                for stop, _ in self.setup.stops
+            )
+            agreeing = agreeing + 1 if started and not over else 0
+            if not agreeing and not told:
+                told = True
+                note(f"Waiting for a fight: {self.setup.start.text}, with both sides alive.")
+            sleep(0.1 / self.speed)
+
+    def _restore_speed(self) -> None:
+        if self.rules.game_speed:
+            with suppress(RanniError):
+                for name, value in self._found_speed.items():
+                    self.link.write(name, value)
+
+    def _release(self) -> None:
+        if not self.keyboard.close():
+            note("Siphon is gone, so keys may still be down. `ingest doctor` releases them.")

@@ -1,0 +1,146 @@
+"""Siphon's calls, each with a deadline and a checked reply. pysiphon's own client has neither."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import grpc
+from pysiphon.generated import siphon_service_pb2, siphon_service_pb2_grpc
+
+from ranni_datasets.errors import RanniError
+
+if TYPE_CHECKING:
+    from ranni_ingest.siphon.settings import MemoryMap
+
+messages: Any = siphon_service_pb2  # generated, and so untyped
+
+CALL_DEADLINE_S = 0.8
+INPUT_DEADLINE_S = 2  # The server takes a second to bring the game to the front.
+SLOW_DEADLINE_S = 15
+STAND_IN_MARK = "Project Ranni stand-in"  # in its status, so that its episodes say `simulated`
+_CHANNEL_OPTIONS = [
+    ("grpc.max_receive_message_length", 100 * 2**20),
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.initial_reconnect_backoff_ms", 200),
+    ("grpc.max_reconnect_backoff_ms", 500),
+]
+
+
+class NoAnswerError(RanniError):
+    """The server is down, or is stuck."""
+
+
+class RefusedError(RanniError):
+    """The server answered that it could not."""
+
+
+class Link:
+    def __init__(self, host: str) -> None:
+        self.host = host
+        self._channel = grpc.insecure_channel(host, options=_CHANNEL_OPTIONS)
+        self.stub: Any = siphon_service_pb2_grpc.SiphonServiceStub(self._channel)
+        self._types: dict[str, str] = {}
+
+    def close(self) -> None:
+        self._channel.close()
+
+    @contextmanager
+    def errors(self, method: str) -> Iterator[None]:
+        try:
+            yield
+        except grpc.RpcError as error:
+            failure: Any = error
+            if failure.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
+                raise NoAnswerError(
+                    f"Siphon at {self.host} did not answer {method} in time. It waits for a "
+                    "target at its first read of one: lock on to the boss, or restart it."
+                ) from error
+            if failure.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED):
+                raise NoAnswerError(
+                    f"No Siphon server answers at {self.host}. Start it, or `rl serve` to "
+                    "rehearse, and check --host and the firewall."
+                ) from error
+            raise RefusedError(f"Siphon refused {method}: {failure.details()}") from error
+
+    def send(self, method: str, request: Any, deadline_s: float) -> Any:
+        with self.errors(method):
+            return getattr(self.stub, method)(request, timeout=deadline_s)
+
+    def call(self, method: str, deadline_s: float = SLOW_DEADLINE_S, **fields: Any) -> Any:
+        reply = self.send(method, getattr(messages, f"{method}Request")(**fields), deadline_s)
+        if not reply.success:
+            raise RefusedError(f"Siphon refused {method}: {reply.message.rstrip('.')}.")
+        return reply
+
+    def initialise(self, memory: "MemoryMap", *, keys: bool, frames: bool) -> bool:
+        """Set up what is wanted, in the server's order. Returns whether it is our stand-in."""
+        status = self.call("GetServerStatus", 5)
+        self._types = {name: attribute.type for name, attribute in memory.attributes.items()}
+        process = memory.process_info
+        self.call(
+            "SetProcessConfig",
+            process_name=process.name,
+            process_window_name=process.window_name,
+            attributes=[{"name": name, **x.model_dump()} for name, x in memory.attributes.items()],
+        )
+        try:
+            self.call("InitializeMemory")
+        except RefusedError as error:
+            raise RefusedError(
+                f"{error} Start {process.name} offline, and Siphon as Administrator."
+            ) from error
+        if keys:
+            self.call("InitializeInput", window_name=process.window_name)
+        if frames and not status.capture_initialized:  # A second time could crash the server.
+            self.call("InitializeCapture", window_name=process.window_name)
+        return STAND_IN_MARK in status.message
+
+    def await_server(self, patience_s: float) -> None:
+        try:
+            request = messages.GetServerStatusRequest()
+            self.stub.GetServerStatus(request, timeout=patience_s, wait_for_ready=True)
+        except grpc.RpcError as error:
+            raise NoAnswerError(
+                f"Siphon at {self.host} has not answered for {patience_s:g} s. Restart it."
+            ) from error
+
+    def defines(self, name: str) -> bool:
+        return name in self._types
+
+    def read(self, name: str, deadline_s: float = CALL_DEADLINE_S) -> float | None:
+        """None if the game has no such value at the moment."""
+        reply = self.send("GetAttribute", messages.GetSiphonRequest(attributeName=name), deadline_s)
+        field = reply.WhichOneof("value")
+        if not reply.success or field in (None, "array_value"):
+            return None
+        return value if math.isfinite(value := getattr(reply, field)) else None
+
+    def read_all(
+        self, names: Iterable[str], deadline_s: float = CALL_DEADLINE_S
+    ) -> dict[str, float]:
+        """In order, leaving out those that fail. The server's one mutex makes futures no quicker."""
+        return {name: x for name in names if (x := self.read(name, deadline_s)) is not None}
+
+    def write(self, name: str, value: float) -> None:
+        # A value of any other type than the configured one would be written as 0.
+        kind = {"int": int, "float": float, "bool": bool}.get(self._types.get(name, ""))
+        if kind is None:
+            raise RanniError(
+                f"Cannot write {name}. Add it to the Siphon TOML, as a number or bool."
+            )
+        fields = {"attributeName": name, f"{kind.__name__}_value": kind(value)}
+        reply = self.send("SetAttribute", messages.SetSiphonRequest(**fields), CALL_DEADLINE_S)
+        if not reply.success:
+            raise RefusedError(f"Siphon could not write {name}: {reply.message}")
+
+    def toggle(self, key: str, down: bool) -> None:
+        self.call("InputKeyToggle", INPUT_DEADLINE_S, key=key, toggle=down)
+
+    def tap(self, keys: Sequence[str], hold_s: float, gap_s: float = 0) -> None:
+        deadline_s = INPUT_DEADLINE_S + hold_s + 2 * len(keys) * gap_s
+        hold_ms, delay_ms = round(1000 * hold_s), round(1000 * gap_s)
+        self.call("InputKeyTap", deadline_s, keys=list(keys), hold_ms=hold_ms, delay_ms=delay_ms)
+
+    def turn(self, mouse_x: int) -> None:
+        self.call("MoveMouse", INPUT_DEADLINE_S, delta_x=mouse_x, delta_y=0, steps=1)

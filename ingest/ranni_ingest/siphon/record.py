@@ -1,0 +1,113 @@
+"""`ingest record` and `ingest trace`."""
+
+import json
+import random
+from contextlib import closing, suppress
+from pathlib import Path
+from time import time
+
+from ranni_datasets.console import note, panel
+from ranni_datasets.errors import RanniError
+from ranni_datasets.files import write_bytes
+from ranni_datasets.profile import USUAL_STEP_HZ
+from ranni_datasets.writer import writable_name
+from ranni_ingest.clock import Clock
+from ranni_ingest.siphon.game import Game, Rules, Sample
+from ranni_ingest.siphon.link import Link
+from ranni_ingest.siphon.recorder import Choice, Played, Recorder, play_episodes
+from ranni_ingest.siphon.settings import Setup
+
+EPISODE_STEPS = 1024  # as in the public recordings
+USUAL_DODGE_PROB = 0.1
+TRACE_HZ = 10
+MAX_TRACE_S = 3600
+
+
+def record(
+    dataset: str,
+    setup: Setup | None = None,
+    *,
+    policy: str = "human",
+    dodge_prob: float | None = None,
+    episodes: int | None = None,
+    steps: int | None = None,
+    step_hz: float = USUAL_STEP_HZ,
+    game_speed: float | None = None,
+    video: bool | None = None,
+    push_to: str | None = None,
+    seed: int | None = None,
+) -> Played:
+    """Record a person, or random dodges with forward held and HP refilled.
+
+    `steps` limits each episode. Given alone it means one episode; with neither limit, recording
+    goes on until Ctrl-C. Random play has no video unless it is asked for.
+    """
+    writable_name(dataset)
+    setup, human = setup or Setup.load(), policy == "human"
+    if policy not in ("human", "random"):
+        raise RanniError(f"There is no policy {policy!r}. Choose human or random, or `rl play`.")
+    if human and (dodge_prob is not None or video is False):
+        raise RanniError(
+            "--dodge-prob and --no-video need --policy random. A person's keys come with the video."
+        )
+    chance = USUAL_DODGE_PROB if dodge_prob is None else dodge_prob
+    if not 0 <= chance <= 1:
+        raise RanniError(f"--dodge-prob must be from 0 to 1, not {chance:g}.")
+    draws = random.Random(seed)
+
+    def dodge_at_random(_: Sample) -> Choice:
+        if draws.random() < chance:
+            return Choice(("move_forward", "dodge"), chance, chance)
+        return Choice(("move_forward",), chance, 1 - chance)
+
+    options = {"needed": ["HeroSp"]} if human else {"refund_player_hp": True, "teleport": True}
+    rules = Rules.parse({"step_hz": step_hz, "game_speed": game_speed, **options}, "The options")
+    video = human or bool(video)
+    game = Game(setup, rules, () if human else ("move_forward", "dodge"), frames=video)
+    with closing(game):
+        return play_episodes(
+            Recorder(game, dataset, policy, video=video, push_to=push_to or setup.push_to),
+            lambda: (lambda _: Choice()) if human else dodge_at_random,
+            episodes or (steps and 1),
+            steps or (max(round(setup.max_episode_s * step_hz), 2) if human else EPISODE_STEPS),
+        )
+
+
+def trace(out: Path | str, setup: Setup | None = None, *, seconds: float = MAX_TRACE_S) -> int:
+    """Follow a person round the arena's edge, in upstream's format. Returns the samples' count.
+
+    The file is brought up to date every second, and on Ctrl-C.
+    """
+    out, setup = Path(out), setup or Setup.load()
+    if out.exists():
+        raise RanniError(f"{out} exists. Remove it, or give --out another name.")
+    samples, started_s = list[str](), time()
+
+    def save() -> None:
+        metadata = {"sample_rate": TRACE_HZ, "start_time": started_s, "end_time": time()}
+        metadata |= {"duration": time() - started_s, "total_samples": len(samples)}
+        head = json.dumps({"metadata": metadata, "boss_path": []})[:-1]
+        write_bytes(out, f'{head}, "player_path": [{", ".join(samples)}]}}'.encode())
+
+    with closing(Link(setup.host)) as link:
+        link.initialise(setup.memory, keys=False, frames=False)
+        note("Walk all the way round the edge, then press Ctrl-C.")
+        clock = Clock(1 / TRACE_HZ)
+        try:
+            with suppress(KeyboardInterrupt), panel("Tracing") as show:
+                while clock.tick < min(seconds, MAX_TRACE_S) * TRACE_HZ:
+                    clock.wait()
+                    x, y = link.read("HeroGlobalPosX"), link.read("HeroGlobalPosY")
+                    if x is not None and y is not None:
+                        place = {"global_x": x, "global_y": y, "local_x": x, "local_y": y}
+                        place |= {"timestamp": time() - started_s, "chunk_x": 0, "chunk_y": 0}
+                        samples.append(json.dumps(place))
+                        show({"position": f"{x:.1f}, {y:.1f}", "samples": f"{len(samples):,}"})
+                        if len(samples) % TRACE_HZ == 0:
+                            save()
+        finally:
+            if samples:
+                save()
+    if not samples:
+        raise RanniError("The hero's position could not be read. `ingest doctor` says why.")
+    return len(samples)

@@ -1,0 +1,90 @@
+"""Reading the fight in as few calls as will do. Each costs some 4 ms, and they cannot overlap."""
+
+import itertools
+from collections.abc import Sequence
+from time import perf_counter
+
+from ranni_datasets.errors import RanniError
+from ranni_ingest.siphon.link import SLOW_DEADLINE_S, Link
+
+# The animations come last, so that they are freshest when a policy acts on them.
+EVERY_STEP = (
+    "HeroLocalPosX",
+    "HeroLocalPosY",
+    "NpcGlobalPosX",
+    "NpcGlobalPosY",
+    "HeroHp",
+    "HeroAnimId",
+    "NpcAnimId",
+)
+IF_THERE_IS_TIME = ("NpcHp", "HeroSp", "HeroLocalPosZ", "NpcGlobalPosZ", "HeroAngle", "HeroFp")
+_MAXIMA = ("HeroMaxHp", "HeroMaxSp", "HeroMaxFp")
+_GLOBAL = {f"HeroGlobalPos{axis}": f"HeroLocalPos{axis}" for axis in "XYZ"}
+ALL_READS = (*_MAXIMA, "NpcId", "NpcMaxHp", *IF_THERE_IS_TIME, *_GLOBAL, *EVERY_STEP)
+READING_SHARE = 0.65  # of a step
+JUMP = 3  # The hero cannot move this far in a step, so the local origin has.
+
+
+class Sampler:
+    """Made at the start of an episode, when it learns who the boss is and how long a read takes.
+
+    Values that seldom change are read in turn, one each step. That includes the offset from local
+    to global positions.
+    """
+
+    def __init__(self, link: Link, period_s: float, needed: Sequence[str] = ()) -> None:
+        self._link = link
+        self._target = agreed_target(link)
+        known = [name for name in ALL_READS if link.defines(name)]
+        started_s = perf_counter()
+        self.latest = link.read_all(known)
+        self.read_s = (perf_counter() - started_s) / max(len(known), 1)
+        if missing := [x for x in ("HeroHp", "NpcAnimId") if x not in self.latest]:
+            raise RanniError(f"The game does not give {missing[0]}. `ingest doctor` says why.")
+        fixed = [name for name in dict.fromkeys([*needed, *EVERY_STEP]) if link.defines(name)]
+        fixed.sort(key=lambda name: EVERY_STEP.index(name) if name in EVERY_STEP else -1)
+        optional = [name for name in IF_THERE_IS_TIME if name in self.latest and name not in fixed]
+        spare = max(int(READING_SHARE * period_s / self.read_s) - len(fixed) - 1, 0)
+        self._each_step = [*optional[:spare], *fixed]
+        seldom = [name for name in ("NpcId", *_MAXIMA, *_GLOBAL) if name in self.latest]
+        self._turns = itertools.cycle([*seldom, *optional[spare:]] or ["NpcId"])
+        self._offsets: dict[str, float] = {}
+        self._place(self.latest)
+
+    def read(self) -> dict[str, float]:
+        """This step's values. One that is missing was not read, or could not be trusted."""
+        values = self._link.read_all([next(self._turns), *self._each_step])
+        if any(
+            abs(values[x] - self.latest.get(x, 0)) > JUMP for x in EVERY_STEP[:2] if x in values
+        ):
+            values |= self._link.read_all(name for name in _GLOBAL if self._link.defines(name))
+        if values.get("NpcHp", self.latest.get("NpcHp")) != self.latest.get("NpcHp"):
+            values |= self._link.read_all(["NpcId"])
+            if self._link.read("NpcHp") != values["NpcHp"]:
+                del values["NpcHp"]
+        if not self.is_boss(values):
+            values = {k: v for k, v in values.items() if not k.startswith("Npc") or k == "NpcId"}
+        self._place(values)
+        self.latest |= values
+        carried = {name: self.latest[name] for name in _MAXIMA if name in self.latest}
+        return carried | {k: v for k, v in self._target.items() if k == "NpcMaxHp"} | values
+
+    def is_boss(self, values: dict[str, float]) -> bool:
+        return all(values.get(name, value) == value for name, value in self._target.items())
+
+    def _place(self, values: dict[str, float]) -> None:
+        for name, local in _GLOBAL.items():
+            if name in values and local in values:
+                self._offsets[name] = values[name] - values[local]
+            elif name in self._offsets and local in values:
+                values[name] = values[local] + self._offsets[name]
+
+
+def agreed_target(link: Link) -> dict[str, float]:
+    """The boss's id and full HP, once two reads agree. The very first read hooks the game."""
+    names = [name for name in ("NpcId", "NpcMaxHp") if link.defines(name)]
+    target = link.read_all(names, SLOW_DEADLINE_S)
+    for _ in range(10):
+        if target == (target := link.read_all(names)):
+            break
+    return target

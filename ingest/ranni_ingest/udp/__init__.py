@@ -1,0 +1,1 @@
+"""Any game, through the UDP protocol."""

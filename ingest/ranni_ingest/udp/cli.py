@@ -1,0 +1,5 @@
+"""The `ingest` commands for a game over UDP."""
+
+import typer
+
+app = typer.Typer()

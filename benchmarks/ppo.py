@@ -16,6 +16,7 @@ from ranni_models.encoder import Observation
 from ranni_models.runtime import prepare_jax
 from ranni_rl.config import PpoConfig
 from ranni_rl.environment import Outcome
+from ranni_rl.heads import Keys
 from ranni_rl.ppo import Ppo
 
 NO_TOKENS = 0
@@ -24,7 +25,7 @@ NO_TOKENS = 0
 class CartPole:
     """gymnax's environment, which rejax plays too, behind our interface."""
 
-    key_count, token_count = 1, 0
+    head, token_count = Keys(1), 0
 
     def __init__(self) -> None:
         self.env, self.params = gymnax.make("CartPole-v1")
@@ -59,7 +60,7 @@ def run_ours(ppo: Ppo) -> tuple[float, float]:
     rate, weights = steps / (time.perf_counter() - started), ppo.weights(learner)
 
     def act(features: jax.Array, key: jax.Array) -> jax.Array:
-        logits, _ = ppo.network.apply(weights, Observation(features, jnp.zeros(NO_TOKENS, int)))
+        logits, _, _ = ppo.network.step(weights, Observation(features, jnp.zeros(NO_TOKENS, int)))
         return jax.random.bernoulli(key, jax.nn.sigmoid(logits[0])).astype(jnp.int32)
 
     return rate, mean_return(act)

@@ -18,11 +18,13 @@ from ranni_datasets.commands import (
 )
 from ranni_datasets.console import note, print_json, print_table, say, with_interval
 from ranni_datasets.errors import RanniError
+from ranni_models.sight.cli import app as sight_commands
 
 if TYPE_CHECKING:
     from ranni_models.twin.fidelity import Fidelity
 
 app = command_group("Fit models to recordings, and check them on unseen ones.")
+app.add_typer(sight_commands)
 
 FolderArgument = Annotated[Path, typer.Argument(help="A folder made by `models train`.")]
 KINDS = ("twin", "world", "rudder")

@@ -13,16 +13,21 @@ from ranni_datasets.commands import (
     ParquetOption,
     SeedOption,
     command_group,
+    interrupt_on_signals,
     report,
     write_predictions,
 )
 from ranni_datasets.console import note, print_json, print_table, say
 from ranni_models.cli import start_jax
+from ranni_rl.duel.cli import app as duel_commands
+from ranni_rl.udp.cli import app as udp_commands
 
 if TYPE_CHECKING:
     from ranni_rl.verdict import Verdict
 
 app = command_group("Train policies, and judge them on recordings that they never saw.")
+app.add_typer(duel_commands)
+app.add_typer(udp_commands)
 
 RunArgument = Annotated[Path, typer.Argument(help="A folder made by `rl train`.")]
 WorldOption = Annotated[
@@ -41,6 +46,13 @@ def train(
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting.")
     ] = None,
     total_timesteps: TimestepsOption = None,
+    init: Annotated[str | None, typer.Option(help="A run or a clone to start from.")] = None,
+    host: Annotated[
+        str | None, typer.Option(metavar="H:P", help="Learn in this live game.")
+    ] = None,
+    record: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The dataset for the live steps.")
+    ] = None,
     seed: Annotated[int | None, typer.Option(help="Override the config's seed.")] = None,
     track: Annotated[bool, typer.Option("--track", help="Also log to Weights & Biases.")] = False,
     as_json: JsonOption = False,
@@ -49,15 +61,20 @@ def train(
     from ranni_rl.config import gather_settings
 
     settings = gather_settings(
-        config, assignments or [], task=task, total_timesteps=total_timesteps, seed=seed
+        config, assignments or [], task=task, total_timesteps=total_timesteps, seed=seed, init=init
     )
+    interrupt_on_signals()
     start_jax()
     try:
-        run = ranni_rl.train(dataset, out, settings, track=track)
+        run = ranni_rl.train(dataset, out, settings, host=host, record=record, track=track)
     except KeyboardInterrupt:
         note("Stopped. Run the same command again to resume.")
         raise
-    summary = {"run": out, "revision": run.card.provenance.revision, **run.metrics()[-1]}
+    summary = {
+        "run": out,
+        "revision": run.card.provenance and run.card.provenance.revision,
+        **run.metrics()[-1],
+    }
     report(as_json, summary, f"The policy is in {out}. Judge it with: rl eval {out}")
 
 
@@ -74,8 +91,13 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Estimate a run's hit rate on unseen recordings, beside baselines."""
+    from ranni_rl.tasks import task_of
+
     start_jax()
-    _print_verdict(
+    if (opened := ranni_rl.Run.open(run)).card.config.task != "dodge":
+        found = task_of(opened).assess(opened, seed)
+        return print_json(found.model_dump()) if as_json else found.print()
+    return _print_verdict(
         ranni_rl.evaluate(
             run, dataset, cross_validate=cross_validate, world_model=world, seed=seed
         ),

@@ -8,7 +8,12 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_
 
 from ranni_datasets.errors import RanniError
 from ranni_datasets.files import Document, parse_yaml, read_yaml
+from ranni_datasets.profile import Character
 from ranni_datasets.splits import FOLDS
+from ranni_rl.duel.settings import DuelSettings
+from ranni_rl.presets import presets_for
+from ranni_rl.rewards import RewardTerms
+from ranni_rl.udp.settings import UdpSettings
 
 MAX_ROLLOUT_STEPS = 2**22
 # Upstream's values, which a shaper that is on takes for the keys left out.
@@ -59,6 +64,18 @@ class PpoConfig(Document):
         default=True, description="One network under both the actor and the critic"
     )
 
+    lstm_sizes: tuple[Width, ...] = Field(
+        default=(), max_length=4, description="Widths of LSTM layers after the hidden ones"
+    )
+    sequence_steps: PositiveInt = Field(
+        default=16, description="With an LSTM, how far back gradients flow"
+    )
+
+    @property
+    def sequences(self) -> int:
+        """How many pieces a rollout is dealt out in."""
+        return self.rollout_steps // (self.sequence_steps if self.lstm_sizes else 1)
+
     @property
     def rollout_steps(self) -> int:
         return self.num_envs * self.num_steps
@@ -69,31 +86,31 @@ class PpoConfig(Document):
 
     @model_validator(mode="after")
     def _check_rollout(self) -> Self:
-        if self.rollout_steps % self.num_minibatches:
-            raise ValueError("num_minibatches must divide num_envs x num_steps")
+        if self.lstm_sizes and self.num_steps % self.sequence_steps:
+            raise ValueError("sequence_steps must divide num_steps")
+        if self.sequences % self.num_minibatches:
+            pieces = "num_envs x num_steps" + " / sequence_steps" * bool(self.lstm_sizes)
+            raise ValueError(f"num_minibatches must divide {pieces}")
         if self.rollout_steps > MAX_ROLLOUT_STEPS:
             raise ValueError(f"num_envs x num_steps must be at most {MAX_ROLLOUT_STEPS:,}")
         return self
 
 
-class TrainConfig(PpoConfig):
-    task: Literal["dodge"] = Field(
-        default="dodge", description="Forward is held; the policy times its rolls"
+class TrainConfig(UdpSettings, DuelSettings, RewardTerms, PpoConfig):
+    task: Literal["dodge", "move", "fight", "duel", "udp"] = Field(
+        default="dodge", description="What to learn. Each has its own defaults for the other keys"
     )
-    hit_penalty: float = Field(default=-2.0, le=0, description="Reward for a step with a hit")
-    dodge_penalty: float = Field(
-        default=-0.5, le=0, description="Reward for a step with the key down"
+    live: bool = Field(
+        default=False, description="Learn in the game and not the twin; --host sets it"
     )
-    final_dodge_penalty: Annotated[float, Field(le=0)] | None = Field(
-        default=-0.05,
-        description="What dodge_penalty eases to by mid-training; null keeps it constant",
+    init: str | None = Field(default=None, description="A run or a clone to start from")
+    character: str | Character = Field(
+        default="recorded", description="A preset of the profile, or its keys in full"
     )
     late_release_prob: Share = Field(
         default=0.1, description="Chance in training that the key comes up a step late"
     )
-    episode_steps: PositiveInt = Field(
-        default=24, description="The longest training episode in the twin"
-    )
+    episode_steps: PositiveInt = Field(default=24, description="The longest training episode")
     test_fold: Annotated[int, Field(ge=0, lt=FOLDS)] | None = Field(
         default=0, description="The fifth of the episodes kept for the verdict; null trains on all"
     )
@@ -126,6 +143,25 @@ class TrainConfig(PpoConfig):
         default=None, description="Rollouts between refits of RUDDER (never)"
     )
     rudder_model: str | None = Field(default=None, description="A RUDDER model's folder to use")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_presets(cls, settings: Any) -> Any:
+        return presets_for(settings) | settings if isinstance(settings, dict) else settings
+
+    @model_validator(mode="after")
+    def _check_task(self) -> Self:
+        if (self.live or self.task == "udp") and self.num_envs != 1:
+            raise ValueError("a live game is one environment, so num_envs must be 1")
+        if self.live and self.task == "duel":
+            raise ValueError("the duel has no live game, so leave out --host")
+        if self.lstm_sizes and self.task != "udp":
+            raise ValueError("lstm_sizes is for the udp task; the others observe their own history")
+        return self
+
+    @property
+    def has_twin(self) -> bool:
+        return self.task in ("dodge", "move", "fight")
 
     def uses(self, shaper: str) -> bool:
         """Any key that starts with a shaper's name turns it on, unless it is 0."""

@@ -21,6 +21,8 @@ from ranni_models.twin.fight import EPISODE_STEPS, Draws, Fight, read_fight, sta
 from ranni_models.twin.tables import Twin
 from ranni_rl.config import TrainConfig
 from ranni_rl.environment import Outcome
+from ranni_rl.heads import Keys
+from ranni_rl.rewards import Events
 
 START_EPISODES = 32
 
@@ -38,7 +40,7 @@ class DodgeEnvironment:
     would never learn to recover. In the game, one late read puts it there.
     """
 
-    key_count = 1
+    head = Keys(1)
 
     def __init__(self, twin: Twin, config: TrainConfig) -> None:
         vocabulary = build_vocabulary(twin)
@@ -57,23 +59,17 @@ class DodgeEnvironment:
         return encode(self._vocabulary, state.memory)
 
     def step(
-        self, key: Array, state: DodgeState, keys_down: Array, progress: Array
+        self, key: Array, state: DodgeState, action: Array, progress: Array
     ) -> tuple[DodgeState, Outcome]:
-        pressed, uniforms = keys_down[0], jax.random.uniform(key, (1 + len(Draws._fields),))
+        pressed, uniforms = action[0], jax.random.uniform(key, (1 + len(Draws._fields),))
         # A live loop stalls now and then, so a policy must not need the last possible step.
         late = (state.fight.hero.held_steps == 1) & (uniforms[0] < self._config.late_release_prob)
         state, hit_chance = self._advance(state, pressed | late, uniforms[1:])
         # The chance of a hit has the same mean as the hit itself, and less noise.
-        reward = self._config.hit_penalty * hit_chance + self._press_reward(progress) * pressed
+        reward = self._config.reward(Events(hit_chance, pressed), progress)
         truncated = state.steps >= self._config.episode_steps
         events = {"hits": state.fight.damage_taken > 0, "presses": pressed}
         return state, Outcome(reward, jnp.bool_(False), truncated, events)
-
-    def _press_reward(self, progress: Array) -> Array:
-        """Dear presses teach one press for each roll. Cheap ones then cover unsure strikes."""
-        first, final = self._config.dodge_penalty, self._config.final_dodge_penalty
-        final = first if final is None else max(first, final)
-        return first + (final - first) * jnp.minimum(2 * progress, 1)
 
     def _advance(
         self, state: DodgeState, pressed: Array, uniforms: Array

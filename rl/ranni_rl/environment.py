@@ -1,35 +1,64 @@
-"""What PPO needs of an environment: pure functions on one state, which it `vmap`s."""
+"""What PPO needs of an environment: a simulated one in JAX, or a running game."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
 from jax import Array
 
 from ranni_models.encoder import Observation
+from ranni_rl.heads import Head
 
 
 class Outcome(NamedTuple):
-    reward: Array
-    terminated: Array  # nothing follows
-    truncated: Array  # something would have followed, but time ran out
-    events: Mapping[str, Array]  # logged as rates for each 1,000 steps
+    reward: Any
+    terminated: Any  # nothing follows
+    truncated: Any  # something would have followed, but time ran out
+    events: Mapping[str, Any]  # logged as rates for each 1,000 steps
 
 
-class Environment(Protocol):
-    """An action is `key_count` keys, each down or up."""
-
+class Spaces(Protocol):
     @property
-    def key_count(self) -> int: ...
+    def head(self) -> Head: ...
 
     @property
     def token_count(self) -> int: ...
+
+
+class Environment(Spaces, Protocol):
+    """Pure functions on one state, which PPO `vmap`s."""
 
     def reset(self, key: Array) -> Any: ...
 
     def observe(self, state: Any) -> Observation: ...
 
-    def step(
-        self, key: Array, state: Any, keys_down: Array, progress: Array
-    ) -> tuple[Any, Outcome]:
+    def step(self, key: Array, state: Any, action: Array, progress: Array) -> tuple[Any, Outcome]:
         """`progress` is the share of training done, for rewards that follow a schedule."""
+        ...
+
+
+class LiveEnvironment(Spaces, Protocol):
+    """One game, stepped from Python on a thread of its own."""
+
+    @property
+    def blank_observation(self) -> Observation: ...
+
+    @property
+    def event_names(self) -> Sequence[str]: ...
+
+    @property
+    def can_wait(self) -> bool:
+        """Whether play may pause for an update that is running late."""
+        ...
+
+    def reset(self) -> Observation: ...
+
+    def rest(self) -> None:
+        """No more steps are coming: let go of the keys."""
+        ...
+
+    def step(
+        self, action: np.ndarray, logits: np.ndarray, progress: float
+    ) -> tuple[Observation, Outcome]:
+        """`logits` are those that the action was drawn from."""
         ...

@@ -16,7 +16,7 @@ from ranni_models.twin.fight import Trace
 from ranni_models.twin.trial import Trial
 from ranni_models.world.imagination import imagine
 from ranni_rl.config import with_settings
-from ranni_rl.report import Judged, write_report
+from ranni_rl.report import Judged, verdict_sections, write_report
 from ranni_rl.run import Run, RunLike
 from ranni_rl.run_models import world_model_of
 from ranni_rl.training import train
@@ -40,7 +40,7 @@ def evaluate(
     `world_model` also lets the policy play in a world model, which is fitted once for each run.
     """
     run = Run.open(run)
-    provenance, policy = run.card.provenance, run.policy
+    provenance, policy = run.provenance, run.policy
     revision = open_dataset(dataset or provenance.reference, workspace)
     if cross_validate and revision.id != provenance.revision:
         raise RanniError(
@@ -77,12 +77,12 @@ def evaluate(
         simulated=holdout.selection.simulated,
         folds=len(runs),
     )
-    write_report(run, Judged(verdict, plays[own], holdout.fight))
+    write_report(run, verdict_sections(run, Judged(verdict, plays[own], holdout.fight)))
     return verdict
 
 
 def _imagined_score(run: Run, holdout: Holdout, seed: int, workspace: Workspace) -> Score | None:
-    reference, judged_on = run.card.provenance.reference, holdout.selection.revision
+    reference, judged_on = run.provenance.reference, holdout.selection.revision
     try:
         model = world_model_of(
             run,

@@ -1,6 +1,6 @@
-"""The actor and critic, and the distribution over keys that the actor stands for."""
+"""The actor and critic."""
 
-import math
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -8,8 +8,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from ranni_models.encoder import Observation
-from ranni_models.layers import embed
+from ranni_models.layers import embed, recur
 from ranni_rl.config import PpoConfig
+from ranni_rl.heads import Head
 
 
 @jax.custom_jvp
@@ -29,38 +30,66 @@ class Trunk(nn.Module):
     token_count: int
 
     @nn.compact
-    def __call__(self, observation: Observation) -> Array:
-        activation, (first, *others) = ACTIVATIONS[self.config.activation], self.config.hidden_sizes
-        hidden = activation(embed(self, observation, first, self.token_count))
+    def __call__(self, observation: Observation, carry: tuple, first: Any) -> tuple[Array, tuple]:
+        activation, (width, *others) = ACTIVATIONS[self.config.activation], self.config.hidden_sizes
+        hidden = activation(embed(self, observation, width, self.token_count))
         for width in others:
             hidden = activation(nn.Dense(width)(hidden))
-        return hidden
+        states = []
+        for width, state in zip(self.config.lstm_sizes, carry, strict=True):
+            state, remembered = recur(nn.OptimizedLSTMCell(width), state, hidden, first)
+            # What is seen now also goes round the memory, which is slow to learn to pass it on.
+            hidden = jnp.concatenate([hidden, remembered], axis=-1)
+            states.append(state)
+        return hidden, tuple(states)
 
 
 class ActorCritic(nn.Module):
     config: PpoConfig
-    key_count: int
+    head: Head
     token_count: int
 
     @nn.compact
-    def __call__(self, observation: Observation) -> tuple[Array, Array]:
-        """Each key's log-odds of being down, and the state's value."""
-        hidden = Trunk(self.config, self.token_count, name="trunk")(observation)
-        logits = nn.Dense(self.key_count, kernel_init=nn.initializers.zeros, name="actor")(hidden)
-        # From even odds, the first lesson would be never to press, and exploring would end.
-        logits += math.log(self.config.initial_key_prob / (1 - self.config.initial_key_prob))
-        if not self.config.shared_trunk:
-            hidden = Trunk(self.config, self.token_count, name="critic_trunk")(observation)
-        return logits, nn.Dense(1, name="critic")(hidden)[..., 0]
+    def __call__(
+        self, observation: Observation, carry: tuple, first: Any
+    ) -> tuple[Array, Array, tuple]:
+        """The head's logits, the value, and the next carry.
 
+        With memory, inputs are [time, lane], and `first` marks where an episode begins.
+        """
+        names = ["trunk"] if self.config.shared_trunk else ["trunk", "critic_trunk"]
+        hidden, carry = zip(
+            *(
+                Trunk(self.config, self.token_count, name=name)(observation, own, first)
+                for name, own in zip(names, carry, strict=True)
+            ),
+            strict=True,
+        )
+        logits = nn.Dense(self.head.count, kernel_init=nn.initializers.zeros, name="actor")(
+            hidden[0]
+        )
+        value = nn.Dense(1, name="critic")(hidden[-1])[..., 0]
+        return logits + self.head.prior(self.config.initial_key_prob), value, carry
 
-def sample_keys(key: Array, logits: Array) -> Array:
-    return jax.random.uniform(key, logits.shape) < jax.nn.sigmoid(logits)
+    @nn.nowrap
+    def blank_carry(self, lanes: int) -> tuple:
+        layers = tuple((jnp.zeros((lanes, width)),) * 2 for width in self.config.lstm_sizes)
+        return (layers,) * (1 if self.config.shared_trunk else 2)
 
+    @nn.nowrap
+    def blank_weights(self, key: Array, observation: Observation) -> Any:
+        """`observation` is a single one."""
+        sequence = jax.tree.map(lambda x: x[None, None], observation)
+        return self.init(key, sequence, self.blank_carry(1), jnp.ones((1, 1), bool))
 
-def log_prob(logits: Array, keys_down: Array) -> Array:
-    return (keys_down * logits - jax.nn.softplus(logits)).sum(axis=-1)
-
-
-def entropy(logits: Array) -> Array:
-    return (jax.nn.softplus(logits) - jax.nn.sigmoid(logits) * logits).sum(axis=-1)
+    @nn.nowrap
+    def step(
+        self, weights: Any, observation: Observation, carry: tuple | None = None, first: Any = None
+    ) -> tuple[Array, Array, tuple]:
+        """One step of each lane. Without memory, the observation may have any shape."""
+        if not self.config.lstm_sizes:
+            outputs: Any = self.apply(weights, observation, self.blank_carry(0), None)
+            return outputs
+        sequence, first = jax.tree.map(lambda x: x[None], (observation, first))
+        outputs = self.apply(weights, sequence, carry, first)
+        return outputs[0][0], outputs[1][0], outputs[2]

@@ -8,17 +8,18 @@ from jax import Array
 
 from ranni_models.encoder import Observation
 from ranni_rl.config import PpoConfig
-from ranni_rl.network import entropy, log_prob
+from ranni_rl.heads import Head
 
 
 class Sample(NamedTuple):
     observation: Observation
-    keys_down: Array
+    action: Array
     log_prob: Array
     value: Array
     advantage: Array
     target: Array
     live: Array
+    first: Array
 
 
 def gae(
@@ -40,10 +41,10 @@ def gae(
 
 
 def ppo_loss(
-    logits: Array, value: Array, sample: Sample, config: PpoConfig, ent_coef: Array
+    head: Head, logits: Array, value: Array, sample: Sample, config: PpoConfig, ent_coef: Array
 ) -> tuple[Array, dict[str, Array]]:
     """The clipped loss, and its parts and diagnostics. Rows that are not live count as 0."""
-    log_ratio = log_prob(logits, sample.keys_down) - sample.log_prob
+    log_ratio = head.log_prob(logits, sample.action) - sample.log_prob
     ratio = jnp.exp(log_ratio)
     clipped = jnp.clip(ratio, 1 - config.clip_eps, 1 + config.clip_eps)
     squared_error = (value - sample.target) ** 2
@@ -53,7 +54,7 @@ def ppo_loss(
     by_row = {
         "policy_loss": -jnp.minimum(ratio * sample.advantage, clipped * sample.advantage),
         "value_loss": squared_error / 2,
-        "entropy": entropy(logits),
+        "entropy": head.entropy(logits),
         "approx_kl": ratio - 1 - log_ratio,
         "clip_fraction": ratio != clipped,
     }

@@ -20,8 +20,8 @@ class _Greedy:
     def __call__(self, parameters: Any, memory: Memory, reading: Reading) -> tuple[Memory, Array]:
         vocabulary, weights = parameters
         memory = remember(vocabulary, memory, reading)
-        outputs: Any = self.network.apply(weights, encode(vocabulary, memory))
-        return memory, (outputs[0][0] > 0).astype(jnp.float32)
+        logits, _, _ = self.network.step(weights, encode(vocabulary, memory))
+        return memory, (logits[0] > 0).astype(jnp.float32)
 
 
 def dodge_policy(network: ActorCritic, vocabulary: Vocabulary, weights: Any) -> Policy:

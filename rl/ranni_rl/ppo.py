@@ -5,7 +5,6 @@ and the shards average their gradients, so the result is that of one large batch
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -39,8 +38,8 @@ class Ppo:
     def __init__(self, env: Environment, config: PpoConfig, shapers: Sequence[Shaper] = ()) -> None:
         prepare_jax()
         self.env, self.config, self._shapers = env, config, shapers
-        self.network = ActorCritic(config, env.key_count, env.token_count)
-        minibatch = config.rollout_steps // config.num_minibatches
+        self.network = ActorCritic(config, env.head, env.token_count)
+        minibatch = config.sequences // config.num_minibatches
         divisible = config.num_envs % CPU_DEVICES == 0 and minibatch % CPU_DEVICES == 0
         self._shards = CPU_DEVICES if divisible else 1
         updates = config.iterations * config.update_epochs * config.num_minibatches
@@ -51,14 +50,31 @@ class Ppo:
         )
         self._start = self._over_shards(self._start_shard)
         self._iterate = self._over_shards(self._iterate_shard)
+        self._update = self._over_shards(self._update_shard)
 
-    def start(self) -> Learner:
-        return self._start(self._seeds())
+    def start(self, weights: Any = None) -> Learner:
+        learner = self._start(self._seeds())
+        if weights is None:
+            return learner
+        return learner._replace(
+            weights=jax.tree.map(lambda x: np.stack([x] * self._shards), weights)
+        )
 
     def iterate(self, learner: Learner) -> tuple[Learner, dict[str, float]]:
         """Play one rollout and learn from it."""
         learner, metrics = self._iterate(learner, self._seeds())
-        return learner, {name: float(value[0]) for name, value in jax.device_get(metrics).items()}
+        return learner, _as_floats(metrics)
+
+    def update(
+        self, learner: Learner, rollout: Rollout, last_value: Any
+    ) -> tuple[Learner, dict[str, float]]:
+        """Learn from a rollout of one environment that was played elsewhere."""
+        played = jax.tree.map(lambda x: x[None], (rollout, last_value))
+        learner, metrics = self._update(learner, self._seeds(), *played)
+        return learner, _as_floats(metrics)
+
+    def close(self) -> None:
+        """Stop any play that goes on between iterations."""
 
     @staticmethod
     def weights(learner: Learner) -> Any:
@@ -88,24 +104,29 @@ class Ppo:
     def _start_shard(self, seed: Array) -> Learner:
         weights_key, players_key = jax.random.split(jax.random.key(seed))
         players_key = jax.random.fold_in(players_key, jax.lax.axis_index(SHARD))
-        players = start_players(self.env, players_key, self.config.num_envs // self._shards)
-        weights = self.network.init(weights_key, jax.vmap(self.env.observe)(players.state))
+        count = self.config.num_envs // self._shards
+        players = start_players(self.env, self.network, players_key, count)
+        observation = jax.tree.map(lambda x: x[0], jax.vmap(self.env.observe)(players.state))
+        weights = self.network.blank_weights(weights_key, observation)
         optimiser = self._optimiser.init(ravel_pytree(weights)[0])
         shaping = tuple(shaper.start(len(players.live)) for shaper in self._shapers)
         return Learner(jnp.int32(0), weights, optimiser, players, shaping)
 
     def _iterate_shard(self, learner: Learner, seed: Array) -> tuple[Learner, dict[str, Array]]:
-        key = jax.random.fold_in(jax.random.key(seed), learner.iteration + 2)  # 0 and 1 started it
-        play_key, deal_key = jax.random.split(jax.random.fold_in(key, jax.lax.axis_index(SHARD)))
-        forward = partial(self.network.apply, learner.weights)
         players, rollout, last_value = collect(
             self.env,
-            forward,
+            self.network,
+            learner.weights,
             learner.players,
-            play_key,
+            _iteration_keys(learner, seed)[0],
             self.config.num_steps,
             self._progress(learner),
         )
+        return self._update_shard(learner._replace(players=players), seed, rollout, last_value)
+
+    def _update_shard(
+        self, learner: Learner, seed: Array, rollout: Rollout, last_value: Array
+    ) -> tuple[Learner, dict[str, Array]]:
         shaping, bonuses = [], {}
         for shaper, state in zip(self._shapers, learner.shaping, strict=True):
             state, bonuses[f"{shaper.name}_shaping"] = shaper.shape(
@@ -113,31 +134,68 @@ class Ppo:
             )
             shaping.append(state)
         samples, metrics = _prepare(rollout, bonuses, last_value, self.config)
-        weights, optimiser, losses = self._learn(learner, samples, deal_key)
+        sequences = _cut(samples, rollout.carry, self.config)
+        weights, optimiser, losses = self._learn(
+            learner, sequences, _iteration_keys(learner, seed)[1]
+        )
         return Learner(
-            learner.iteration + 1, weights, optimiser, players, tuple(shaping)
+            learner.iteration + 1, weights, optimiser, learner.players, tuple(shaping)
         ), metrics | losses
 
-    def _learn(self, learner: Learner, samples: Sample, key: Array) -> tuple[Any, Any, dict]:
+    def _learn(
+        self, learner: Learner, samples: tuple[Sample, tuple], key: Array
+    ) -> tuple[Any, Any, dict]:
         # As one vector, the gradient takes one exchange between shards and one optimiser kernel.
         flat, unravel = ravel_pytree(learner.weights)
         ent_coef = self.config.ent_coef * (1 - self.config.anneal_ent * self._progress(learner))
 
-        def loss(weights: Any, minibatch: Sample) -> tuple[Array, dict[str, Array]]:
-            outputs: Any = self.network.apply(weights, minibatch.observation)
-            return ppo_loss(outputs[0], outputs[1], minibatch, self.config, ent_coef)
+        def loss(weights: Any, sample: Sample, carry: tuple) -> tuple[Array, dict[str, Array]]:
+            if self.config.lstm_sizes:
+                sample = jax.tree.map(lambda x: x.swapaxes(0, 1), sample)
+            outputs: Any = self.network.apply(weights, sample.observation, carry, sample.first)
+            return ppo_loss(self.env.head, outputs[0], outputs[1], sample, self.config, ent_coef)
 
         def descend(state: tuple[Any, Any], rows: Array) -> tuple[tuple[Any, Any], dict]:
             flat, optimiser = state
             minibatch = jax.tree.map(lambda x: x.at[rows].get(mode="promise_in_bounds"), samples)
-            gradient, losses = jax.grad(loss, has_aux=True)(unravel(flat), minibatch)
+            gradient, losses = jax.grad(loss, has_aux=True)(unravel(flat), *minibatch)
             gradient = jax.lax.pmean(ravel_pytree(gradient)[0], SHARD)
             change, optimiser = self._optimiser.update(gradient, optimiser)
             return (flat + change, optimiser), losses
 
-        rows = deal(key, len(samples.live), self.config.update_epochs, self.config.num_minibatches)
+        rows = deal(
+            key, len(samples[0].live), self.config.update_epochs, self.config.num_minibatches
+        )
         (flat, optimiser), losses = jax.lax.scan(descend, (flat, learner.optimiser), rows)
         return unravel(flat), optimiser, jax.lax.pmean(jax.tree.map(jnp.mean, losses), SHARD)
+
+
+def _iteration_keys(learner: Learner, seed: Array) -> Array:
+    """One to play with, and one to deal with."""
+    key = jax.random.fold_in(jax.random.key(seed), learner.iteration + 2)  # 0 and 1 started it
+    return jax.random.split(jax.random.fold_in(key, jax.lax.axis_index(SHARD)))
+
+
+def _as_floats(metrics: dict[str, Array]) -> dict[str, float]:
+    return {name: float(value[0]) for name, value in jax.device_get(metrics).items()}
+
+
+def _cut(samples: Sample, carry: tuple, config: PpoConfig) -> tuple[Sample, tuple]:
+    """What minibatches are dealt from: rows or, with memory, [sequence, time] and their carries."""
+
+    def merge(x: Array) -> Array:
+        return x.reshape(x.shape[0] * x.shape[1], *x.shape[2:])
+
+    if not config.lstm_sizes:
+        return jax.tree.map(merge, samples), carry
+    length = config.sequence_steps
+    return (
+        jax.tree.map(
+            lambda x: merge(x.reshape(len(x) // length, length, *x.shape[1:]).swapaxes(1, 2)),
+            samples,
+        ),
+        jax.tree.map(lambda x: merge(x[::length]), carry),
+    )
 
 
 def deal(key: Array, count: int, epochs: int, hands: int) -> Array:
@@ -155,7 +213,7 @@ def deal(key: Array, count: int, epochs: int, hands: int) -> Array:
 def _prepare(
     rollout: Rollout, bonuses: dict[str, Array], last_value: Array, config: PpoConfig
 ) -> tuple[Sample, dict]:
-    """Flat samples with advantages normalised over the rollout, and its unshaped statistics."""
+    """Samples with advantages normalised over the rollout, and its unshaped statistics."""
     discount = config.gamma * ~rollout.terminated
     advantage = gae(
         rollout.reward + sum(bonuses.values()),
@@ -173,10 +231,10 @@ def _prepare(
     _, reward, mean, square, target_mean, target_square, *rates = sums / jnp.maximum(sums[0], 1)
     variance = jnp.maximum(square - mean**2, 0)
     normalised = (advantage - mean) / (jnp.sqrt(variance) + 1e-6)
-    samples = Sample(*rollout[:4], normalised, target, rollout.live)
+    samples = Sample(*rollout[:4], normalised, target, rollout.live, rollout.first)
     metrics = {
         "reward_per_1000": 1000 * reward,
         **{f"{name}_per_1000": 1000 * rate for name, rate in zip(events, rates, strict=True)},
         "explained_variance": 1 - variance / jnp.maximum(target_square - target_mean**2, 1e-8),
     }
-    return jax.tree.map(lambda x: x.reshape(target.size, *x.shape[2:]), samples), metrics
+    return samples, metrics

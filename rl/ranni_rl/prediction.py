@@ -14,7 +14,7 @@ def predict(run: RunLike, dataset: str | Revision, *, workspace: Workspace = Non
     """`episode_id`, `step` and `p_dodge` for every row, from that row and those before it."""
     run = Run.open(run)
     selection = all_episodes(open_dataset(dataset, workspace))
-    selection.require_step_hz(run.card.provenance.step_hz)
+    selection.require_step_hz(run.provenance.step_hz)
     return pl.concat(
         steps.select("episode_id", "step", p_dodge=replay_policy(run.policy, steps))
         for steps in selection.step_batches(FIGHT_COLUMNS)

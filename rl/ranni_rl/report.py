@@ -1,5 +1,6 @@
 """A run's report: one HTML file that needs no network."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,28 +24,29 @@ class Judged(NamedTuple):
     recorded: pl.DataFrame  # the unseen episodes, labelled
 
 
-def write_report(run: Run, judged: Judged | None = None) -> None:
-    provenance = run.card.provenance
-    kind = "simulated" if provenance.simulated else "real"
-    episodes = len(provenance.fitted_episodes)
-    learning = Section(
-        "Learning curve",
-        [
-            "Rates in the twin, not the game. They are higher than the finished policy's, as "
-            "it still explores, and each short episode starts in the middle of random play."
-        ],
-        chart=chart(_learning_curve(pl.DataFrame(run.metrics()))),
+def write_report(run: Run, sections: Sequence[Section] = ()) -> None:
+    """`sections` say how the run was judged."""
+    config, provenance = run.card.config, run.card.provenance
+    notes = ["Rates while the policy still explores, so they are worse than the finished one's."]
+    origin = []
+    if provenance is not None:
+        kind = "simulated" if provenance.simulated else "real"
+        episodes = len(provenance.fitted_episodes)
+        origin = [f"Its twin is of {episodes} {kind} episodes of {provenance.reference}."]
+        notes += ["They are from the twin, not the game."] * (not config.live)
+    metrics = run.metrics()
+    learning = (
+        [Section("Learning curve", notes, chart=chart(_learning_curve(metrics)))] if metrics else []
     )
-    settings = Section(
-        "How it was trained",
-        [f"In a twin of {episodes} {kind} episodes of {provenance.reference}."],
-        Table(("key", "value"), list(run.card.config)),
+    settings = Section("How it was trained", origin, Table(("key", "value"), list(config)))
+    judged = sections or [Section("Verdict", ["Not judged yet: `rl eval` fills this in."])]
+    write_page(
+        run.folder / REPORT, f"Run {run.folder.resolve().name}", [*judged, *learning, settings]
     )
-    if judged is None:
-        sections = [Section("Verdict", ["Not judged yet: `rl eval` fills this in."]), learning]
-    else:
-        sections = [_verdict_section(judged.verdict), _timing_section(run, judged), learning]
-    write_page(run.folder / REPORT, f"Run {run.folder.resolve().name}", [*sections, settings])
+
+
+def verdict_sections(run: Run, judged: Judged) -> list[Section]:
+    return [_verdict_section(judged.verdict), _timing_section(run, judged)]
 
 
 def _verdict_section(verdict: Verdict) -> Section:
@@ -97,14 +99,12 @@ def _share_by_step(fight: pl.DataFrame, event: str) -> pl.DataFrame:
     return shares.filter(pl.col("rows") >= 0.1 * pl.col("rows").max().over("boss_anim_id"))
 
 
-def _learning_curve(metrics: pl.DataFrame) -> Figure:
-    names = {
-        "hits_per_1000": "hits per 1,000 steps",
-        "presses_per_1000": "presses per 1,000 steps",
-        "entropy": "entropy",
-    }
-    figure, grid = panels(len(names), width_in=11, height_in=2.6, columns=3)
-    for axes, (name, title) in zip(grid, names.items(), strict=True):
+def _learning_curve(rows: list[dict]) -> Figure:
+    metrics = pl.DataFrame(rows)
+    names = [*(name for name in metrics.columns if name.endswith("_per_1000")), "entropy"]
+    figure, grid = panels(len(names), width_in=11, height_in=2.4, columns=3)
+    for axes, name in zip(grid, names, strict=True):
         axes.plot(metrics["timesteps"] / 1e6, metrics[name], color=BLUE)
-        axes.set(title=title, xlabel="million steps", ylim=(0, None))
+        title = name.replace("_per_1000", " per 1,000 steps").replace("_", " ")
+        axes.set(title=title, xlabel="million steps")
     return figure

@@ -4,7 +4,7 @@ The step after an episode's last only resets the environment, and is not `live`.
 observation passes through the critic like any other, and a truncation costs no extra pass.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax
@@ -14,7 +14,7 @@ from jax import Array
 from ranni_models.encoder import Observation
 from ranni_models.lanes import select
 from ranni_rl.environment import Environment
-from ranni_rl.network import log_prob, sample_keys
+from ranni_rl.network import ActorCritic
 
 SHARD = "shard"  # the axis over which a batch of environments is split
 
@@ -23,13 +23,14 @@ class Player(NamedTuple):
     state: Any
     live: Array
     first: Array
+    carry: tuple
 
 
 class Rollout(NamedTuple):
     """[time, environment]. Row t is the observation, the action, and what followed it."""
 
     observation: Observation
-    keys_down: Array
+    action: Array
     log_prob: Array
     value: Array
     reward: Array
@@ -37,18 +38,26 @@ class Rollout(NamedTuple):
     live: Array
     first: Array  # of an episode
     events: Mapping[str, Array]
+    carry: tuple  # the network's memory before the row
 
 
-def start_players(env: Environment, key: Array, count: int) -> Player:
+def start_players(env: Environment, network: ActorCritic, key: Array, count: int) -> Player:
     return Player(
         jax.vmap(env.reset)(jax.random.split(key, count)),
         jnp.ones(count, bool),
         jnp.ones(count, bool),
+        network.blank_carry(count),
     )
 
 
 def collect(
-    env: Environment, forward: Callable, players: Player, key: Array, steps: int, progress: Array
+    env: Environment,
+    network: ActorCritic,
+    weights: Any,
+    players: Player,
+    key: Array,
+    steps: int,
+    progress: Array,
 ) -> tuple[Player, Rollout, Array]:
     """Returns the players, their rollout, and the value of where it ended."""
     action_key, step_key = jax.random.split(key)
@@ -56,26 +65,29 @@ def collect(
 
     def play(players: Player, keys: tuple[Array, Array]) -> tuple[Player, Rollout]:
         observation = jax.vmap(env.observe)(players.state)
-        logits, value = forward(observation)
-        keys_down = sample_keys(keys[0], logits)
+        logits, value, carry = network.step(weights, observation, players.carry, players.first)
+        action = env.head.sample(keys[0], logits)
         state, outcome = jax.vmap(env.step, (0, 0, 0, None))(
-            keys[1], players.state, keys_down, progress
+            keys[1], players.state, action, progress
         )
         fresh = jax.vmap(env.reset)(keys[1])  # A key serves the step or the reset, never both.
         ended = players.live & (outcome.terminated | outcome.truncated)
         row = Rollout(
             observation,
-            keys_down,
-            log_prob(logits, keys_down),
+            action,
+            env.head.log_prob(logits, action),
             value,
             outcome.reward,
             outcome.terminated,
             players.live,
             players.first,
             {**outcome.events, "episodes": ended},
+            players.carry,
         )
-        return Player(jax.vmap(select)(players.live, state, fresh), ~ended, ~players.live), row
+        state = jax.vmap(select)(players.live, state, fresh)
+        return Player(state, ~ended, ~players.live, carry), row
 
     keys = jax.random.split(action_key, steps), jax.random.split(step_key, (steps, count))
     players, rollout = jax.lax.scan(play, players, keys)
-    return players, rollout, forward(jax.vmap(env.observe)(players.state))[1]
+    last = jax.vmap(env.observe)(players.state)
+    return players, rollout, network.step(weights, last, players.carry, players.first)[1]

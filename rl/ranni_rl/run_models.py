@@ -60,7 +60,7 @@ def world_model_of(run: Run, revision: Callable[[], Revision]) -> WorldModel:
 def load_shapers(run: Run) -> list[Shaper]:
     config, vocabulary, shapers = run.card.config, build_vocabulary(run.twin), []
     if config.uses("dodge_window"):
-        windows = read_windows(run.folder / WINDOWS, boss=run.card.provenance.boss)
+        windows = read_windows(run.folder / WINDOWS, boss=run.provenance.boss)
         shapers.append(WindowShaper(windows, vocabulary, run.twin.step_hz, config))
     if config.uses("world_model"):
         shapers.append(WorldShaper(WorldModel.load(run.folder / WORLD), vocabulary, config))

@@ -44,9 +44,7 @@ class Shaper(Protocol):
 
 def _keys(rollout: Rollout) -> Array:
     """Whether the key is down now, and was 1, 2, ... steps ago."""
-    return jnp.concatenate(
-        [rollout.keys_down[..., :1], recent_presses(rollout.observation) > 0], -1
-    )
+    return jnp.concatenate([rollout.action[..., :1], recent_presses(rollout.observation) > 0], -1)
 
 
 class WindowShaper:
@@ -138,7 +136,7 @@ class RudderShaper:
 
     def shape(self, state: Any, rollout: Rollout, iteration: Array) -> tuple[Any, Array]:
         (fitted, carry, last), config = state, self._config
-        observation, pressed = self._translate(rollout.observation), rollout.keys_down[..., 0]
+        observation, pressed = self._translate(rollout.observation), rollout.action[..., 0]
         segments = fight_segments(
             self._model.vocabulary, observation, pressed, rollout.events["hits"]
         )

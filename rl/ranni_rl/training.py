@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +16,11 @@ from ranni_models.checkpoint import load_tree, save_tree
 from ranni_models.runtime import prepare_jax
 from ranni_models.twin.fit import train_twin
 from ranni_rl.config import TrainConfig, with_settings
-from ranni_rl.dodge import DodgeEnvironment
-from ranni_rl.ppo import Ppo
+from ranni_rl.ppo import Learner, Ppo
 from ranni_rl.report import write_report
-from ranni_rl.run import CARD, CHECKPOINT, POLICY, TWIN, Run, RunCard
-from ranni_rl.run_models import load_shapers, named_models, store_shaper_models
+from ranni_rl.run import CARD, CHECKPOINT, INITIAL, POLICY, TWIN, Run, RunCard
+from ranni_rl.run_models import named_models, store_shaper_models
+from ranni_rl.tasks import Connection, task_of
 from ranni_rl.tracking import metrics_log
 
 _LOCK = ".lock"
@@ -31,27 +31,34 @@ def train(
     out: Path | str,
     config: TrainConfig | Mapping[str, Any] | None = None,
     *,
+    host: str | None = None,
+    record: str | None = None,
+    setup: Any = None,
     track: bool = False,
     workspace: Workspace = None,
 ) -> Run:
     """Fit a twin to the dataset and train a policy in it, in the folder `out`.
 
     If `out` holds a run already, it is resumed, and `dataset` and `config` may be left out.
+    With a `host`, or a `ranni_ingest.Setup`, it learns in the live game, and stores the steps in
+    the dataset `record`.
     """
     prepare_jax()
     if track:
         import_extra("wandb", "track")
     out = Path(out)
     settings = config.model_dump() if isinstance(config, TrainConfig) else dict(config or {})
+    if host or setup:
+        settings["live"] = True
     if (out / CARD).exists():
         run = _resumable(Run.open(out), dataset, settings, workspace)
     else:
-        run = _create(out, dataset, with_settings(TrainConfig(), settings), workspace)
+        run = _create(out, dataset, TrainConfig.parse(settings, "The config"), workspace)
     with _sole_trainer(out):
         if run.finished:
             note(f"{out} has already finished training.")
         else:
-            _learn(run, track)
+            _learn(run, Connection(host, record, setup, workspace), track)
             write_report(run)
     return run
 
@@ -59,10 +66,18 @@ def train(
 def _create(
     out: Path, dataset: str | Revision | None, config: TrainConfig, workspace: Workspace
 ) -> Run:
-    if dataset is None:
-        raise RanniError(f"{out} holds no run to resume. Name the recordings with --dataset.")
     if out.exists() and any(out.iterdir()) and not (out / _LOCK).exists():
         raise RanniError(f"{out} holds other files. Give --out a new or empty folder.")
+    if not config.has_twin:
+        if dataset is not None:
+            raise RanniError(
+                f"The {config.task} task reads no dataset. To store live steps, use --record."
+            )
+        with _sole_trainer(out):
+            (card := RunCard(provenance=None, config=config)).save(out / CARD)
+        return Run(out, card)
+    if dataset is None:
+        raise RanniError(f"{out} holds no run to resume. Name the recordings with --dataset.")
     revision = open_dataset(dataset, workspace)
     named = named_models(config, revision)
     note(f"Fitting a twin to {revision}.")
@@ -93,9 +108,9 @@ def _resumable(
     ]
     if (
         dataset is not None
-        and (revision := open_dataset(dataset, workspace)).id != run.card.provenance.revision
+        and (revision := open_dataset(dataset, workspace)).id != run.provenance.revision
     ):
-        changes.append(f"{run.card.provenance.reference}, not {revision}")
+        changes.append(f"{run.provenance.reference}, not {revision}")
     if changes:
         raise RanniError(
             f"{run.folder} holds a run with {'; '.join(changes)}. Give --out a new folder, "
@@ -115,22 +130,29 @@ def _sole_trainer(folder: Path) -> Iterator[None]:
         yield
 
 
-def _learn(run: Run, track: bool) -> None:
-    config, checkpoint = run.card.config, run.folder / CHECKPOINT
-    ppo = Ppo(DodgeEnvironment(run.twin, config), config, load_shapers(run))
-    learner = load_tree(ppo.start(), checkpoint) if checkpoint.exists() else ppo.start()
-    done = int(learner.iteration[0])
-    total = config.iterations * config.rollout_steps
-    note(f"Resuming at step {done * config.rollout_steps:,}." if done else "Training in the twin.")
-    with metrics_log(run, done, track) as log, progress("Training", total) as report:
-        for iteration in range(done + 1, config.iterations + 1):
-            learner, metrics = ppo.iterate(learner)
-            if not all(map(math.isfinite, metrics.values())):
-                raise RanniError("Training diverged. Lower learning_rate, and use a new --out.")
-            timesteps = iteration * config.rollout_steps
-            log({"timesteps": timesteps, **metrics})
-            report(timesteps, f"{metrics['hits_per_1000']:.1f} hits per 1,000 steps in the twin")
-            if iteration % config.save_freq == 0:
-                save_tree(learner, checkpoint)
-    save_tree(ppo.weights(learner), run.folder / POLICY)
+def _learn(run: Run, connection: Connection, track: bool) -> None:
+    config, checkpoint, task = run.card.config, run.folder / CHECKPOINT, task_of(run)
+    with task.open_ppo(run, connection) as ppo, closing(ppo):
+        learner = load_tree(ppo.start(), checkpoint) if checkpoint.exists() else _begin(run, ppo)
+        done = int(learner.iteration[0])
+        total = config.iterations * config.rollout_steps
+        note(f"Resuming at step {done * config.rollout_steps:,}." if done else "Training.")
+        with metrics_log(run, done, track) as log, progress("Training", total) as report:
+            for iteration in range(done + 1, config.iterations + 1):
+                learner, metrics = ppo.iterate(learner)
+                if not all(map(math.isfinite, metrics.values())):
+                    raise RanniError("Training diverged. Lower learning_rate, and use a new --out.")
+                timesteps = iteration * config.rollout_steps
+                log({"timesteps": timesteps, **metrics})
+                report(timesteps, task.describe(metrics))
+                if iteration % config.save_freq == 0:
+                    save_tree(learner, checkpoint)
+        save_tree(ppo.weights(learner), run.folder / POLICY)
     checkpoint.unlink(missing_ok=True)
+
+
+def _begin(run: Run, ppo: Ppo) -> Learner:
+    learner = ppo.start()
+    if run.card.config.init is None:
+        return learner
+    return ppo.start(load_tree(ppo.weights(learner), run.folder / INITIAL))

@@ -8,6 +8,7 @@ import pytest
 from ranni_models.encoder import Observation
 from ranni_rl.config import PpoConfig
 from ranni_rl.environment import Outcome
+from ranni_rl.heads import Keys
 from ranni_rl.network import tanh
 from ranni_rl.objective import gae
 from ranni_rl.ppo import Ppo, deal
@@ -20,7 +21,7 @@ CONFIG = PpoConfig(
 class Probe:
     """The state is a token. `rule(state, pressed)` gives the next, a reward and the two endings."""
 
-    key_count, token_count = 1, 4
+    head, token_count = Keys(1), 4
 
     def __init__(self, rule, starts=1):
         self.rule, self.starts = rule, starts
@@ -43,7 +44,9 @@ def learn(probe, config=CONFIG):
     learner = ppo.start()
     for _ in range(config.iterations):
         learner, _ = ppo.iterate(learner)
-    logits, values = ppo.network.apply(ppo.weights(learner), jax.vmap(probe.observe)(jnp.arange(4)))
+    logits, values, _ = ppo.network.step(
+        ppo.weights(learner), jax.vmap(probe.observe)(jnp.arange(4))
+    )
     return np.asarray(jax.nn.sigmoid(logits[:, 0])), np.asarray(values)
 
 

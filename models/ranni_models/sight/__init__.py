@@ -1,0 +1,1 @@
+"""Frames as DINOv2 features, and a model of what comes next."""

@@ -1,0 +1,1 @@
+"""The tasks against a boss: dodge, move and fight."""

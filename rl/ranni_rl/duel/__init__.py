@@ -1,0 +1,1 @@
+"""The 2D duel of Tarnished and Margit."""

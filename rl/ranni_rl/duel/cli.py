@@ -1,0 +1,5 @@
+"""The `rl` commands of the duel task."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,58 @@
+"""What an actor's outputs mean. The last axis of `logits` is the head's `count`."""
+
+import math
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+
+@dataclass(frozen=True)
+class Keys:
+    """Each key is down or up, independently. An action is [count] booleans."""
+
+    count: int
+    usually_down: tuple[int, ...] = ()  # keys that an untrained policy mostly holds
+
+    def prior(self, key_prob: float) -> Array:
+        """From even odds, the first lesson would be never to press, and exploring would end."""
+        signs = jnp.array([-1 if key in self.usually_down else 1 for key in range(self.count)])
+        return signs * math.log(key_prob / (1 - key_prob))
+
+    def sample(self, key: Array, logits: Array) -> Array:
+        return jax.random.uniform(key, logits.shape) < jax.nn.sigmoid(logits)
+
+    def likeliest(self, logits: Array) -> Array:
+        return logits > 0
+
+    def log_prob(self, logits: Array, action: Array) -> Array:
+        return (action * logits - jax.nn.softplus(logits)).sum(axis=-1)
+
+    def entropy(self, logits: Array) -> Array:
+        return (jax.nn.softplus(logits) - jax.nn.sigmoid(logits) * logits).sum(axis=-1)
+
+
+@dataclass(frozen=True)
+class OneOf:
+    """One of `count` actions. An action is its index."""
+
+    count: int
+
+    def prior(self, key_prob: float) -> Array:
+        return jnp.zeros(self.count)
+
+    def sample(self, key: Array, logits: Array) -> Array:
+        return jax.random.categorical(key, logits)
+
+    def likeliest(self, logits: Array) -> Array:
+        return logits.argmax(axis=-1)
+
+    def log_prob(self, logits: Array, action: Array) -> Array:
+        return (jax.nn.one_hot(action, self.count) * jax.nn.log_softmax(logits)).sum(axis=-1)
+
+    def entropy(self, logits: Array) -> Array:
+        return -(jax.nn.softmax(logits) * jax.nn.log_softmax(logits)).sum(axis=-1)
+
+
+Head = Keys | OneOf

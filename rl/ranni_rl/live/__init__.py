@@ -1,0 +1,1 @@
+"""Playing and learning in a running game, and a stand-in to rehearse with."""

@@ -1,0 +1,75 @@
+"""What a step against the boss is worth: the same in the twin, in live training and in Gymnasium."""
+
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import Field, NonNegativeFloat
+
+from ranni_datasets.files import Document
+
+
+class Events(NamedTuple):
+    """Plain numbers, or arrays."""
+
+    hit: Any
+    dodge: Any
+    attack: Any = 0
+    boss_hp_lost_frac: Any = 0
+    distance: Any = 0
+    arena_distance: Any = -99
+    out_of_bounds: Any = 0
+    won: Any = 0
+    died: Any = 0
+
+
+class RewardTerms(Document):
+    hit_penalty: float = Field(default=-2.0, le=0, description="Reward for a step with a hit")
+    dodge_penalty: float = Field(
+        default=-0.5, le=0, description="Reward for a step with the dodge key down"
+    )
+    final_dodge_penalty: Annotated[float, Field(le=0)] | None = Field(
+        default=-0.05,
+        description="What dodge_penalty eases to by mid-training; null keeps it constant",
+    )
+    attack_penalty: float = Field(
+        default=0, le=0, description="Reward for a step with the attack key down"
+    )
+    damage_reward: NonNegativeFloat = Field(
+        default=0, description="Reward for all of the boss's HP, paid as it is lost"
+    )
+    engage_reward: NonNegativeFloat = Field(
+        default=0, description="Reward for a step near the boss"
+    )
+    engage_distance: NonNegativeFloat = Field(default=8, description="How near that is")
+    disengage_penalty: float = Field(default=0, le=0, description="Reward for any other step")
+    danger_zone_penalty: float = Field(
+        default=0, le=0, description="Reward for a step near the arena's edge"
+    )
+    oob_penalty: float = Field(default=0, le=0, description="Reward for leaving the arena")
+    soft_margin: NonNegativeFloat = Field(default=5, description="Width of the zone near the edge")
+    hard_margin: float = Field(
+        default=0.5, description="How far outside the hero is teleported back"
+    )
+    win_reward: NonNegativeFloat = Field(default=0, description="Reward for a win")
+    death_penalty: float = Field(default=0, le=0, description="Reward for a death")
+
+    def reward(self, events: Events, progress: Any = 0) -> Any:
+        """Dear presses teach one press for each roll. Cheap ones then cover unsure strikes."""
+        first, final = self.dodge_penalty, self.final_dodge_penalty
+        final = first if final is None else max(first, final)
+        eased = (1 + 2 * progress - abs(1 - 2 * progress)) / 2  # min(2 progress, 1), traceably
+        terms = [
+            (self.hit_penalty, events.hit),
+            (self.attack_penalty, events.attack),
+            (self.damage_reward, events.boss_hp_lost_frac),
+            (self.engage_reward, events.distance <= self.engage_distance),
+            (self.disengage_penalty, events.distance > self.engage_distance),
+            (
+                self.danger_zone_penalty,
+                events.arena_distance >= self.hard_margin - self.soft_margin,
+            ),
+            (self.oob_penalty, events.out_of_bounds),
+            (self.win_reward, events.won),
+            (self.death_penalty, events.died),
+        ]
+        pressing = (first + (final - first) * eased) * events.dodge
+        return sum((weight * amount for weight, amount in terms if weight), pressing)

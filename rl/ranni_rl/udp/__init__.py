@@ -1,0 +1,1 @@
+"""Learning any game that speaks the UDP protocol."""

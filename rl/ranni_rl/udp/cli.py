@@ -1,0 +1,5 @@
+"""The `rl` commands of the udp task."""
+
+import typer
+
+app = typer.Typer()

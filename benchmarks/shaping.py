@@ -17,8 +17,8 @@ from ranni_models.scripts import scripted
 from ranni_models.twin.dynamics import Dynamics, compile_twin
 from ranni_models.twin.fight import simulate
 from ranni_models.twin.fit import training_episodes
+from ranni_rl.boss.dodge import DodgeEnvironment
 from ranni_rl.config import TrainConfig
-from ranni_rl.dodge import DodgeEnvironment
 from ranni_rl.policy import dodge_policy
 from ranni_rl.ppo import Ppo
 from ranni_rl.run_models import QUICK_WORLD

@@ -29,6 +29,10 @@ TargetOption = Annotated[
 HostOption = Annotated[
     str | None, typer.Option(metavar="H:P", help="The game's server. Loopback if left out.")
 ]
+ConfigOption = Annotated[Path | None, typer.Option(help="A YAML file of settings.")]
+SetOption = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting.")
+]
 ParquetOption = Annotated[Path, typer.Option("--out", help="The Parquet file to write.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 SeedOption = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Seed for random draws.")]

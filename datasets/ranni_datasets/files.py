@@ -7,7 +7,7 @@ import os
 import tomllib
 import uuid
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -99,6 +99,19 @@ def read_yaml(path: Path) -> dict[str, Any]:
     if not isinstance(content, dict | None):
         raise RanniError(f"{path} must hold lines of the form 'key: value'.")
     return content or {}
+
+
+def gather_settings(
+    path: Path | None, assignments: Sequence[str], **options: Any
+) -> dict[str, Any]:
+    """A YAML file's keys, then each `KEY=VALUE`, then the options that are not None."""
+    settings = read_yaml(path) if path else {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise RanniError(f"--set takes KEY=VALUE, as in --set gamma=0.9, not {assignment!r}.")
+        settings[key.strip()] = parse_yaml(value, f"--set {key}")
+    return settings | {key: value for key, value in options.items() if value is not None}
 
 
 @contextmanager

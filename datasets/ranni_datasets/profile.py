@@ -5,7 +5,8 @@ from pathlib import Path
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from ranni_datasets.arena import Boundary, Point, read_boundary
-from ranni_datasets.catalog import check_name
+from ranni_datasets.catalog import check_name, find_workspace
+from ranni_datasets.errors import RanniError
 from ranni_datasets.files import Document, read_yaml
 
 DEFAULT_BOSS = "margit"
@@ -75,3 +76,14 @@ def load_profile(boss: str, workspace: Path) -> Profile:
     if (traced := workspace / "profiles" / f"{boss}.arena.json").exists():
         facts["boundary"] = read_boundary(traced)
     return Profile.parse(facts, layers[-1])
+
+
+def load_character(
+    character: str | Character, boss: str, workspace: Path | str | None = None
+) -> Character:
+    if isinstance(character, Character):
+        return character
+    presets = load_profile(boss, find_workspace(workspace)).characters
+    if character not in presets:
+        raise RanniError(f"There is no character {character!r}. Choose from {', '.join(presets)}.")
+    return presets[character]

@@ -11,6 +11,7 @@ import pyarrow as pa
 from ranni_datasets.errors import RanniError
 
 SIMULATED = "simulated"  # the `source` of episodes that did not come from the game
+MODEL_LABELLED = "model-labelled"  # in `assumed`, where a model gave the animations
 OUTCOMES = ("won", "died", "timeout", "unknown")
 
 

@@ -67,6 +67,12 @@ class Selection:
     def without(self, episode_ids: Collection[str]) -> Self:
         return self.where(~pl.col("episode_id").is_in(list(episode_ids)))
 
+    def sample(self, max_steps: int) -> Self:
+        """Ids are hashes, so the first by id are a random sample."""
+        by_id = self.episodes.sort("episode_id")
+        before = pl.col("steps").cum_sum() - pl.col("steps")
+        return self.without(by_id.filter(before >= max_steps)["episode_id"])
+
     def outside_fold(self, fold: int | None) -> Self:
         return self.without([id for id in self.ids if fold_of(id) == fold])
 

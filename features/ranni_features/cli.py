@@ -34,7 +34,7 @@ def moves(dataset: DatasetOption, as_json: JsonOption = False) -> None:
 def windows(
     dataset: OptionalDatasetOption = None,
     method: Annotated[
-        str | None, typer.Option(help="random or demos. random, if the dataset has random play.")
+        str | None, typer.Option(help="random, demos or hits. The first that the dataset allows.")
     ] = None,
     file: Annotated[Path | None, typer.Option(help="Read a dodge_windows.json instead.")] = None,
     export: Annotated[Path | None, typer.Option(help="Also write a dodge_windows.json.")] = None,

@@ -13,6 +13,7 @@ from ranni_features.strikes import split_strikes
 ANTICIPATION_S = 0.22  # a roll that shows this shortly before a move answers that move
 MIN_RUN_SHARE = 0.1  # of an animation's runs; fewer rolls are not an answer to it
 MAX_SPREAD_S = 0.3
+STRIKE_LEAD_S = 0.39  # A press protects from 0.22 to 0.56 s later.
 NEAR_STRIKE_S = 0.25
 
 
@@ -71,6 +72,18 @@ def timed_windows(fights: Fights) -> tuple[list[dict[str, Any]], list[dict[str, 
                 for x, n in zip(values, times, strict=True)
             ]
     return windows, curves
+
+
+def struck_windows(fights: Fights) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """Strike times are measured. The presses are those whose i-frames would cover each."""
+    hero, step_hz = fights.profile.hero, fights.step_hz
+    runs = dict(tables.vocabulary(fights).select("boss_anim_id", "runs").iter_rows())
+    strikes = tables.strikes(fights).select("boss_anim_id", "strike", "mean_step")
+    return [
+        gaussian_window(anim_id, step, hero.iframes_s * step_hz / 4, STRIKE_LEAD_S * step_hz)
+        | {"strike": strike, "swings": runs[anim_id], "roll_step": None}
+        for anim_id, strike, step in strikes.iter_rows()
+    ], []
 
 
 def _successful_onsets(fights: Fights, lead_steps: int) -> pl.DataFrame:

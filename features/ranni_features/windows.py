@@ -9,14 +9,15 @@ import polars as pl
 from ranni_datasets.errors import RanniError
 from ranni_datasets.profile import Profile
 from ranni_datasets.revision import Revision, open_dataset
+from ranni_datasets.schema import MODEL_LABELLED
 from ranni_datasets.selection import Selection, clean_episodes
 from ranni_datasets.store import Workspace
 from ranni_features import tables
 from ranni_features.fights import IS_RANDOM, load_fights
 from ranni_features.press_effect import measured_windows
-from ranni_features.roll_timing import timed_windows
+from ranni_features.roll_timing import struck_windows, timed_windows
 
-METHODS = ("random", "demos")
+METHODS = ("random", "demos", "hits")
 _WHOLE = ("boss_anim_id", "strike", "press_from_step", "press_best_step", "press_to_step")
 _COUNTS = ("best_low_step", "best_high_step", "swings", "presses")
 _FRACTIONAL = (
@@ -70,20 +71,31 @@ class Windows:
 def dodge_windows(
     dataset: str | Revision | Selection, *, method: str | None = None, workspace: Workspace = None
 ) -> Windows:
-    """Measure windows on the dataset's random play, or else on its people's successful rolls."""
+    """Measure windows on the dataset's random play, or else on its people's successful rolls.
+
+    Labelled videos show neither presses nor rolls, so there they follow from when hits landed.
+    """
     chosen = (
         dataset
         if isinstance(dataset, Selection)
         else clean_episodes(open_dataset(dataset, workspace))
     )
-    method = method or ("random" if len(chosen.where(IS_RANDOM).episodes) else "demos")
+    filmed = chosen.episodes["assumed"].list.contains(MODEL_LABELLED).all()
+    method = method or (
+        "random" if len(chosen.where(IS_RANDOM).episodes) else "hits" if filmed else "demos"
+    )
     if method not in METHODS:
-        raise RanniError(f"There is no method {method!r}. Choose {' or '.join(METHODS)}.")
-    fights = load_fights(chosen.where(IS_RANDOM if method == "random" else ~IS_RANDOM))
-    windows, curves = (measured_windows if method == "random" else timed_windows)(fights)
+        raise RanniError(f"There is no method {method!r}. Choose from {', '.join(METHODS)}.")
+    used, measure = {
+        "random": (IS_RANDOM, measured_windows),
+        "demos": (~IS_RANDOM, timed_windows),
+        "hits": (pl.lit(True), struck_windows),
+    }[method]
+    fights = load_fights(chosen.where(used))
+    windows, curves = measure(fights)
     if not windows:
         raise RanniError(
-            f"{chosen.revision} has too few {'hits' if method == 'random' else 'successful rolls'} "
+            f"{chosen.revision} has too few {'successful rolls' if method == 'demos' else 'hits'} "
             "to time any attack. Add more recordings."
         )
     lengths = (

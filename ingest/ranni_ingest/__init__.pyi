@@ -4,3 +4,8 @@ from .siphon.doctor import doctor as doctor
 from .siphon.record import record as record
 from .siphon.record import trace as trace
 from .siphon.settings import Setup as Setup
+from .udp.environment import UdpEnv as UdpEnv
+from .udp.server import serve_game as serve_game
+from .udp.settings import GameConfig as GameConfig
+from .udp.trackers import ReadingsTracker as ReadingsTracker
+from .udp.window import show_rooms as show_rooms

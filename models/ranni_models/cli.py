@@ -7,13 +7,17 @@ import typer
 
 import ranni_models as api
 from ranni_datasets.commands import (
+    ConfigOption,
     DatasetOption,
     JsonOption,
     OptionalDatasetOption,
     ParquetOption,
     SeedOption,
+    SetOption,
+    TargetOption,
     command_group,
     report,
+    report_revision,
     write_predictions,
 )
 from ranni_datasets.console import note, print_json, print_table, say, with_interval
@@ -27,7 +31,7 @@ app = command_group("Fit models to recordings, and check them on unseen ones.")
 app.add_typer(sight_commands)
 
 FolderArgument = Annotated[Path, typer.Argument(help="A folder made by `models train`.")]
-KINDS = ("twin", "world", "rudder")
+KINDS = ("twin", "world", "rudder", "clone", "vision", "foresight")
 PAGE = "report.html"
 
 
@@ -51,12 +55,23 @@ def train(
     include_simulated: Annotated[
         bool, typer.Option("--include-simulated", help="Fit simulated episodes beside real ones.")
     ] = False,
+    config: ConfigOption = None,
+    assignments: SetOption = None,
     seed: SeedOption = 0,
     as_json: JsonOption = False,
 ) -> None:
-    """Fit a twin (a simulator), a world model or RUDDER to a dataset."""
+    """Fit a model to a dataset: a simulator, a predictor, a clone of the player or a labeller."""
+    from ranni_datasets.files import gather_settings
+
     if kind not in KINDS:
         raise RanniError(f"There is no kind of model {kind!r}. Choose from {', '.join(KINDS)}.")
+    options: dict[str, object] = (
+        {} if kind == "twin" else {"seed": seed}
+    )  # A twin's fit draws nothing.
+    if settings := gather_settings(config, assignments or []):
+        if kind not in ("clone", "vision"):
+            raise RanniError("--config and --set are for clone and vision models.")
+        options["config"] = settings
     start_jax()
     fitted = getattr(api, f"train_{kind}")(
         dataset,
@@ -64,7 +79,7 @@ def train(
         test_fold=None if all_episodes else test_fold,
         include_flagged=include_flagged,
         include_simulated=include_simulated,
-        **({} if kind == "twin" else {"seed": seed}),  # A twin's fit draws nothing.
+        **options,
     )
     provenance = fitted.card.provenance
     text = f"Fitted to {len(provenance.fitted_episodes)} episodes. Check it with: models eval {out}"
@@ -76,7 +91,12 @@ def show(folder: FolderArgument, as_json: JsonOption = False) -> None:
     """Print a twin's main tables. Its folder holds them all, as CSV."""
     twin = api.Twin.load(folder)
     strikes = twin.strikes.select("boss_anim_id", "strike", "mean_step", "swings", "hits", "damage")
-    tables = {"constants": twin.constants, "staggers": twin.staggers, "strikes": strikes}
+    tables = {
+        "constants": twin.constants,
+        "staggers": twin.staggers,
+        "strikes": strikes,
+        "abilities": twin.abilities,
+    }
     if as_json:
         print_json({name: table.to_dicts() for name, table in tables.items()})
         return
@@ -105,9 +125,12 @@ def evaluate(
         return print_json(fidelity) if as_json else _print_fidelity(fidelity)
     if cross_validate:
         raise RanniError("--cross-validate is for twins. Train this model with each --test-fold.")
-    judge = api.evaluate_rudder if kind == "rudder" else api.evaluate_world
-    scores = judge(folder, dataset, page=folder / PAGE, seed=seed)
-    note(f"The charts are in {folder / PAGE}.")
+    if kind not in KINDS:
+        raise RanniError(f"{folder} holds a {kind} model, which this release does not know.")
+    drawn = {"page": folder / PAGE} if kind in ("world", "rudder") else {}
+    scores = getattr(api, f"evaluate_{kind}")(folder, dataset, seed=seed, **drawn)
+    if drawn:
+        note(f"The charts are in {folder / PAGE}.")
     return (
         print_json(scores) if as_json else print_table(MEASURE_HEADER, scores.rows(), scores.basis)
     )
@@ -137,6 +160,13 @@ def credit(
     start_jax()
     api.draw_credit(api.Rudder.load(folder).credit(dataset, episode), out)
     report(as_json, {"out": out}, f"Wrote {out}.")
+
+
+@app.command()
+def label(folder: FolderArgument, dataset: TargetOption, as_json: JsonOption = False) -> None:
+    """Add a vision model's reading of the boss's animations to a dataset's videos."""
+    start_jax()
+    report_revision(api.label(folder, dataset), as_json)
 
 
 def _print_fidelity(fidelity: "Fidelity") -> None:

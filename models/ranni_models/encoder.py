@@ -107,7 +107,7 @@ def remember(vocabulary: Vocabulary, memory: Memory, reading: Reading) -> Memory
     read_move = (matches * jnp.arange(1, len(matches) + 1)).sum()
     unknown_steps = jnp.where(read_move == 0, memory.unknown_steps + 1, 0)
     move = jnp.where((read_move == 0) & (unknown_steps <= GLITCH_STEPS), memory.move, read_move)
-    overrun_steps = vocabulary.overrun_steps[_boss_token(vocabulary, memory), move]
+    overrun_steps = vocabulary.overrun_steps[boss_token(vocabulary, memory), move]
     lowest, highest, states = vocabulary.hero_ranges.T
     hero_state = (
         states * (lowest <= reading.hero_anim_id) * (reading.hero_anim_id <= highest)
@@ -129,13 +129,13 @@ def encode(vocabulary: Vocabulary, memory: Memory) -> Observation:
     """One token for the boss's move and the step in it, and one for the hero's state and step."""
     hero_step = jnp.minimum(memory.hero_step, HERO_CLOCK_STEPS - 1)
     features = [
-        vocabulary.forecast[_boss_token(vocabulary, memory)] * FORECAST_SCALE,
+        vocabulary.forecast[boss_token(vocabulary, memory)] * FORECAST_SCALE,
         memory.overrun_steps[None],
         distance_ramps(memory.distance),
-        _bits(memory.presses, PRESS_HISTORY_STEPS),
-        _bits(memory.hits, HIT_HISTORY_STEPS),
+        bits(memory.presses, PRESS_HISTORY_STEPS),
+        bits(memory.hits, HIT_HISTORY_STEPS),
     ]
-    tokens = [_boss_token(vocabulary, memory), memory.hero_state * HERO_CLOCK_STEPS + hero_step]
+    tokens = [boss_token(vocabulary, memory), memory.hero_state * HERO_CLOCK_STEPS + hero_step]
     return Observation(jnp.concatenate(features), jnp.stack(tokens))
 
 
@@ -172,10 +172,10 @@ def _observe(
     return memory, encode(vocabulary, memory)
 
 
-def _boss_token(vocabulary: Vocabulary, memory: Memory) -> Array:
+def boss_token(vocabulary: Vocabulary, memory: Memory) -> Array:
     first, last = vocabulary.first_token[memory.move], vocabulary.last_token[memory.move]
     return jnp.clip(first + memory.move_step, first, last)
 
 
-def _bits(number: Array, count: int) -> Array:
+def bits(number: Array, count: int) -> Array:
     return (jax.lax.shift_right_logical(number, jnp.arange(count)) & 1).astype(jnp.float32)

@@ -61,6 +61,15 @@ def encode_for_fitting(selection: Selection, test_fold: int | None) -> Recorded:
     return Recorded(vocabulary, encode_recordings(vocabulary, steps), sequences, validation)
 
 
+def warmed_adam(
+    learning_rate: float, updates: int, weight_decay: float
+) -> optax.GradientTransformation:
+    schedule = optax.warmup_cosine_decay_schedule(0, learning_rate, updates // 20, updates)
+    return optax.flatten(
+        optax.chain(optax.clip_by_global_norm(1), optax.adamw(schedule, weight_decay=weight_decay))
+    )
+
+
 def fit_sequences(
     loss: Callable[[Any, Any, Any], jax.Array],
     blank_weights: Callable[[Any], Any],
@@ -79,14 +88,7 @@ def fit_sequences(
     checked = np.flatnonzero(validation)[
         (lanes.rows[0] + np.arange(len(lanes.rows))[:, None]) % validation.sum()
     ]
-    schedule = optax.warmup_cosine_decay_schedule(
-        0, config.learning_rate, config.updates // 20, config.updates
-    )
-    optimiser = optax.flatten(
-        optax.chain(
-            optax.clip_by_global_norm(1), optax.adamw(schedule, weight_decay=config.weight_decay)
-        )
-    )
+    optimiser = warmed_adam(config.learning_rate, config.updates, config.weight_decay)
 
     def loss_at(weights: Any, data: tuple[Any, jax.Array], index: jax.Array) -> jax.Array:
         batch, first = jax.tree.map(lambda column: column[index], data)

@@ -1,11 +1,14 @@
 """What every model and run records about the data behind it."""
 
+from collections.abc import Callable
 from typing import Self
 
 from ranni_datasets.errors import RanniError
 from ranni_datasets.files import Document
 from ranni_datasets.manifest import Sha256
-from ranni_datasets.selection import STEP_HZ_TOLERANCE, Selection
+from ranni_datasets.revision import Revision, open_dataset
+from ranni_datasets.selection import STEP_HZ_TOLERANCE, Selection, clean_episodes
+from ranni_datasets.store import Workspace
 
 
 class Provenance(Document):
@@ -29,9 +32,12 @@ class Provenance(Document):
             fitted_episodes=tuple(fitted.ids),
         )
 
+    def suits(self, boss: str, step_hz: float) -> bool:
+        return boss == self.boss and abs(step_hz / self.step_hz - 1) <= STEP_HZ_TOLERANCE
+
     def including(self, other: Self) -> Self:
         """For something that also learns from another model, and so from its episodes."""
-        if other.boss != self.boss or abs(other.step_hz / self.step_hz - 1) > STEP_HZ_TOLERANCE:
+        if not self.suits(other.boss, other.step_hz):
             raise RanniError(
                 f"The model of {other.dataset} is for {other.boss} at {other.step_hz:g} steps a "
                 f"second, not {self.boss} at {self.step_hz:g}. Leave it out, and one is built."
@@ -42,3 +48,21 @@ class Provenance(Document):
     @property
     def reference(self) -> str:
         return f"{self.dataset}@{self.revision}"
+
+
+def unseen_episodes(
+    provenance: Provenance,
+    dataset: str | Revision | None,
+    suitable: Callable[[Selection], Selection],
+    workspace: Workspace,
+) -> Selection:
+    """The clean, suitable episodes that a model never saw; by default, of its own revision."""
+    revision = open_dataset(dataset or provenance.reference, workspace)
+    unseen = suitable(clean_episodes(revision)).without(provenance.fitted_episodes)
+    if unseen.episodes.is_empty():
+        raise RanniError(
+            f"Every suitable episode of {revision} was used in training. Name other recordings "
+            "with --dataset, or train with another test fold."
+        )
+    unseen.require_step_hz(provenance.step_hz)
+    return unseen

@@ -1,6 +1,7 @@
 """What a policy is told at each step, the same from the twin, a recording and the live game."""
 
 from collections.abc import Callable
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import jax
@@ -49,14 +50,14 @@ def replay_policy(policy: Policy, steps: pl.DataFrame) -> np.ndarray:
     return replay(policy, steps).astype(np.float64)
 
 
-def replay(policy: Policy, steps: pl.DataFrame) -> Any:
-    """Whatever `policy.act` gives for each row."""
+def replay(policy: Policy, steps: pl.DataFrame, read: Callable = recorded_readings) -> Any:
+    """Whatever `policy.act` gives for each row, from what `read` makes of the rows."""
     episode_start = pl.int_range(pl.len()) - pl.col("step")
     batches = steps.with_columns(batch=episode_start // REPLAY_BATCH_STEPS).partition_by("batch")
     outputs = []
     for batch in batches:
         lanes = pack_lanes(batch["step"].to_numpy())
-        readings = Reading(*(column[lanes.rows] for column in recorded_readings(batch)))
+        readings = jax.tree.map(itemgetter(lanes.rows), read(batch))
         outputs.append(jax.tree.map(lanes.to_rows, _replay(*policy, lanes.first, readings)))
     return jax.tree.map(lambda *parts: np.concatenate(parts), *outputs)
 

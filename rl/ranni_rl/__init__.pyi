@@ -1,7 +1,15 @@
 from .config import TrainConfig as TrainConfig
 from .demo import run_demo as run_demo
+from .evaluation import assess as assess
 from .evaluation import evaluate as evaluate
+from .live.gym_environment import EldenRingEnv as EldenRingEnv
+from .live.play import play as play
 from .prediction import predict as predict
 from .run import Run as Run
+from .stand_in.server import StandIn as StandIn
+from .stand_in.world import Faults as Faults
 from .training import train as train
+from .udp.curiosity import Curious as Curious
+from .udp.play import play_udp as play_udp
+from .udp.run_files import set_paused as set_paused
 from .verdict import Verdict as Verdict

@@ -7,25 +7,35 @@ import typer
 
 import ranni_rl
 from ranni_datasets.commands import (
+    ConfigOption,
     DatasetOption,
     JsonOption,
     OptionalDatasetOption,
     ParquetOption,
     SeedOption,
+    SetOption,
     command_group,
     interrupt_on_signals,
     report,
     write_predictions,
 )
 from ranni_datasets.console import note, print_json, print_table, say
+from ranni_ingest.live_options import (
+    KeybindsOption,
+    RecorderOption,
+    RestoreSaveOption,
+    SiphonOption,
+)
 from ranni_models.cli import start_jax
 from ranni_rl.duel.cli import app as duel_commands
+from ranni_rl.live.cli import app as live_commands
 from ranni_rl.udp.cli import app as udp_commands
 
 if TYPE_CHECKING:
     from ranni_rl.verdict import Verdict
 
 app = command_group("Train policies, and judge them on recordings that they never saw.")
+app.add_typer(live_commands)
 app.add_typer(duel_commands)
 app.add_typer(udp_commands)
 
@@ -40,11 +50,11 @@ TimestepsOption = Annotated[int | None, typer.Option(help="Steps to train for.")
 def train(
     out: Annotated[Path, typer.Option(help="The run's folder. A run already there is resumed.")],
     dataset: OptionalDatasetOption = None,
-    task: Annotated[str | None, typer.Option(help="What to learn. The default is dodge.")] = None,
-    config: Annotated[Path | None, typer.Option(help="A YAML file of settings.")] = None,
-    assignments: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting.")
+    task: Annotated[
+        str | None, typer.Option(help="dodge (the default), move, fight, duel or udp.")
     ] = None,
+    config: ConfigOption = None,
+    assignments: SetOption = None,
     total_timesteps: TimestepsOption = None,
     init: Annotated[str | None, typer.Option(help="A run or a clone to start from.")] = None,
     host: Annotated[
@@ -53,20 +63,33 @@ def train(
     record: Annotated[
         str | None, typer.Option(metavar="NAME", help="The dataset for the live steps.")
     ] = None,
+    recorder: RecorderOption = None,
+    siphon: SiphonOption = None,
+    keybinds: KeybindsOption = None,
+    restore_save: RestoreSaveOption = False,
     seed: Annotated[int | None, typer.Option(help="Override the config's seed.")] = None,
     track: Annotated[bool, typer.Option("--track", help="Also log to Weights & Biases.")] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Fit a twin to a dataset, and train a policy in it."""
-    from ranni_rl.config import gather_settings
+    """Train a policy: in a twin that is fitted to a dataset, or in a live game."""
+    from ranni_datasets.files import gather_settings
 
     settings = gather_settings(
         config, assignments or [], task=task, total_timesteps=total_timesteps, seed=seed, init=init
     )
     interrupt_on_signals()
+    setup = None
+    if recorder or siphon or keybinds or restore_save:
+        from ranni_ingest import Setup
+
+        setup = Setup.load(
+            host, recorder=recorder, siphon=siphon, keybinds=keybinds, restore_save=restore_save
+        )
     start_jax()
     try:
-        run = ranni_rl.train(dataset, out, settings, host=host, record=record, track=track)
+        run = ranni_rl.train(
+            dataset, out, settings, host=host, record=record, setup=setup, track=track
+        )
     except KeyboardInterrupt:
         note("Stopped. Run the same command again to resume.")
         raise
@@ -91,11 +114,11 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Estimate a run's hit rate on unseen recordings, beside baselines."""
-    from ranni_rl.tasks import task_of
-
     start_jax()
     if (opened := ranni_rl.Run.open(run)).card.config.task != "dodge":
-        found = task_of(opened).assess(opened, seed)
+        if dataset or cross_validate:
+            note("Recordings can judge only the dodge task, so this is in its simulator alone.")
+        found = ranni_rl.assess(opened, seed=seed)
         return print_json(found.model_dump()) if as_json else found.print()
     return _print_verdict(
         ranni_rl.evaluate(
@@ -126,7 +149,7 @@ def demo(
     as_json: JsonOption = False,
 ) -> None:
     """Record, train and judge on simulated episodes, with no game or download."""
-    from ranni_rl.config import gather_settings
+    from ranni_datasets.files import gather_settings
     from ranni_rl.demo import RUN
 
     start_jax()

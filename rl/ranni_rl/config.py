@@ -1,13 +1,11 @@
 """Training settings. Keys that Project Ranni's trainer has keep its names and meanings."""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from ranni_datasets.errors import RanniError
-from ranni_datasets.files import Document, parse_yaml, read_yaml
+from ranni_datasets.files import Document
 from ranni_datasets.profile import Character
 from ranni_datasets.splits import FOLDS
 from ranni_rl.duel.settings import DuelSettings
@@ -103,6 +101,9 @@ class TrainConfig(UdpSettings, DuelSettings, RewardTerms, PpoConfig):
     live: bool = Field(
         default=False, description="Learn in the game and not the twin; --host sets it"
     )
+    correct_timing: bool = Field(
+        default=True, description="Time the live game first, as `rl play` does"
+    )
     init: str | None = Field(default=None, description="A run or a clone to start from")
     character: str | Character = Field(
         default="recorded", description="A preset of the profile, or its keys in full"
@@ -155,6 +156,8 @@ class TrainConfig(UdpSettings, DuelSettings, RewardTerms, PpoConfig):
             raise ValueError("a live game is one environment, so num_envs must be 1")
         if self.live and self.task == "duel":
             raise ValueError("the duel has no live game, so leave out --host")
+        if self.init and not self.has_twin:
+            raise ValueError("init is for the dodge, move and fight tasks")
         if self.lstm_sizes and self.task != "udp":
             raise ValueError("lstm_sizes is for the udp task; the others observe their own history")
         return self
@@ -173,19 +176,6 @@ class TrainConfig(UdpSettings, DuelSettings, RewardTerms, PpoConfig):
     @property
     def included(self) -> dict[str, Any]:
         return self.model_dump(include={"include_flagged", "include_simulated"})
-
-
-def gather_settings(
-    path: Path | None, assignments: Sequence[str], **options: Any
-) -> dict[str, Any]:
-    """A YAML file's keys, then each `KEY=VALUE`, then the options that are not None."""
-    settings = read_yaml(path) if path else {}
-    for assignment in assignments:
-        key, equals, value = assignment.partition("=")
-        if not equals:
-            raise RanniError(f"--set takes KEY=VALUE, as in --set gamma=0.9, not {assignment!r}.")
-        settings[key.strip()] = parse_yaml(value, f"--set {key}")
-    return settings | {key: value for key, value in options.items() if value is not None}
 
 
 def with_settings(base: TrainConfig, settings: Mapping[str, Any]) -> TrainConfig:

@@ -17,8 +17,9 @@ from ranni_models.twin.trial import Trial
 from ranni_models.world.imagination import imagine
 from ranni_rl.config import with_settings
 from ranni_rl.report import Judged, verdict_sections, write_report
-from ranni_rl.run import Run, RunLike
+from ranni_rl.run import CARD, Run, RunLike
 from ranni_rl.run_models import world_model_of
+from ranni_rl.tasks import Assessment, task_of
 from ranni_rl.training import train
 from ranni_rl.verdict import Scores, Verdict
 
@@ -40,7 +41,15 @@ def evaluate(
     `world_model` also lets the policy play in a world model, which is fitted once for each run.
     """
     run = Run.open(run)
+    if run.card.config.task != "dodge":
+        raise RanniError(f"Recordings can judge only the dodge task. Call assess for {run.folder}.")
     provenance, policy = run.provenance, run.policy
+    if cross_validate and (
+        run.card.config.init or run.card.config.live or not (run.folder / CARD).exists()
+    ):
+        raise RanniError(
+            "Only a run that learned from nothing, in its own twin, can be cross-validated."
+        )
     revision = open_dataset(dataset or provenance.reference, workspace)
     if cross_validate and revision.id != provenance.revision:
         raise RanniError(
@@ -79,6 +88,12 @@ def evaluate(
     )
     write_report(run, verdict_sections(run, Judged(verdict, plays[own], holdout.fight)))
     return verdict
+
+
+def assess(run: RunLike, *, seed: int = 0) -> Assessment:
+    """Judge a run of any other task, in its simulator and beside scripts."""
+    run = Run.open(run)
+    return task_of(run).assess(run, seed)
 
 
 def _imagined_score(run: Run, holdout: Holdout, seed: int, workspace: Workspace) -> Score | None:

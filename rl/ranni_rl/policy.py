@@ -8,7 +8,25 @@ from jax import Array
 
 from ranni_models.encoder import Memory, Vocabulary, blank_memory, encode, remember
 from ranni_models.reading import Policy, Reading
+from ranni_models.scene import (
+    ATTACK,
+    DODGE,
+    FORWARD,
+    KEYS,
+    Scene,
+    SceneMemory,
+    Surroundings,
+    blank_scene_memory,
+    observe_scene,
+)
+from ranni_rl.heads import Keys
 from ranni_rl.network import ActorCritic
+
+TASK_KEYS = {"dodge": [DODGE], "move": [*range(ATTACK)], "fight": [*range(len(KEYS))]}
+HEADS = {
+    task: Keys(len(keys), usually_down=(FORWARD,) if FORWARD in keys else ())
+    for task, keys in TASK_KEYS.items()
+}
 
 
 @dataclass(frozen=True)
@@ -24,5 +42,21 @@ class _Greedy:
         return memory, (logits[0] > 0).astype(jnp.float32)
 
 
+@dataclass(frozen=True)
+class _GreedyPilot:
+    network: ActorCritic
+
+    def __call__(
+        self, parameters: Any, memory: SceneMemory, scene: Scene
+    ) -> tuple[SceneMemory, Array]:
+        memory, observation = observe_scene(parameters[0], memory, scene)
+        logits, _, _ = self.network.step(parameters[1], observation)
+        return memory, jnp.pad(logits > 0, (0, len(KEYS) - len(logits))).astype(jnp.float32)
+
+
 def dodge_policy(network: ActorCritic, vocabulary: Vocabulary, weights: Any) -> Policy:
     return Policy(_Greedy(network), (vocabulary, weights), blank_memory())
+
+
+def fight_pilot(network: ActorCritic, known: Surroundings, weights: Any) -> Policy:
+    return Policy(_GreedyPilot(network), (known, weights), blank_scene_memory())

@@ -5,8 +5,7 @@ import polars as pl
 from ranni_datasets.revision import Revision, open_dataset
 from ranni_datasets.selection import all_episodes
 from ranni_datasets.store import Workspace
-from ranni_features.runs import FIGHT_COLUMNS
-from ranni_models.reading import replay_policy
+from ranni_models.scene import SCENE_COLUMNS
 from ranni_rl.run import Run, RunLike
 
 
@@ -16,6 +15,6 @@ def predict(run: RunLike, dataset: str | Revision, *, workspace: Workspace = Non
     selection = all_episodes(open_dataset(dataset, workspace))
     selection.require_step_hz(run.provenance.step_hz)
     return pl.concat(
-        steps.select("episode_id", "step", p_dodge=replay_policy(run.policy, steps))
-        for steps in selection.step_batches(FIGHT_COLUMNS)
+        steps.select("episode_id", "step", p_dodge=run.dodge_chances(selection, steps))
+        for steps in selection.step_batches(SCENE_COLUMNS)
     )

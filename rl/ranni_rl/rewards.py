@@ -13,6 +13,7 @@ class Events(NamedTuple):
     hit: Any
     dodge: Any
     attack: Any = 0
+    hero_hp_lost_frac: Any = 0
     boss_hp_lost_frac: Any = 0
     distance: Any = 0
     arena_distance: Any = -99
@@ -32,6 +33,9 @@ class RewardTerms(Document):
     )
     attack_penalty: float = Field(
         default=0, le=0, description="Reward for a step with the attack key down"
+    )
+    damage_penalty: float = Field(
+        default=0, le=0, description="Reward for all of the hero's HP, paid as it is lost"
     )
     damage_reward: NonNegativeFloat = Field(
         default=0, description="Reward for all of the boss's HP, paid as it is lost"
@@ -60,6 +64,7 @@ class RewardTerms(Document):
         terms = [
             (self.hit_penalty, events.hit),
             (self.attack_penalty, events.attack),
+            (self.damage_penalty, events.hero_hp_lost_frac),
             (self.damage_reward, events.boss_hp_lost_frac),
             (self.engage_reward, events.distance <= self.engage_distance),
             (self.disengage_penalty, events.distance > self.engage_distance),

@@ -4,22 +4,36 @@ import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 import jax
+import numpy as np
+import polars as pl
 
 from ranni_datasets.errors import RanniError
 from ranni_datasets.files import Document
+from ranni_datasets.profile import Character, load_character
+from ranni_datasets.selection import Selection
 from ranni_models.checkpoint import load_tree
-from ranni_models.encoder import Observation, blank_memory, build_vocabulary, encode, token_count
+from ranni_models.encoder import Observation, token_count
+from ranni_models.folder import CARD_NAME
 from ranni_models.provenance import Provenance
-from ranni_models.reading import Policy
+from ranni_models.reading import Policy, replay
 from ranni_models.runtime import prepare_jax
+from ranni_models.scene import (
+    DODGE,
+    Surroundings,
+    blank_scene_memory,
+    encode_scene,
+    holding_forward,
+    recorded_scenes,
+    without_scene,
+)
+from ranni_models.twin.bout import BoutRules, bout_rules, surroundings_of
 from ranni_models.twin.tables import Twin
 from ranni_rl.config import TrainConfig
-from ranni_rl.heads import Keys
 from ranni_rl.network import ActorCritic
-from ranni_rl.policy import dodge_policy
+from ranni_rl.policy import HEADS, dodge_policy, fight_pilot
 
 CARD = "run.json"
 TWIN = "twin"
@@ -34,6 +48,7 @@ class RunCard(Document):
     format_version: Literal[1] = 1
     provenance: Provenance | None  # only the tasks with a twin learn from recordings
     config: TrainConfig
+    character: Character | None = None  # what the config's preset stood for
 
 
 @dataclass(frozen=True)
@@ -42,9 +57,14 @@ class Run:
     card: RunCard
 
     @classmethod
-    def open(cls, run: Self | Path | str) -> Self:
-        if not isinstance(run, Path | str):
+    def open(cls, run: "RunLike") -> "Run":
+        """A clone's folder opens as a run too."""
+        if isinstance(run, Run):
             return run
+        if (Path(run) / CARD_NAME).is_file():
+            from ranni_rl.boss.cloned import ClonedRun
+
+            return ClonedRun.of(Path(run))
         if not (Path(run) / CARD).is_file():
             raise RanniError(f"{run} holds no run. Make one with `rl train --out {run}`.")
         return cls(Path(run), RunCard.load(Path(run) / CARD))
@@ -63,6 +83,7 @@ class Run:
 
     @cached_property
     def twin(self) -> Twin:
+        _ = self.provenance  # says so if the task has no twin
         return Twin.load(self.folder / TWIN)
 
     def weights(self, network: ActorCritic, observation: Observation) -> Any:
@@ -75,12 +96,60 @@ class Run:
         return load_tree(like, self.folder / POLICY)
 
     @cached_property
-    def policy(self) -> Policy:
+    def surroundings(self) -> Surroundings:
         prepare_jax()
-        vocabulary = build_vocabulary(self.twin)
-        network = ActorCritic(self.card.config, Keys(1), token_count(vocabulary))
-        observation = jax.eval_shape(encode, vocabulary, blank_memory())
-        return dodge_policy(network, vocabulary, self.weights(network, observation))
+        return surroundings_of(self.twin)
+
+    @property
+    def character(self) -> Character:
+        return self.card.character or load_character(
+            self.card.config.character, self.provenance.boss
+        )
+
+    @property
+    def frame_size(self) -> tuple[int, int] | None:
+        """Of the frame that its pilot takes beside each scene, if it does."""
+        return None
+
+    @property
+    def pilot_in_twin(self) -> Policy:
+        return self.pilot
+
+    @cached_property
+    def bout_rules(self) -> BoutRules:
+        config = self.card.config
+        return bout_rules(self.twin, self.character, config.soft_margin, config.hard_margin)
+
+    @cached_property
+    def network(self) -> ActorCritic:
+        tokens = token_count(self.surroundings.vocabulary)
+        return ActorCritic(self.card.config, HEADS[self.card.config.task], tokens)
+
+    @cached_property
+    def blank_observation(self) -> Observation:
+        shapes = jax.eval_shape(encode_scene, self.surroundings, blank_scene_memory())
+        return self.seen(jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes))
+
+    def seen(self, observation: Observation) -> Observation:
+        """The part of an encoded scene that this run's network takes."""
+        return without_scene(observation) if self.card.config.task == "dodge" else observation
+
+    @cached_property
+    def policy(self) -> Policy:
+        """Of a dodge run."""
+        weights = self.weights(self.network, self.blank_observation)
+        return dodge_policy(self.network, self.surroundings.vocabulary, weights)
+
+    @cached_property
+    def pilot(self) -> Policy:
+        if self.card.config.task == "dodge":
+            return holding_forward(self.policy)
+        weights = self.weights(self.network, self.blank_observation)
+        return fight_pilot(self.network, self.surroundings, weights)
+
+    def dodge_chances(self, selection: Selection, steps: pl.DataFrame) -> np.ndarray:
+        """On each recorded row, as it would act live. `steps` has `SCENE_COLUMNS`."""
+        return replay(self.pilot, steps, recorded_scenes)[:, DODGE].astype(np.float64)
 
     def metrics(self) -> list[dict[str, Any]]:
         """One entry for each rollout. A line that a kill cut short is left out."""

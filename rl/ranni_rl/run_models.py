@@ -16,7 +16,7 @@ from ranni_models.world.fit import CONFIG, train_world
 from ranni_models.world.model import WorldModel
 from ranni_rl.config import TrainConfig
 from ranni_rl.run import Run
-from ranni_rl.shapers import RudderShaper, Shaper, WindowShaper, WorldShaper
+from ranni_rl.shapers import DodgeView, RudderShaper, Shaper, WindowShaper, WorldShaper
 
 WINDOWS, WORLD, RUDDER = "dodge_windows.json", "world", "rudder"
 QUICK_WORLD = CONFIG.model_copy(update={"members": 2})
@@ -66,7 +66,7 @@ def load_shapers(run: Run) -> list[Shaper]:
         shapers.append(WorldShaper(WorldModel.load(run.folder / WORLD), vocabulary, config))
     if config.uses("rudder"):
         shapers.append(RudderShaper(Rudder.load(run.folder / RUDDER), vocabulary, config))
-    return shapers
+    return shapers if config.task == "dodge" else [DodgeView(shaper) for shaper in shapers]
 
 
 def _fit_world(folder: Path, config: TrainConfig, revision: Revision) -> None:

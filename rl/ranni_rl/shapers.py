@@ -23,6 +23,7 @@ from ranni_models.encoder import (
 )
 from ranni_models.rudder.decomposition import decomposition_loss, expected_rest
 from ranni_models.rudder.model import Rudder, fight_segments
+from ranni_models.scene import DODGE, without_scene
 from ranni_models.world.model import WorldModel
 from ranni_rl.config import TrainConfig
 from ranni_rl.rollout import SHARD, Rollout
@@ -138,7 +139,7 @@ class RudderShaper:
         (fitted, carry, last), config = state, self._config
         observation, pressed = self._translate(rollout.observation), rollout.action[..., 0]
         segments = fight_segments(
-            self._model.vocabulary, observation, pressed, rollout.events["hits"]
+            self._model.vocabulary, observation, pressed, rollout.events["hits"] > 0
         )
         segments = segments._replace(begins=segments.begins | rollout.first)
         carry, rest = expected_rest(self._model.network, fitted[0], carry, segments)
@@ -160,3 +161,16 @@ class RudderShaper:
         )
         change, moments = self._optimiser.update(jax.lax.pmean(gradient, SHARD), fitted[1])
         return optax.apply_updates(fitted[0], change), moments
+
+
+class DodgeView:
+    """Lets a shaper of the dodge task read a rollout of a task with more keys."""
+
+    def __init__(self, shaper: Shaper) -> None:
+        self.name, self.start, self._shaper = shaper.name, shaper.start, shaper
+
+    def shape(self, state: Any, rollout: Rollout, iteration: Array) -> tuple[Any, Array]:
+        seen, action = without_scene(rollout.observation), rollout.action[..., DODGE : DODGE + 1]
+        return self._shaper.shape(
+            state, rollout._replace(observation=seen, action=action), iteration
+        )

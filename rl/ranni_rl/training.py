@@ -14,16 +14,16 @@ from ranni_datasets.revision import Revision, open_dataset
 from ranni_datasets.store import Workspace
 from ranni_models.checkpoint import load_tree, save_tree
 from ranni_models.runtime import prepare_jax
-from ranni_models.twin.fit import train_twin
+from ranni_rl.boss.preparation import prepare_run
 from ranni_rl.config import TrainConfig, with_settings
 from ranni_rl.ppo import Learner, Ppo
 from ranni_rl.report import write_report
-from ranni_rl.run import CARD, CHECKPOINT, INITIAL, POLICY, TWIN, Run, RunCard
-from ranni_rl.run_models import named_models, store_shaper_models
+from ranni_rl.run import CARD, CHECKPOINT, INITIAL, POLICY, Run, RunCard
 from ranni_rl.tasks import Connection, task_of
 from ranni_rl.tracking import metrics_log
 
 _LOCK = ".lock"
+_INHERITED = {"task", "character", "hidden_sizes", "activation", "shared_trunk", "initial_key_prob"}
 
 
 def train(
@@ -50,10 +50,19 @@ def train(
     settings = config.model_dump() if isinstance(config, TrainConfig) else dict(config or {})
     if host or setup:
         settings["live"] = True
-    if (out / CARD).exists():
-        run = _resumable(Run.open(out), dataset, settings, workspace)
+    stored = Run.open(out) if (out / CARD).exists() else None
+    if settings.get("task", stored and stored.card.config.task) == "udp" and isinstance(
+        dataset, str
+    ):
+        dataset, record = None, record or dataset  # It learns from no dataset, but may fill one.
+    if stored:
+        run = _resumable(stored, dataset, settings, workspace)
     else:
+        if isinstance(init := settings.get("init"), str):  # Its task and network carry over.
+            settings = Run.open(init).card.config.model_dump(include=_INHERITED) | settings
         run = _create(out, dataset, TrainConfig.parse(settings, "The config"), workspace)
+    if record and not (run.card.config.live or run.card.config.task == "udp"):
+        raise RanniError("--record stores live steps, so it needs --host.")
     with _sole_trainer(out):
         if run.finished:
             note(f"{out} has already finished training.")
@@ -68,33 +77,18 @@ def _create(
 ) -> Run:
     if out.exists() and any(out.iterdir()) and not (out / _LOCK).exists():
         raise RanniError(f"{out} holds other files. Give --out a new or empty folder.")
-    if not config.has_twin:
-        if dataset is not None:
-            raise RanniError(
-                f"The {config.task} task reads no dataset. To store live steps, use --record."
-            )
-        with _sole_trainer(out):
-            (card := RunCard(provenance=None, config=config)).save(out / CARD)
-        return Run(out, card)
-    if dataset is None:
-        raise RanniError(f"{out} holds no run to resume. Name the recordings with --dataset.")
-    revision = open_dataset(dataset, workspace)
-    named = named_models(config, revision)
-    note(f"Fitting a twin to {revision}.")
-    twin = train_twin(revision, test_fold=config.test_fold, **config.included)
-    provenance = twin.card.provenance
-    for model in named.values():
-        provenance = provenance.including(model.card.provenance)
-    run = Run(out, RunCard(provenance=provenance, config=config))
+    if config.has_twin:
+        card, store = prepare_run(out, dataset, config, workspace)
+    elif dataset is None:
+        card, store = RunCard(provenance=None, config=config), lambda: None
+    else:
+        raise RanniError(f"The {config.task} task reads no dataset. Leave out --dataset.")
     with _sole_trainer(out):
         if (out / CARD).exists():
             raise RanniError(f"Another `rl train` has just started in {out}. Choose another --out.")
-        twin.save(out / TWIN)
-        for name, model in named.items():
-            model.save(out / name)
-        store_shaper_models(out, config, revision, provenance)
-        run.card.save(out / CARD)
-    return run
+        store()
+        card.save(out / CARD)
+    return Run(out, card)
 
 
 def _resumable(

@@ -11,7 +11,7 @@ from ranni_features import dodge_windows
 from ranni_models import Rudder, WorldModel
 from ranni_models.encoder import build_vocabulary, move_of, recent_presses, token_count
 from ranni_rl import TrainConfig
-from ranni_rl.dodge import DodgeEnvironment
+from ranni_rl.boss.dodge import DodgeEnvironment
 from ranni_rl.rollout import collect, start_players
 from ranni_rl.shapers import RudderShaper, WindowShaper, WorldShaper
 

@@ -1,5 +1,6 @@
 """Live play that is journalled step by step, and stored while the next episode runs."""
 
+import sys
 from collections.abc import Callable, Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -17,6 +18,8 @@ from ranni_ingest.siphon.footage import start_recording
 from ranni_ingest.siphon.game import Game, Sample
 
 RECONNECT_S = 10
+# Each read must win the interpreter back from the storing thread. Python's usual turn is 5 ms.
+THREAD_TURN_S = 0.0003
 
 
 class Choice(NamedTuple):
@@ -53,6 +56,8 @@ class Recorder:
         self._revision: Revision | None = None
         self.outcomes: list[str] = []
         self.steps = self.hits = self.presses = self.missed_steps = 0
+        self._usual_turn_s = sys.getswitchinterval()
+        sys.setswitchinterval(THREAD_TURN_S)
         if dataset:
             recover(game.setup.workspace)
 
@@ -92,19 +97,20 @@ class Recorder:
             self._write(sample, {})
             self.outcomes.append(sample.outcome)
             if sample.outcome != "timeout":
-                self._let_go()
+                self.let_go()
             if sample.outcome == "unknown" and "HeroHp" not in sample.values:
                 note("The game stopped answering. What was recorded is kept.")
                 self.game.link.await_server(RECONNECT_S)
-                self._let_go()
+                self.let_go()
         return sample
 
     def close(self) -> Played:
         """Keys come up first, since the rest can take a while."""
         with ExitStack() as stack:
+            stack.callback(sys.setswitchinterval, self._usual_turn_s)
             stack.callback(self._storer.shutdown)
             stack.callback(self.game.close)
-            self._let_go()
+            self.let_go()
             self._finish()
         self._check_stored()
         counts = self.steps, self.hits, self.presses, self.missed_steps
@@ -114,7 +120,7 @@ class Recorder:
         if self._journal:
             self._journal.append(sample._asdict() | choice | {"reward": self._reward})
 
-    def _let_go(self) -> None:
+    def let_go(self) -> None:
         if self.game.actions:
             with suppress(RanniError):
                 self.game.keyboard.hold(())
@@ -124,7 +130,7 @@ class Recorder:
         journal, self._journal = self._journal, None
         if journal:
             if self._video:  # The download holds the server's mutex, so play cannot go on.
-                self._let_go()
+                self.let_go()
             whole = fetch_footage(journal, self.game.link)
             self._storing.append(self._storer.submit(self._store, journal, whole))
 

@@ -37,6 +37,10 @@ class Draws(NamedTuple):
     shows_from: Array
     shows_until: Array
 
+    @property
+    def display_noise(self) -> Array:
+        return 2 * jnp.stack([self.shows_from, self.shows_until]) - 1
+
 
 class Trace(NamedTuple):
     """Simulated rows, as [episode, step]."""
@@ -72,10 +76,17 @@ def read_fight(twin: Dynamics, fight: Fight) -> Reading:
 
 def step_fight(twin: Dynamics, fight: Fight, pressed: Array, draws: Draws) -> tuple[Fight, Array]:
     """The next state, and the chance that this row had of a hit."""
-    display_noise = 2 * jnp.stack([draws.shows_from, draws.shows_until]) - 1
-    hero = apply_key(twin.timing, fight.hero, pressed, display_noise)
+    hero = apply_key(twin.timing, fight.hero, pressed, draws.display_noise)
+    return answer(twin, fight, hero, hero.roll_age_steps, draws)
+
+
+def answer(
+    twin: Dynamics, fight: Fight, hero: Hero, forward_roll_steps: Array, draws: Draws
+) -> tuple[Fight, Array]:
+    """The boss's part of a step. Only a forward roll was seen to carry the hero past a strike."""
     strike = twin.strike[fight.cell]
-    hit_chance = _hit_chance(twin, fight, hero)
+    roll_age_s = forward_roll_steps / twin.step_hz
+    hit_chance = _hit_chance(twin, fight, hero, roll_age_s)
     hit = draws.hit < hit_chance
     kind = (draws.stagger >= twin.stagger_cdf[strike]).sum()
     into_state = jnp.where(hit & (kind < twin.stagger_cdf.shape[1]), FIRST_STAGGER + kind, FREE)
@@ -86,19 +97,20 @@ def step_fight(twin: Dynamics, fight: Fight, pressed: Array, draws: Draws) -> tu
     following = Fight(
         cell=cell,
         move_phase=jnp.where(cell == fight.cell + 1, fight.move_phase, next_phase),
-        distances=jnp.append(_next_distance(twin, fight, hero, draws), fight.distances[:-1]),
-        hero=apply_hit(twin.timing, hero, into_state, display_noise),
+        distances=jnp.append(
+            _next_distance(twin, fight, hero, roll_age_s, draws), fight.distances[:-1]
+        ),
+        hero=apply_hit(twin.timing, hero, into_state, draws.display_noise),
         damage_taken=jnp.where(hit, twin.damage[strike], 0),
     )
     return following, hit_chance
 
 
-def _hit_chance(twin: Dynamics, fight: Fight, hero: Hero) -> Array:
+def _hit_chance(twin: Dynamics, fight: Fight, hero: Hero, roll_age_s: Array) -> Array:
     before, start, until = twin.strike_span[fight.cell]
     falls_now = (start <= fight.move_phase) & (fight.move_phase < until)
     fell_before = (before <= fight.move_phase) & (fight.move_phase < start)
     lingers_on = fell_before * twin.linger[twin.strike[fight.cell]]
-    roll_age_s = hero.roll_age_steps / twin.step_hz
     terms = reach_terms(
         fight.distances[-1], roll_age_s, hero.shown_state, twin.stagger_cdf.shape[1]
     )
@@ -106,9 +118,11 @@ def _hit_chance(twin: Dynamics, fight: Fight, hero: Hero) -> Array:
     return reaches * exposed_share(twin.iframes, hero.roll_age_steps, falls_now, lingers_on)
 
 
-def _next_distance(twin: Dynamics, fight: Fight, hero: Hero, draws: Draws) -> Array:
+def _next_distance(
+    twin: Dynamics, fight: Fight, hero: Hero, roll_age_s: Array, draws: Draws
+) -> Array:
     band = band_of(fight.distances[0])
-    phase = phase_of(hero.roll_age_steps / twin.step_hz, hero.shown_state)
+    phase = phase_of(roll_age_s, hero.shown_state)
     boss_touch, boss_drift, boss_spread = twin.boss_motion[fight.cell, band]
     hero_touch, hero_drift, hero_spread = twin.hero_motion[phase, band]
     noise = twin.noise[(draws.distance * len(twin.noise)).astype(jnp.int32), band]

@@ -15,6 +15,7 @@ from ranni_features.strikes import strike_steps
 from ranni_models.folder import check_writable
 from ranni_models.provenance import Provenance
 from ranni_models.runtime import prepare_jax
+from ranni_models.twin.fit_abilities import assumed_abilities, with_measured_abilities
 from ranni_models.twin.fit_boss import (
     CELL,
     count_transitions,
@@ -42,7 +43,10 @@ def train_twin(
     """Fit a twin to the episodes outside `test_fold`, and save it in `out` if that is given."""
     check_writable(out, "twin")
     selection = training_episodes(dataset, test_fold, workspace, include_flagged, include_simulated)
-    twin = fit_twin(selection, test_fold)
+    usable = usable_episodes(
+        selection.revision, include_flagged=include_flagged, include_simulated=include_simulated
+    )
+    twin = with_measured_abilities(fit_twin(selection, test_fold), usable.outside_fold(test_fold))
     if out is not None:
         twin.save(Path(out))
     return twin
@@ -62,22 +66,23 @@ def training_episodes(
         include_simulated=include_simulated,
     )
     # The models hold forward as random play does. People also steer, and attack.
-    selection = usable.preferring(pl.col("dodge_prob").is_not_null()).outside_fold(test_fold)
+    forward_held = pl.col("dodge_prob").is_not_null() | (pl.col("policy") == "dodge")
+    selection = usable.preferring(forward_held).outside_fold(test_fold)
     hits, presses = selection.episodes.select("hits", "presses").sum().row(0)
     if hits < MIN_HITS or presses < MIN_PRESSES:
         raise RanniError(
             f"The {len(selection.episodes)} training episodes of {selection.revision} hold {hits} "
             f"hits and {presses} presses. A model needs {MIN_HITS} of each: add more recordings."
         )
-    by_id = selection.episodes.sort("episode_id")  # ids are hashes, so this is a random sample
-    return selection.without(by_id.filter(pl.col("steps").cum_sum() > MAX_FIT_STEPS)["episode_id"])
+    return selection.sample(MAX_FIT_STEPS)
 
 
 def fit_twin(selection: Selection, test_fold: int | None) -> Twin:
     prepare_jax()
     provenance = Provenance.of(selection, test_fold)
     step_hz = provenance.step_hz
-    hero = load_profile(provenance.boss, selection.revision.store.workspace).hero
+    profile = load_profile(provenance.boss, selection.revision.store.workspace)
+    hero = profile.hero
     steps = selection.steps([*FIGHT_COLUMNS, "hero_hp", "boss_hp"])
     fight = label_staggers(label_fight(steps, hero), step_hz)
     if strike_steps(fight).is_empty():
@@ -99,7 +104,7 @@ def fit_twin(selection: Selection, test_fold: int | None) -> Twin:
         "contact_distance": distance.contact_distance,
         "start_distance": starts["dist_to_boss"].median(),
         "hero_hp": fight["hero_hp"].median(),
-        "boss_hp": fight["boss_hp"].median(),
+        "boss_hp": fight["boss_hp"].quantile(0.99),
     }
     tables = [
         pl.DataFrame(
@@ -113,12 +118,16 @@ def fit_twin(selection: Selection, test_fold: int | None) -> Twin:
         transitions,
         distance.footwork,
         distance.noise,
+        assumed_abilities(profile),
     ]
     card = TwinCard(
         kind="twin",
         provenance=provenance,
         hero=hero,
         start_anim_id=starts["boss_anim_id"].mode().sort()[0],
+        boundary=profile.boundary,
+        entrance=profile.entrance,
+        phase2_hp_frac=profile.phase2_hp_frac,
     )
     # Rounded here and not on saving, so that a twin behaves the same after it is loaded.
     return Twin(card, *(t.with_columns(cs.float().cast(pl.Float64).round(3)) for t in tables))

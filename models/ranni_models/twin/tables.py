@@ -6,18 +6,31 @@ from typing import Self
 
 import polars as pl
 
+from ranni_datasets.arena import Boundary
 from ranni_datasets.errors import RanniError
 from ranni_datasets.files import write_bytes
-from ranni_datasets.profile import HeroProfile
+from ranni_datasets.profile import Entrance, HeroProfile
 from ranni_models.folder import CARD_NAME, ModelCard, require_kind
 
-TABLES = ("constants", "staggers", "strikes", "moves", "transitions", "footwork", "noise")
+TABLES = (
+    "constants",
+    "staggers",
+    "strikes",
+    "moves",
+    "transitions",
+    "footwork",
+    "noise",
+    "abilities",
+)
 SHIPPED_TWIN = Path(__file__).with_name("margit")
 
 
 class TwinCard(ModelCard):
     hero: HeroProfile
     start_anim_id: int
+    boundary: Boundary | None
+    entrance: Entrance | None
+    phase2_hp_frac: float
 
 
 @dataclass(frozen=True)
@@ -30,6 +43,7 @@ class Twin:
     transitions: pl.DataFrame
     footwork: pl.DataFrame
     noise: pl.DataFrame
+    abilities: pl.DataFrame
 
     @property
     def step_hz(self) -> float:

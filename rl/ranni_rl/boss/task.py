@@ -1,14 +1,54 @@
-from contextlib import contextmanager
+"""Training and judging the dodge, move and fight tasks."""
 
-from ranni_rl.dodge import DodgeEnvironment
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from ranni_datasets.console import note
+from ranni_rl.boss.assessment import assess as assess
+from ranni_rl.boss.dodge import DodgeEnvironment
+from ranni_rl.boss.whole_fight import FightEnvironment
 from ranni_rl.ppo import Ppo
+from ranni_rl.run import Run
 from ranni_rl.run_models import load_shapers
+from ranni_rl.tasks import Connection
 
 
 @contextmanager
-def open_ppo(run, connection):
-    yield Ppo(DodgeEnvironment(run.twin, run.card.config), run.card.config, load_shapers(run))
+def open_ppo(run: Run, connection: Connection) -> Iterator[Ppo]:
+    config, shapers = run.card.config, load_shapers(run)
+    if not config.live:
+        env = (
+            DodgeEnvironment(run.twin, config) if config.task == "dodge" else FightEnvironment(run)
+        )
+        yield Ppo(env, config, shapers)
+        return
+    from ranni_ingest.siphon.game import Game
+    from ranni_ingest.siphon.recorder import Recorder
+    from ranni_ingest.siphon.settings import Setup
+    from ranni_rl.live.boss_environment import LiveBossEnvironment
+    from ranni_rl.live.calibration import calibrate
+    from ranni_rl.live.learning import LivePpo
+    from ranni_rl.live.play import live_dataset
+    from ranni_rl.live.scenes import task_actions, task_rules
+
+    setup = connection.setup or Setup.load(
+        connection.host, boss=run.provenance.boss, workspace=connection.workspace
+    )
+    rules, dataset = (
+        task_rules(config, step_hz=run.provenance.step_hz),
+        connection.record or live_dataset(run),
+    )
+    with (
+        closing(Game(setup, rules, task_actions(config.task))) as game,
+        closing(Recorder(game, dataset, config.task, push_to=setup.push_to)) as recorder,
+    ):
+        ppo = LivePpo(LiveBossEnvironment(run, recorder), config, shapers)
+        if config.correct_timing:
+            calibrate(game, run.twin)
+        note(f"Every step is stored in '{dataset}'.")
+        yield ppo
 
 
-def describe(metrics):
-    return ""
+def describe(metrics: dict[str, float]) -> str:
+    blows = f" and {metrics['blows_per_1000']:.0f} blows" if metrics.get("blows_per_1000") else ""
+    return f"{metrics['hits_per_1000']:.1f} hits{blows} per 1,000 steps"

@@ -1,0 +1,174 @@
+"""`models train clone`, and its scores."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import optax
+import polars as pl
+
+from ranni_datasets.errors import RanniError
+from ranni_datasets.profile import is_dodge
+from ranni_datasets.revision import Revision, open_dataset
+from ranni_datasets.selection import Selection, clean_episodes
+from ranni_datasets.store import Workspace
+from ranni_models.cloning import presses
+from ranni_models.cloning.model import Clone, CloneCard, CloneConfig
+from ranni_models.cloning.rows import open_rows
+from ranni_models.cloning.training import episode_numbers, fit_network, validation_ids
+from ranni_models.folder import check_writable
+from ranni_models.measures import Report, measure_all, weighted_mean
+from ranni_models.provenance import Provenance, unseen_episodes
+from ranni_models.runtime import prepare_jax
+from ranni_models.scene import ATTACK, DODGE, FORWARD, KEYS, SCENE_COLUMNS, keys_down
+from ranni_models.twin.fit import MAX_FIT_STEPS, train_twin
+from ranni_models.twin.tables import SHIPPED_TWIN, Twin
+
+# Frames cost far more for each row, and one alone shows no motion.
+FRAME_DEFAULTS = {"history_steps": 4, "batch_windows": 12, "updates": 800, "learning_rate": 2e-3}
+RARE_SHARE = 0.01  # of rows; a key that differs on fewer is taken not to be in use
+
+
+def train_clone(
+    dataset: str | Revision,
+    out: Path | str | None = None,
+    *,
+    test_fold: int | None = 0,
+    include_flagged: bool = False,
+    include_simulated: bool = False,
+    seed: int = 0,
+    config: Mapping[str, Any] | None = None,
+    workspace: Workspace = None,
+) -> Clone:
+    """Learn to press what the player pressed. `config` holds keys of `CloneConfig`."""
+    prepare_jax()
+    check_writable(out, "clone")
+    settings = {"seed": seed, **(config or {})}
+    usual = FRAME_DEFAULTS if settings.get("inputs", "state") != "state" else {}
+    checked = CloneConfig.parse(usual | settings, "The config")
+    revision = open_dataset(dataset, workspace)
+    clean = clean_episodes(
+        revision, include_flagged=include_flagged, include_simulated=include_simulated
+    )
+    selection = _demonstrations(clean, checked).outside_fold(test_fold).sample(MAX_FIT_STEPS)
+    validation = pl.col("episode_id").is_in(validation_ids(selection))
+    steps, twin = selection.steps(SCENE_COLUMNS), _twin_for(clean, selection, checked, test_fold)
+    others = steps["actions"].explode().drop_nulls().unique().sort()
+    keys = (*KEYS, *(action for action in others if action not in KEYS and not is_dodge(action)))
+    held, step = keys_down(steps, keys), steps["step"].to_numpy()
+    provenance = Provenance.of(selection, test_fold)
+    if checked.uses_state:
+        provenance = provenance.including(twin.card.provenance)
+    card = CloneCard(
+        kind="clone",
+        provenance=provenance,
+        config=checked,
+        task=_task_of(held),
+        keys=keys,
+        thresholds=(),
+    )
+    clone = Clone(card, twin, None)
+
+    def loss(outputs: Any, wanted: Any) -> Any:
+        logits = outputs.reshape(*outputs.shape[:-1], *clone.output_shape)
+        errors = optax.sigmoid_binary_cross_entropy(logits, 1.0 * wanted[0]) * wanted[1]
+        return errors.sum(axis=(-1, -2, -3)) / checked.horizon
+
+    scored = steps.select(~pl.col("flagged") & pl.col("dodge").is_not_null()).to_series().to_numpy()
+    checks = steps.select(validation).to_series().to_numpy()
+    with open_rows(selection, steps, clone.state_of(steps), checked) as rows:
+        targets = presses.targets(held, step, checked.head, checked.horizon)
+        weights = fit_network(clone.network, rows, loss, targets, scored, checks)
+    held_out = selection.where(validation)
+    chances = replace(clone, weights=weights).chances(held_out, steps.filter(validation))
+    thresholds = presses.tune_thresholds(chances, held[checks], step[checks], provenance.step_hz)
+    clone = Clone(card.model_copy(update={"thresholds": tuple(thresholds.tolist())}), twin, weights)
+    if out is not None:
+        clone.save(Path(out))
+    return clone
+
+
+def evaluate_clone(
+    folder: Path | str,
+    dataset: str | Revision | None = None,
+    *,
+    seed: int = 0,
+    workspace: Workspace = None,
+) -> Report:
+    """Precision and recall of presses on unseen episodes, for each key that is pressed in them."""
+    clone = Clone.load(folder)
+    card = clone.card
+    unseen = unseen_episodes(
+        card.provenance, dataset, lambda x: _demonstrations(x, card.config), workspace
+    )
+    steps = unseen.steps(SCENE_COLUMNS)
+    held, step, step_hz = keys_down(steps, card.keys), steps["step"].to_numpy(), unseen.step_hz
+    pressed = presses.predicted_presses(
+        clone.chances(unseen, steps), step, np.array(card.thresholds)
+    )
+    late = presses.before(held, step)
+    ours, copied = (
+        presses.match(x, held, step, step_hz) for x in (pressed, late & ~presses.before(late, step))
+    )
+    listed = []
+    for key, name in enumerate(card.keys):
+        if (ours.real[:, key] & (step > 0)).any():
+            for measure, whole in (("precision", "predicted"), ("recall", "real")):
+                found, baseline = (
+                    _ratio(x.right[:, key], getattr(x, whole)[:, key]) for x in (ours, copied)
+                )
+                listed.append(
+                    (
+                        f"{name} {measure}",
+                        found,
+                        baseline(np.ones(len(step))),
+                        "repeat-last; never-press has 0",
+                    )
+                )
+    agrees = (clone.keys_down(unseen, steps) == held).all(axis=1)
+    listed += [
+        ("all keys right", weighted_mean(agrees), float((guess == held).all(axis=1).mean()), label)
+        for guess, label in ((late, "repeat-last"), (False, "never-press"))
+    ]
+    return Report.of(unseen, measure_all(listed, episode_numbers(steps), seed))
+
+
+def _ratio(part: np.ndarray, whole: np.ndarray) -> Any:
+    return lambda weight: float(weight @ part / max(weight @ whole, 1e-9))
+
+
+def _demonstrations(selection: Selection, config: CloneConfig) -> Selection:
+    """Random play has nothing to copy, so it is used only if there is no other."""
+    usable = pl.col("presses").is_not_null() & (
+        pl.col("video").is_not_null() | (not config.uses_frames)
+    )
+    found = selection.where(usable).preferring(pl.col("dodge_prob").is_null())
+    if found.episodes.is_empty():
+        needs = "keys and video" if config.uses_frames else "keys"
+        raise RanniError(f"{selection.revision} has no clean episode with {needs}. Record some.")
+    return found
+
+
+def _twin_for(
+    clean: Selection, learned: Selection, config: CloneConfig, test_fold: int | None
+) -> Twin:
+    """Good play is seldom hit, so it makes a poor twin: the shipped one is better, if it fits."""
+    if config.twin:
+        return Twin.load(config.twin)
+    shipped = Twin.load(SHIPPED_TWIN)
+    random_hits = (
+        clean.where(pl.col("dodge_prob").is_between(0, 1, closed="none")).episodes["hits"].sum()
+    )
+    suits = shipped.card.provenance.suits(learned.boss, learned.step_hz)
+    if not config.uses_state or (suits and random_hits < 1000):
+        return shipped
+    return train_twin(clean.revision, test_fold=test_fold)
+
+
+def _task_of(held: np.ndarray) -> Any:
+    usual = np.arange(DODGE) == FORWARD
+    if held[:, ATTACK].any():
+        return "fight"
+    return "move" if (held[:, :DODGE] != usual).any(axis=1).mean() > RARE_SHARE else "dodge"

@@ -1,0 +1,36 @@
+"""An episode's video as arrays."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+
+import av
+import numpy as np
+from av.error import FFmpegError
+from av.video.reformatter import VideoReformatter
+
+from ranni_datasets.errors import DamagedDataError
+
+_ROUNDING_S = 1e-4
+
+
+def read_frames(
+    path: Path, times_s: Iterable[float], width: int, height: int
+) -> Iterator[np.ndarray]:
+    """The RGB frame on show at each ascending time. It decodes in order, and holds two frames."""
+    scaler = VideoReformatter()
+    try:
+        with av.open(str(path), format="mp4") as container:
+            frames = chain(container.decode(video=0), [None])
+            shown, upcoming, pixels = next(frames), next(frames, None), None
+            if shown is None:
+                raise DamagedDataError(f"{path} holds no frames. Import it again.")
+            for time_s in times_s:
+                while upcoming is not None and upcoming.time <= time_s + _ROUNDING_S:
+                    shown, upcoming, pixels = upcoming, next(frames), None
+                if pixels is None:
+                    scaled = scaler.reformat(shown, width, height, "rgb24", interpolation="AREA")
+                    pixels = scaled.to_ndarray()
+                yield pixels
+    except (FFmpegError, IndexError) as error:
+        raise DamagedDataError(f"{path} is not a readable video ({error}).") from error

@@ -1,0 +1,62 @@
+"""What a run against a boss starts from: a twin, models for its shapers, and perhaps weights."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ranni_datasets.console import note
+from ranni_datasets.errors import RanniError
+from ranni_datasets.profile import load_character
+from ranni_datasets.revision import Revision, open_dataset
+from ranni_datasets.store import Workspace
+from ranni_models.checkpoint import save_tree
+from ranni_models.twin.fit import train_twin
+from ranni_models.twin.tables import SHIPPED_TWIN, Twin
+from ranni_rl.boss.warm_start import initial_weights
+from ranni_rl.config import TrainConfig
+from ranni_rl.run import INITIAL, TWIN, Run, RunCard
+from ranni_rl.run_models import named_models, store_shaper_models
+
+SHAPERS = ("dodge_window", "world_model", "rudder")
+
+
+def prepare_run(
+    out: Path, dataset: str | Revision | None, config: TrainConfig, workspace: Workspace
+) -> tuple[RunCard, Callable[[], None]]:
+    """The run's card, and a function that fills its folder. All that can fail early does."""
+    origin = Run.open(config.init) if config.init else None
+    if origin and origin.card.config.task != config.task:
+        raise RanniError(
+            f"{config.init} plays the {origin.card.config.task} task, not {config.task}."
+        )
+    revision = None if dataset is None else open_dataset(dataset, workspace)
+    if revision is None and not (origin or config.live):
+        raise RanniError(f"{out} holds no run to resume. Name the recordings with --dataset.")
+    if revision is None and any(map(config.uses, SHAPERS)):
+        raise RanniError("Shapers are fitted to recordings. Name them with --dataset.")
+    named = named_models(config, revision) if revision else {}
+    if revision:
+        note(f"Fitting a twin to {revision}.")
+        twin = train_twin(revision, test_fold=config.test_fold, **config.included)
+    else:  # Live play needs a twin only for its list of moves and their timing.
+        twin = origin.twin if origin else Twin.load(SHIPPED_TWIN)
+    provenance = twin.card.provenance
+    for other in [
+        *(model.card.provenance for model in named.values()),
+        *filter(None, [origin and origin.provenance]),
+    ]:
+        provenance = provenance.including(other)
+    character = load_character(config.character, provenance.boss, workspace)
+    card = RunCard(provenance=provenance, config=config, character=character)
+
+    def store() -> None:
+        twin.save(out / TWIN)
+        for name, model in named.items():
+            model.save(out / name)
+        if revision:
+            store_shaper_models(out, config, revision, provenance)
+        if origin:
+            weights: Any = initial_weights(Run(out, card), origin)
+            save_tree(weights, out / INITIAL)
+
+    return card, store

@@ -1,0 +1,138 @@
+"""Comparing the running game's timing with the twin's, before a policy plays it."""
+
+import random
+import statistics
+from time import perf_counter, sleep
+from typing import NamedTuple
+
+import numpy as np
+
+from ranni_datasets.console import note, progress
+from ranni_datasets.selection import STEP_HZ_TOLERANCE
+from ranni_features.runs import FREE, ROLLING, state_ranges
+from ranni_ingest.siphon.game import Game
+from ranni_models.twin.pace import MoveLengths, TimedMove
+from ranni_models.twin.tables import Twin
+
+WANTED_MOVES, MIN_MOVES, MIN_ROLLS = 16, 6, 6
+MAX_GAME_S = 120
+POLL_STEPS = 0.15
+SAME_RATE = 0.015  # about the estimate's own error
+SHIFT_LIMITS_STEPS = (-0.7, 0.7)  # A tap must last, and must end within its step.
+ROLL_WITHIN_S = 0.7
+
+
+class Timing(NamedTuple):
+    step_hz: float
+    release_shift_steps: float
+    timed_moves: int
+    roll_delay_s: float | None  # from the key's release until the roll is read
+    twin_roll_delay_s: float
+
+
+def calibrate(game: Game, twin: Twin) -> Timing:
+    """Watch the boss and roll now and then, with HP refilled, and correct the game's rules."""
+    game.get_ready()
+    lengths = MoveLengths(twin)
+    moves, delays_s = _watch(game, twin, lengths)
+    step_hz = twin.step_hz
+    if len(moves) < MIN_MOVES:
+        note(f"Only {len(moves)} known attacks were seen, so the timing stays as the data has it.")
+    elif abs((found := lengths.step_hz(moves)) / step_hz - 1) > SAME_RATE:
+        step_hz = round(found, 2)
+    expected_s = dict(twin.constants.iter_rows())["roll_shows_steps"] / step_hz
+    delay_s = statistics.mean(delays_s) if len(delays_s) >= MIN_ROLLS else None
+    shift = 0.0
+    if (
+        delay_s is not None
+        and abs(delay_s - expected_s) > 2.5 * statistics.stdev(delays_s) / len(delays_s) ** 0.5
+    ):
+        shift = (expected_s - delay_s) * step_hz
+    timing = Timing(
+        step_hz, float(np.clip(shift, *SHIFT_LIMITS_STEPS)), len(moves), delay_s, expected_s
+    )
+    game.rules = game.rules.model_copy(
+        update={"step_hz": step_hz, "release_shift_steps": timing.release_shift_steps}
+    )
+    _tell(timing, twin, shift)
+    return timing
+
+
+def _tell(timing: Timing, twin: Twin, wanted_shift_steps: float) -> None:
+    note(
+        f"Playing at {timing.step_hz:g} steps a second, by {timing.timed_moves} attacks. The data says {twin.step_hz:g}."
+    )
+    if timing.roll_delay_s is not None:
+        note(
+            f"A roll shows {timing.roll_delay_s:.2f} s after its key comes up; in the twin, "
+            f"{timing.twin_roll_delay_s:.2f} s. Releases move by {timing.release_shift_steps:+.1f} steps."
+        )
+    if abs(wanted_shift_steps - timing.release_shift_steps) > 0.5:
+        note(
+            "That cannot make up the whole gap. Record random play on this set-up, and train on it."
+        )
+    if abs(timing.step_hz / twin.step_hz - 1) > STEP_HZ_TOLERANCE:
+        note(
+            f"To use this play together with the older recordings, import those again with --step-hz {timing.step_hz:g}."
+        )
+
+
+def _watch(game: Game, twin: Twin, lengths: MoveLengths) -> tuple[list[TimedMove], list[float]]:
+    """Times are the game's. A change is put midway between the two polls around it."""
+    moves, rolls, started_s = list[TimedMove](), _RollTimer(game, twin), perf_counter()
+    shown, began_s, before_s, now_s = None, None, 0.0, 0.0
+    game.keyboard.hold(["move_forward"])
+    with progress("Timing the game", WANTED_MOVES) as report:
+        while len(moves) < WANTED_MOVES and now_s < MAX_GAME_S:
+            read = game.link.read_all(["HeroHp", "HeroAnimId", "NpcAnimId"])
+            now_s = (perf_counter() - started_s) * game.speed
+            changed_s, before_s = (before_s + now_s) / 2, now_s
+            anim_id = read.get("NpcAnimId", shown)
+            if anim_id != shown and anim_id != read.get("HeroAnimId"):
+                if (
+                    shown
+                    and began_s
+                    and lengths.informs(move := TimedMove(int(shown), changed_s - began_s))
+                ):
+                    moves.append(move)
+                    report(len(moves))
+                shown, began_s = anim_id, shown and changed_s
+            if 0 < read.get("HeroHp", 0) < (full := game.sampler.latest.get("HeroMaxHp", 0)):
+                game.link.write("HeroHp", full)
+            rolls.poll(read.get("HeroAnimId", 0), changed_s, now_s)
+            sleep(POLL_STEPS * game.period_s)
+    game.keyboard.hold(())
+    return moves, rolls.delays_s
+
+
+class _RollTimer:
+    """Taps dodge whenever the hero has been free a while, and times the roll that follows."""
+
+    def __init__(self, game: Game, twin: Twin) -> None:
+        self._keyboard, self._ranges = game.keyboard, state_ranges(twin.card.hero)
+        self._tap_s, self._due_s = 1 / twin.step_hz, 1.0
+        self._released_s: float | None = None
+        self.delays_s: list[float] = []
+
+    def poll(self, anim_id: float, changed_s: float, now_s: float) -> None:
+        inside = (
+            state
+            for state, spans in self._ranges.items()
+            for low, high in spans
+            if low <= anim_id <= high
+        )
+        state = next(inside, FREE)
+        if "dodge" in self._keyboard.held:
+            if now_s >= self._due_s + self._tap_s:
+                self._keyboard.hold(["move_forward"])
+                self._released_s, self._due_s = (
+                    now_s if state == FREE else None,
+                    now_s + ROLL_WITHIN_S,
+                )
+        elif state != FREE:
+            if state == ROLLING and self._released_s is not None:
+                self.delays_s.append(changed_s - self._released_s)
+            self._released_s, self._due_s = None, now_s + random.uniform(0.3, 0.6)
+        elif now_s >= self._due_s:
+            self._keyboard.hold(["move_forward", "dodge"])
+            self._released_s, self._due_s = None, now_s

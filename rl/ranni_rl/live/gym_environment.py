@@ -1,0 +1,172 @@
+"""The running game as a Gymnasium environment, for other trainers."""
+
+import atexit
+import math
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+from gymnasium.envs.registration import EnvSpec
+
+from ranni_datasets.arena import look_up
+from ranni_datasets.errors import RanniError
+from ranni_ingest.siphon.footage import FrameStream
+from ranni_ingest.siphon.game import Game, Rules, Sample
+from ranni_ingest.siphon.recorder import Recorder
+from ranni_ingest.siphon.settings import Setup
+from ranni_models.scene import ATTACK, DODGE, FORWARD, KEYS
+from ranni_rl.live.scenes import choice_of, events_of
+from ranni_rl.rewards import RewardTerms
+
+# Upstream's, for its environment.
+USUAL_REWARDS = {
+    "hit_penalty": -1.0,
+    "dodge_penalty": -0.01,
+    "danger_zone_penalty": -0.1,
+    "oob_penalty": -1.0,
+    "win_reward": 100.0,
+    "death_penalty": -100.0,
+}
+_MAX_ID = 2**31 - 1
+_FLOATS = {
+    "dist_to_boss": (0, 100),
+    "boss_z_relative": (-100, 100),
+    "elapsed_frames": (0, 10**6),
+    "sdf_value": (-15, 15),
+    "sdf_normal_x": (-1, 1),
+    "sdf_normal_y": (-1, 1),
+    "hero_hp_frac": (0, 1),
+    "hero_stamina_frac": (0, 1),
+    "boss_hp_frac": (0, 1),
+}
+_SHARES = {"hero_hp_frac": "Hero{}Hp", "hero_stamina_frac": "Hero{}Sp", "boss_hp_frac": "Npc{}Hp"}
+
+
+class EldenRingEnv(gymnasium.Env):
+    """Each `step` waits for the next tick of a fixed clock. docs/live.md lists the observations.
+
+    `dodge` is Discrete(2) with forward held, and `move` is MultiBinary(5). `attacks` adds a third
+    choice or a sixth key. `rules` are the keys of `Rules`, and `rewards` those of `RewardTerms`.
+    """
+
+    def __init__(
+        self,
+        setup: Setup | str | None = None,
+        *,
+        actions: Literal["dodge", "move"] = "dodge",
+        attacks: bool = False,
+        max_steps: int = 1024,
+        rewards: Mapping[str, Any] | None = None,
+        frame_size: tuple[int, int] | None = None,
+        dataset: str | None = None,
+        **rules: Any,
+    ) -> None:
+        if actions not in ("dodge", "move"):
+            raise RanniError(f"There is no action space {actions!r}. Choose dodge or move.")
+        setup = setup if isinstance(setup, Setup) else Setup.load(setup)
+        self._terms = RewardTerms.parse(USUAL_REWARDS | dict(rewards or {}), "rewards")
+        usual = {"refund_player_hp": True, "teleport": True, "needed": ["HeroSp"] * attacks}
+        usual |= self._terms.model_dump(include={"soft_margin", "hard_margin"})
+        checked = Rules.parse(usual | rules, "The options")
+        self._max_steps, self._frame_size, self._vocabulary = (
+            max_steps,
+            frame_size,
+            setup.profile.demo_vocabulary,
+        )
+        self._field = setup.profile.boundary and setup.profile.boundary.field()
+        self.spec = EnvSpec("Ranni/EldenRing-v0", type(self), nondeterministic=True)
+        self.action_space = (
+            spaces.Discrete(2 + attacks)
+            if actions == "dodge"
+            else spaces.MultiBinary(ATTACK + attacks)
+        )
+        self.observation_space = self._observation_space()
+        self._fresh = attacks and not checked.refund_boss_hp
+        used = [KEYS[FORWARD], KEYS[DODGE]] if actions == "dodge" else KEYS[:ATTACK]
+        game = Game(setup, checked, [*used, *[KEYS[ATTACK]] * attacks], frames=bool(frame_size))
+        self._recorder = Recorder(game, dataset, "gymnasium")
+        self._stream = FrameStream(game.link) if frame_size else None
+        self._under_way = False
+        atexit.register(self.close)
+
+    def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[dict, dict]:
+        """A fight that is under way goes on, unless the boss can be hurt or `options["fresh"]`."""
+        super().reset(seed=seed)
+        sample = self._recorder.reset(
+            self._max_steps, fresh=(options or {}).get("fresh", self._fresh)
+        )
+        self._move, self._under_way = (None, 0), True
+        return self._observe(sample)
+
+    def step(self, action: Any) -> tuple[dict, float, bool, bool, dict]:
+        if not self._under_way:
+            raise gymnasium.error.ResetNeeded("No episode is under way. Call reset.")
+        keys = np.zeros(len(KEYS), bool)
+        if isinstance(self.action_space, spaces.Discrete) and self.action_space.contains(
+            int(action)
+        ):
+            keys[[FORWARD, (FORWARD, DODGE, ATTACK)[int(action)]]] = True
+        elif self.action_space.contains(np.asarray(action)):
+            keys[: len(action)] = action
+        else:
+            raise RanniError(f"{action!r} is not in {self.action_space}.")
+
+        def reward(sample: Sample) -> float:
+            return float(
+                self._terms.reward(events_of(sample, keys, self._recorder.game.sampler.latest))
+            )
+
+        sample = self._recorder.step(choice_of(keys), reward)
+        observation, info = self._observe(sample)
+        terminated, self._under_way = sample.outcome in ("won", "died"), sample.outcome is None
+        return observation, reward(sample), terminated, not (terminated or self._under_way), info
+
+    def close(self) -> None:
+        atexit.unregister(self.close)
+        if self._stream:
+            self._stream.close()
+        self._recorder.close()
+
+    def _observation_space(self) -> spaces.Dict:
+        parts: dict[str, spaces.Space] = {
+            name: spaces.Box(*bounds, (1,)) for name, bounds in _FLOATS.items()
+        }
+        parts["anim_idx"] = spaces.Discrete(len(self._vocabulary) + 1)
+        parts |= {
+            f"{who}_anim_id": spaces.Box(-_MAX_ID - 1, _MAX_ID, (1,), np.int32)
+            for who in ("boss", "hero")
+        }
+        if self._frame_size:
+            parts["frame"] = spaces.Box(0, 255, (*self._frame_size[::-1], 3), np.uint8)
+        return spaces.Dict(parts)
+
+    def _observe(self, sample: Sample) -> tuple[dict, dict]:
+        """A value that could not be read repeats its last good one. `info` has this step's reads."""
+        known = self._recorder.game.sampler.latest
+        x, y, z = (
+            known.get(f"NpcGlobalPos{a}", 0) - known.get(f"HeroLocalPos{a}", 0) for a in "XYZ"
+        )
+        if (anim_id := int(known["NpcAnimId"])) != self._move[0]:
+            self._move = anim_id, sample.step
+        place = np.array([known.get(f"HeroGlobalPos{axis}", 0) for axis in "XY"])
+        edge = look_up(self._field, place) if self._field else (-15, 0, 0)
+        shares = (
+            known.get(name.format(""), 0) / (known.get(name.format("Max")) or 1)
+            for name in _SHARES.values()
+        )
+        numbers = (math.hypot(x, y), z, sample.step - self._move[1], *edge, *shares)
+        observation: dict[str, Any] = {
+            name: np.clip([value], *bounds).astype(np.float32)
+            for (name, bounds), value in zip(_FLOATS.items(), numbers, strict=True)
+        }
+        observation["anim_idx"] = np.int64(
+            anim_id in self._vocabulary and self._vocabulary.index(anim_id) + 1
+        )
+        observation["boss_anim_id"] = np.array([anim_id], np.int32)
+        observation["hero_anim_id"] = np.array([known.get("HeroAnimId", 0)], np.int32)
+        info = sample._asdict()
+        if self._stream and self._frame_size:
+            observation["frame"], info["frame_age_s"] = self._stream.latest(*self._frame_size)
+        return observation, info

@@ -1,0 +1,89 @@
+"""`rl play`: a policy in the running game."""
+
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from typing import NamedTuple
+
+import numpy as np
+
+from ranni_datasets.errors import RanniError
+from ranni_datasets.writer import writable_name
+from ranni_ingest.siphon.footage import FrameStream
+from ranni_ingest.siphon.game import Game, Sample
+from ranni_ingest.siphon.record import EPISODE_STEPS
+from ranni_ingest.siphon.recorder import Choice, Played, Recorder, play_episodes
+from ranni_ingest.siphon.settings import Setup
+from ranni_models.scene import KEYS
+from ranni_rl.live.calibration import Timing, calibrate
+from ranni_rl.live.scenes import Follower, choice_of, task_actions, task_rules
+from ranni_rl.policy import TASK_KEYS
+from ranni_rl.run import Run, RunLike
+
+
+class PlayResult(NamedTuple):
+    played: Played
+    timing: Timing | None
+
+
+def live_dataset(run: Run) -> str:
+    return run.provenance.dataset.removesuffix("-live")[:75] + "-live"
+
+
+def play(
+    run: RunLike,
+    setup: Setup | None = None,
+    *,
+    dataset: str | None = None,
+    episodes: int | None = None,
+    steps: int | None = None,
+    explore: float = 0,
+    correct_timing: bool = True,
+    game_speed: float | None = None,
+    video: bool = False,
+    push_to: str | None = None,
+    seed: int | None = None,
+) -> PlayResult:
+    """Play, and store each step with the chance that its action had.
+
+    `explore` is the chance that each key is flipped. The limits are those of `ranni_ingest.record`.
+    """
+    run = Run.open(run)
+    config, dataset = run.card.config, writable_name(dataset or live_dataset(run))
+    setup, mortal = setup or Setup.load(boss=run.provenance.boss), config.task == "fight"
+    if not 0 <= explore <= 0.5:
+        raise RanniError(f"--explore must be from 0 to 0.5, not {explore:g}.")
+    follower, size = Follower(*run.pilot), run.frame_size
+    follower.compile(*([np.zeros((size[1], size[0], 3), np.uint8)] if size else []))
+    rules = task_rules(config, step_hz=run.provenance.step_hz, game_speed=game_speed)
+    flip, draws = (
+        explore * np.isin(range(len(KEYS)), TASK_KEYS[config.task]),
+        np.random.default_rng(seed),
+    )
+    with ExitStack() as stack:
+        game = stack.enter_context(
+            closing(Game(setup, rules, task_actions(config.task), frames=video or bool(size)))
+        )
+        stream = stack.enter_context(closing(FrameStream(game.link))) if size else None
+        recorder = Recorder(
+            game, dataset, config.task, video=video, push_to=push_to or setup.push_to
+        )
+        timing = calibrate(game, run.twin) if correct_timing else None
+
+        def new_player() -> Callable[[Sample], Choice]:
+            keys = np.zeros(len(KEYS), bool)
+            follower.restart()
+
+            def choose(sample: Sample) -> Choice:
+                nonlocal keys
+                frame = [stream.latest(*size)[0]] if stream and size else []
+                chances = np.abs(follower.see(sample, keys, *frame) - flip)
+                keys = draws.random(len(KEYS)) < chances
+                return choice_of(keys, chances)
+
+            return choose
+
+        longest = round(setup.max_episode_s * game.rules.step_hz) if mortal else EPISODE_STEPS
+        played = play_episodes(
+            recorder, new_player, episodes or (steps and 1), steps or longest, fresh=mortal
+        )
+    return PlayResult(played, timing)

@@ -11,6 +11,7 @@ from ranni_ingest.journal import Journal
 from ranni_ingest.siphon import footage
 from ranni_ingest.siphon.journal_episode import FOOTAGE, journal_episode
 from ranni_ingest.siphon.link import Link, RefusedError
+from ranni_ingest.udp import recording as udp
 
 
 def recover(workspace: Workspace = None) -> list[Revision]:
@@ -44,7 +45,8 @@ def fetch_footage(journal: Journal, link: Link) -> bool:
 
 def store_journal(journal: Journal, workspace: Workspace, *, keep: bool = False) -> Revision | None:
     """A journal that is kept replaces its episode when it is stored again."""
-    episode, header = journal_episode(journal), journal.header
+    header = journal.header
+    episode = (udp.journal_episode if header.protocol == "udp" else journal_episode)(journal)
     revision = episode and add_episodes(
         header.dataset,
         [episode],

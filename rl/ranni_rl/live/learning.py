@@ -1,11 +1,13 @@
 """PPO on one running game. Play goes on, on its own thread, while the last rollout is learned from.
 
 So a rollout is played with weights that are one update old. Their log-probabilities are the ones
-stored, so PPO's ratio accounts for that.
+stored, so PPO's ratio accounts for that. In a game that can wait, new weights take over only
+between rollouts, so that a seed gives the same run however busy the machine is.
 """
 
 import threading
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from queue import Queue
 from typing import Any
@@ -49,6 +51,7 @@ class LivePpo(Ppo):
         super().__init__(_Still(env.head, env.token_count, env.blank_observation), config, shapers)
         self._game, self._stop = env, threading.Event()
         self._played: Queue[tuple[Rollout, Any] | BaseException] = Queue()
+        self._updated = threading.Semaphore(0)  # released whenever there are new weights
         self._player: threading.Thread | None = None
         self._device = jax.devices()[-1]  # so that acting does not queue behind an update
         self._act = jax.jit(self._choose)
@@ -56,6 +59,7 @@ class LivePpo(Ppo):
     def iterate(self, learner: Learner) -> tuple[Learner, dict[str, float]]:
         if self._player is None:
             self._publish(learner)
+            self._weights = self._newest
             self._compile(learner)
             done = int(learner.iteration[0])
             self._player = threading.Thread(target=self._play, args=[done], daemon=True)
@@ -64,16 +68,19 @@ class LivePpo(Ppo):
             raise played
         learner, metrics = self.update(learner, *played)
         self._publish(learner)
-        self._played.task_done()
         return learner, metrics
 
     def close(self) -> None:
         self._stop.set()
+        self._updated.release()
         if self._player is not None:
             self._player.join(STOP_PATIENCE_S)
 
     def _publish(self, learner: Learner) -> None:
-        self._weights = jax.device_put(self.weights(learner), self._device)
+        self._newest = jax.device_put(self.weights(learner), self._device)
+        if not self._game.can_wait:
+            self._weights = self._newest
+        self._updated.release()
 
     def _choose(
         self, weights: Any, observation: Observation, carry: Any, first: Any, step: Any
@@ -102,15 +109,19 @@ class LivePpo(Ppo):
 
     def _play(self, done: int) -> None:
         try:
-            rows = self._rows(done * self.config.num_steps)
-            rollout = [next(rows)]
-            for _ in range(done, self.config.iterations):
-                # The row after the last gives the value to bootstrap from, and opens the next.
-                rollout = [rollout[-1], *(next(rows) for _ in range(self.config.num_steps))]
-                if self._game.can_wait:
-                    self._played.join()
-                self._played.put((_stack(rollout[:-1]), rollout[-1].value[None]))
-            self._game.rest()
+            with ExitStack() as playing:
+                playing.callback(self._game.rest)
+                rows = self._rows(done * self.config.num_steps)
+                rollout = [next(rows)]
+                for iteration in range(done + 1, self.config.iterations + 1):
+                    # The row after the last gives the value to bootstrap from, and opens the next.
+                    rollout = [rollout[-1], *(next(rows) for _ in range(self.config.num_steps))]
+                    if iteration == self.config.iterations:
+                        playing.close()  # now, so that a failure to rest is still heard
+                    elif self._game.can_wait:
+                        self._updated.acquire()
+                        self._weights = self._newest
+                    self._played.put((_stack(rollout[:-1]), rollout[-1].value[None]))
         except BaseException as error:
             self._played.put(error)
 

@@ -1,0 +1,157 @@
+"""Fitting the foresight model to a dataset's videos, and scoring it on unseen ones."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import polars as pl
+
+from ranni_datasets.errors import RanniError
+from ranni_datasets.revision import Revision, open_dataset
+from ranni_datasets.selection import Selection, clean_episodes
+from ranni_datasets.splits import is_validation
+from ranni_datasets.store import Workspace
+from ranni_models.fitting import fit_sequences
+from ranni_models.folder import check_writable
+from ranni_models.measures import Report, measure_all, weighted_mean
+from ranni_models.provenance import Provenance
+from ranni_models.sight import lstm
+from ranni_models.sight.embeddings import Embeddings, usual_encoder
+from ranni_models.sight.encoder import FrameEncoder
+from ranni_models.sight.foresight import KIND, Foresight, ForesightCard, ForesightConfig
+
+CONFIG = ForesightConfig(
+    width=512,
+    depth=3,
+    updates=200,
+    window_steps=16,
+    batch_windows=16,
+    learning_rate=1e-3,
+    weight_decay=0.1,
+)
+MAX_STEPS = 500_000  # 770 MB of the small model's embeddings
+BASELINE = "same as the last frame"
+
+
+class Sequences(NamedTuple):
+    embeddings: np.ndarray
+    episode_ids: pl.Series
+    step: np.ndarray  # from 0 in each unbroken run of frames
+    usable: np.ndarray  # whether the row follows the last, and neither is flagged
+
+
+def train_foresight(
+    dataset: str | Revision,
+    out: Path | str | None = None,
+    *,
+    seed: int = 0,
+    config: ForesightConfig = CONFIG,
+    test_fold: int | None = 0,
+    workspace: Workspace = None,
+    **included: bool,
+) -> Foresight:
+    """Fit to the episodes outside `test_fold`, as seen by the encoder that `models embed` used."""
+    check_writable(out, KIND)
+    revision = open_dataset(dataset, workspace)
+    selection = _filmed(clean_episodes(revision, **included).outside_fold(test_fold))
+    if len(selection.ids) < 2:
+        raise RanniError(
+            f"{revision} has {len(selection.ids)} usable episodes with a video outside the test "
+            "fold, and fitting needs 2. Record more with `rl udp-play --record NAME`."
+        )
+    encoder = FrameEncoder(**usual_encoder(revision).model_dump())
+    card = ForesightCard(
+        kind=KIND,
+        provenance=_provenance(selection, test_fold),
+        config=config.model_copy(update={"seed": seed, "members": 1}),
+        encoder=encoder.choice,
+        encoder_fingerprint=encoder.fingerprint,
+        embedding_width=encoder.width,
+    )
+    model = Foresight(card, *_fit(_sequences(selection, encoder), card.config))
+    if out is not None:
+        model.save(Path(out))
+    return model
+
+
+def evaluate_foresight(
+    model: Foresight | Path | str,
+    dataset: str | Revision | None = None,
+    *,
+    seed: int = 0,
+    workspace: Workspace = None,
+) -> Report:
+    """Predict each next frame of the unseen episodes, with the memory that live play would have."""
+    model = Foresight.load(model)
+    revision = open_dataset(dataset or model.card.provenance.reference, workspace)
+    unseen = _filmed(clean_episodes(revision).without(model.card.provenance.fitted_episodes))
+    if unseen.episodes.is_empty():
+        raise RanniError(
+            f"{revision} has no episode with a video that the model was not fitted to. "
+            "Name other recordings with --dataset, or train with another test fold."
+        )
+    model.require_encoder(encoder := FrameEncoder(**model.card.encoder.model_dump()))
+    embeddings, ids, step, usable = _sequences(unseen, encoder)
+    predicted, scored = model.predict(embeddings, step)[:-1], usable[1:]
+    listed = []
+    for name, error in (("cosine error", lstm.cosine_error), ("squared error", lstm.squared_error)):
+        ours, copied = (
+            weighted_mean(1000 * error(guess, embeddings[1:]), scored)
+            for guess in (predicted, embeddings[:-1])
+        )
+        listed += [
+            (f"{name} x 1,000", ours, copied(np.ones(len(scored))), BASELINE),
+            (f"{name}, relative", lambda w, a=ours, b=copied: a(w) / max(b(w), 1e-9), 1, BASELINE),
+        ]
+    return Report.of(unseen, measure_all(listed, ids.rle_id().to_numpy()[1:], seed))
+
+
+def _filmed(selection: Selection) -> Selection:
+    """Ids are hashes, so those that fit the limit are a fair sample."""
+    filmed = selection.where(pl.col("video").is_not_null())
+    ordered = Selection(filmed.revision, filmed.episodes.sort("episode_id"))
+    return ordered.where(pl.col("steps").cum_sum() - pl.col("steps") < MAX_STEPS)
+
+
+def _provenance(selection: Selection, test_fold: int | None) -> Provenance:
+    """Over UDP a step lasts as long as its key is held, so episodes may differ in rate."""
+    typical = selection.episodes.with_columns(pl.col("step_hz").median())
+    return Provenance.of(Selection(selection.revision, typical), test_fold)
+
+
+def _sequences(selection: Selection, encoder: FrameEncoder) -> Sequences:
+    stored = Embeddings(selection, encoder)
+    follows = (pl.col("step").diff() == 1) & (pl.col("episode_id") == pl.col("episode_id").shift())
+    rows = stored.rows.with_columns(follows=follows.fill_null(False)).with_columns(
+        step=pl.int_range(pl.len()).over((~pl.col("follows")).cum_sum()),
+        usable=pl.col("follows") & ~pl.col("flagged") & ~pl.col("flagged").shift(fill_value=True),
+    )
+    if not rows["usable"].any():
+        raise RanniError(f"{selection.revision} has no two unflagged frames in a row. Record more.")
+    return Sequences(
+        stored.matrix(), rows["episode_id"], rows["step"].to_numpy(), rows["usable"].to_numpy()
+    )
+
+
+def _fit(sequences: Sequences, config: ForesightConfig) -> tuple[lstm.Weights, lstm.Scale]:
+    embeddings, ids, step, usable = sequences
+    held = [id for id in ids.unique() if is_validation(id)]
+    validation = ids.is_in(held if 0 < len(held) < ids.n_unique() else [ids[-1]]).to_numpy()
+    if not (np.convolve(validation, np.ones(config.window_steps), "valid") == 0).any():
+        raise RanniError(f"Fitting needs episodes of {config.window_steps} steps. Record more.")
+    fitted = embeddings[~validation]
+    scale = lstm.Scale(fitted.mean(axis=0), np.sqrt(fitted.var(axis=0).mean() + np.float32(1e-10)))
+
+    def loss(weights: lstm.Weights, rows: tuple[Any, Any], first: jax.Array) -> jax.Array:
+        seen, scored = rows[0][1:], rows[1][1:]
+        carry = lstm.blank_carry(weights, first.shape[1])
+        _, predicted = lstm.predict_next(weights, scale, carry, rows[0][:-1], first[:-1])
+        errors = lstm.squared_error(predicted, seen) + lstm.cosine_error(predicted, seen)
+        return (errors * scored).mean() / scale.std**2
+
+    def blank(key: jax.Array) -> lstm.Weights:
+        return lstm.blank_weights(key, embeddings.shape[1], config.width, config.depth)
+
+    members = fit_sequences(loss, blank, (embeddings, usable), step, validation, config)
+    return jax.tree.map(lambda stacked: stacked[0], members), scale

@@ -1,0 +1,71 @@
+"""How a run of the udp task did. Only the bundled game can be played without being asked for."""
+
+import numpy as np
+
+from ranni_datasets.console import print_table
+from ranni_datasets.files import Document
+from ranni_models.measures import MEASURE_HEADER, Measure, measure_all, weighted_mean
+from ranni_datasets.console import with_interval
+from ranni_rl.run import Run
+from ranni_rl.udp.play import play_udp
+
+EPISODES = 20
+TRAINING_SHARE = 0.2
+
+
+class UdpAssessment(Document):
+    basis: str
+    measures: tuple[Measure, ...]
+
+    def print(self) -> None:
+        rows = [
+            (x.name, with_interval(x.value, x.interval, 2), f"{x.baseline:.2f}", x.baseline_name)
+            for x in self.measures
+        ]
+        print_table(MEASURE_HEADER, rows, self.basis)
+
+
+def assess(run: Run, seed: int) -> UdpAssessment:
+    return _in_the_bundled_game(run, seed) if run.card.config.udp_demo else _in_training(run, seed)
+
+
+def _in_the_bundled_game(run: Run, seed: int) -> UdpAssessment:
+    config = run.card.config
+    steps = EPISODES * config.episode_steps
+    unpaced = {"udp_step_hz": None, "extrinsic_weight": 1, "foresight_model": None}
+    ours = play_udp(run, unpaced, steps=steps, seed=seed).episodes
+    random = play_udp(None, config.model_dump() | unpaced, steps=steps, seed=seed).episodes
+    columns = {
+        name: [start + np.array([episode[key] for episode in played]) for played in (ours, random)]
+        for name, key, start in (("rooms", "new_rooms", 1), ("chests", "extrinsic", 0))
+    }
+    basis = f"In each of {EPISODES} new episodes of the bundled game"
+    return _compared(basis, columns, "random play", seed)
+
+
+def _in_training(run: Run, seed: int) -> UdpAssessment:
+    metrics = run.metrics()
+    count = max(round(TRAINING_SHARE * len(metrics)), 1)
+    columns = {
+        name: [
+            np.array([row[f"{name}_per_1000"] for row in rows])
+            for rows in (metrics[-count:], metrics[:count])
+        ]
+        for name in ("extrinsic", "e3b", "model", "missing")
+    }
+    basis = (
+        "For each 1,000 steps of the last fifth of training, which is no test. For one, compare "
+        f"`rl udp-play {run.folder}` with `rl udp-play`."
+    )
+    return _compared(basis, columns, "the first fifth", seed)
+
+
+def _compared(
+    basis: str, columns: dict[str, list[np.ndarray]], baseline: str, seed: int
+) -> UdpAssessment:
+    listed = [
+        (name, weighted_mean(ours), float(theirs.mean()), baseline)
+        for name, (ours, theirs) in columns.items()
+    ]
+    samples = np.arange(len(next(iter(columns.values()))[0]))
+    return UdpAssessment(basis=basis, measures=tuple(measure_all(listed, samples, seed)))

@@ -1,0 +1,47 @@
+"""The udp task, as `rl train` and `rl eval` see it."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from ranni_ingest.udp.keyboard import listen_for
+from ranni_models.checkpoint import load_tree, save_tree
+from ranni_rl.live.learning import LivePpo
+from ranni_rl.ppo import Learner
+from ranni_rl.run import Run
+from ranni_rl.tasks import Connection
+from ranni_rl.udp.assessment import assess as assess
+from ranni_rl.udp.game import TRAINING, UdpGame, open_game
+from ranni_rl.udp.pause import Pause
+from ranni_rl.udp.run_files import MOMENTS, self_contained
+
+
+class _UdpPpo(LivePpo):
+    def __init__(self, game: UdpGame, run: Run) -> None:
+        super().__init__(game, run.card.config)
+        self._udp_game, self._run = game, run
+
+    def iterate(self, learner: Learner) -> tuple[Learner, dict[str, float]]:
+        """The scaling of observations is saved whenever the weights that depend on it are."""
+        learner, metrics = super().iterate(learner)
+        done = int(learner.iteration[0])
+        if done % self.config.save_freq == 0 or done == self.config.iterations:
+            save_tree(self._udp_game.moments, self._run.folder / MOMENTS)
+        return learner, metrics
+
+
+@contextmanager
+def open_ppo(run: Run, connection: Connection) -> Iterator[LivePpo]:
+    config = self_contained(run)
+    with open_game(config, connection, TRAINING) as game, ExitStack() as stack:
+        if (run.folder / MOMENTS).exists():
+            game.moments = load_tree(game.moments, run.folder / MOMENTS)
+        game.pause = Pause(run.folder)
+        game.pause.set(config.udp_pause_key is not None)  # until the game has the focus
+        if config.udp_pause_key is not None:
+            stack.callback(listen_for(config.udp_pause_key, game.pause.toggle))
+        yield _UdpPpo(game, run)
+
+
+def describe(metrics: dict[str, float]) -> str:
+    terms = (f"{name} {metrics[f'{name}_per_1000']:.1f}" for name in ("extrinsic", "e3b", "model"))
+    return f"per 1,000 steps: {', '.join(terms)}"

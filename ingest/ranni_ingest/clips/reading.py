@@ -1,0 +1,133 @@
+"""One video to episodes. This is the unit of work, for a thread or a Dask worker."""
+
+import bisect
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from ranni_datasets.episode import Episode, build_episode
+from ranni_ingest.clips.attempts import Attempt, find_attempts
+from ranni_ingest.clips.columns import attempt_columns, hidden_rows
+from ranni_ingest.clips.frames import plan_steps
+from ranni_ingest.clips.layout import Layout, load_layout
+from ranni_ingest.clips.names import UNKNOWN_BOSS, read_boss
+from ranni_ingest.clips.reel import copy_clip
+from ranni_ingest.clips.request import Login, NoFightError, Settings, Video
+from ranni_ingest.clips.scan import Scan, scan_video
+
+Report = Callable[[str, float], None]  # a stage, and the share of it that is done
+
+
+def read_video(
+    video: Video, settings: Settings, login: Login, reel: Path, threads: int, report: Report
+) -> list[Episode]:
+    """The episodes' clips stay in the file `reel` until they are stored."""
+    read = partial(_read_file, video, settings, reel, threads, partial(report, "reading"))
+    if video.path is not None:
+        return read(video.path, {"source": "video"})
+    from ranni_ingest.clips.download import downloaded
+
+    with downloaded(video, login, partial(report, "downloading")) as (path, credits):
+        return read(path, {"source": "youtube", **credits})
+
+
+def read_video_elsewhere(video: Video, settings: Settings, login: Login) -> list[Episode]:
+    """For a machine that shares no scratch folder with us: each episode carries its clip."""
+    with TemporaryDirectory() as folder:
+        reel, clip = Path(folder, "reel.mp4"), Path(folder, "clip.mp4")
+        carrying = []
+        for episode in read_video(video, settings, login, reel, 1, lambda *_: None):
+            assert episode.write_video is not None
+            episode.write_video(clip)
+            write = partial(Path.write_bytes, data=clip.read_bytes())
+            carrying.append(episode._replace(write_video=write))
+        return carrying
+
+
+def _read_file(
+    video: Video,
+    settings: Settings,
+    reel: Path,
+    threads: int,
+    report: Callable[[float], None],
+    path: Path,
+    credits: dict[str, Any],
+) -> list[Episode]:
+    layout, step_hz = load_layout(), settings.step_hz
+    steps = plan_steps(path, step_hz, settings.start_s, settings.end_s)
+    if not len(steps.pts):
+        raise NoFightError("It has no frame between --start and --end.")
+    scan = scan_video(path, steps, step_hz, layout, reel, threads, report)
+    if not (attempts := find_attempts(scan.readings, step_hz)):
+        raise NoFightError(_why_no_fight(scan))
+    credits = credits | {"licence": settings.licence or credits.get("licence")}
+    episodes = []
+    for attempt in attempts:
+        report(1)
+        times_s = steps.times_s[attempt.start : attempt.stop]
+        episodes.append(_episode(video, settings, layout, scan, reel, attempt, times_s, credits))
+    return _of_wanted_boss(episodes, settings)
+
+
+def _episode(
+    video: Video,
+    settings: Settings,
+    layout: Layout,
+    scan: Scan,
+    reel: Path,
+    attempt: Attempt,
+    times_s: np.ndarray,
+    credits: dict[str, Any],
+) -> Episode:
+    (start, stop, outcome, by_banner), step_hz = attempt, settings.step_hz
+    plates = [scan.plates[step] for step in range(start, stop) if step in scan.plates]
+    boss = read_boss(plates, layout) if settings.read_names else UNKNOWN_BOSS
+    keyframe = scan.keyframe_steps[bisect.bisect(scan.keyframe_steps, start) - 1]
+    columns = attempt_columns(scan.readings[start:stop], outcome, step_hz, layout)
+    columns["time_s"] = times_s - times_s[0]
+    columns["video_time_s"] = (np.arange(start, stop) - keyframe) / step_hz
+    assumed = {
+        "hero_max_hp": not np.isnan(columns["damage_taken"]).all(),
+        "boss": boss == UNKNOWN_BOSS,
+        "outcome": outcome != "unknown" and not by_banner,
+    }
+    episode = build_episode(
+        columns,
+        source_name=video.name,
+        boss=settings.assume_boss or boss if assumed["boss"] else boss,
+        step_hz=step_hz,
+        outcome=outcome,
+        assumed=[name for name, is_assumed in assumed.items() if is_assumed],
+        suspect={"hud_hidden": hidden_rows(columns, step_hz)},
+        content_hash=video.episode_id(times_s[0], step_hz),
+        source_start_s=float(times_s[0]),
+        **credits,
+    )
+    return episode._replace(write_video=partial(copy_clip, reel, step_hz, keyframe, stop))
+
+
+def _of_wanted_boss(episodes: list[Episode], settings: Settings) -> list[Episode]:
+    if kept := [x for x in episodes if settings.boss in (None, x.summary["boss"])]:
+        return kept
+    found = Counter(episode.summary["boss"] for episode in episodes)
+    listed = ", ".join(f"{count} at {boss}" for boss, count in found.most_common())
+    cure = " Where the name is illegible, state it with --assume-boss." * (UNKNOWN_BOSS in found)
+    raise NoFightError(f"It has no attempt at {settings.boss}, but {listed}.{cure}")
+
+
+def _why_no_fight(scan: Scan) -> str:
+    played = (~np.isnan(scan.readings["hp"][:, 0])).mean() > 0.1
+    cause = (
+        "The hero's bars are there, but no boss's bar stays up"
+        if played
+        else "It shows no HUD of Elden Ring's: it is another game, or the HUD is off or moved"
+    )
+    return (
+        f"No boss fight was found. {cause}. "
+        "`ingest hud FILE --at TIME --draw FOLDER` shows what is read at any moment."
+    )

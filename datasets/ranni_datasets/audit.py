@@ -34,6 +34,7 @@ class Audit(Document):
     episodes: int
     steps: int
     damage: list[str]
+    clips_withheld: int  # kept off the Hub by their owner, and so not here
     flagged_steps: int
     flags: dict[str, int]
     suspects: list[Suspect]  # the worst first
@@ -57,6 +58,7 @@ def check(dataset: str | Revision, workspace: Workspace = None) -> Audit:
     return Audit(
         **revision.totals(),
         damage=damage,
+        clips_withheld=len(revision.withheld_videos),
         flagged_steps=sum(suspect.flagged_steps for suspect in suspects),
         flags=sum((Counter(suspect.flags) for suspect in suspects), Counter()),
         suspects=sorted(suspects, key=lambda x: (not x.left_out, -x.flagged_steps, x.source_name)),
@@ -69,7 +71,8 @@ def _read(store: Store, file: StoredFile) -> pl.DataFrame:
 
 def _file_faults(store: Store, shard: Shard) -> Iterator[str]:
     tables = [(shard.episodes, SCHEMAS["episodes"]), (shard.steps, SCHEMAS["steps"])]
-    for file, schema in [*tables, *((video, None) for video in shard.media)]:
+    videos = [(video, None) for video in shard.media if not store.withheld(video)]
+    for file, schema in [*tables, *videos]:
         try:
             path = store.verified_path(file)
             if schema is not None and not pq.read_schema(path).equals(schema):

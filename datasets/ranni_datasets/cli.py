@@ -15,7 +15,7 @@ from ranni_datasets.commands import (
     report,
     report_revision,
 )
-from ranni_datasets.console import print_json, print_records, say
+from ranni_datasets.console import note, print_json, print_records, say
 from ranni_datasets.errors import DamagedDataError, RanniError
 
 app = command_group("Query, version, check, view and share datasets.")
@@ -193,6 +193,8 @@ def check(dataset: DatasetOption, as_json: JsonOption = False) -> None:
         print_records([{"flag": flag, "rows": rows} for flag, rows in audit.flags.items()], "Flags")
         suspects = [suspect.model_dump(exclude={"flags"}) for suspect in audit.suspects]
         print_records(suspects, "Suspect episodes, worst first", SHOWN_ROWS)
+    if audit.clips_withheld:
+        note(f"{audit.clips_withheld:,} clips were kept off the Hub, and are not here.")
     if audit.damage:
         raise DamagedDataError("\n".join(audit.damage))
 
@@ -216,12 +218,20 @@ def push(
     dataset: DatasetOption,
     repo: RepoOption = None,
     public: Annotated[bool, typer.Option("--public", help="Let anyone read it.")] = False,
+    include_footage: Annotated[
+        bool, typer.Option("--include-footage", help="Also send clips with no open licence.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Send a dataset to the Hugging Face Hub, in one commit, privately by default."""
-    pushed = api.push(dataset, repo, public=public)
+    pushed = api.push(dataset, repo, public=public, include_footage=include_footage)
     state = f"Sent {pushed.files_sent} files" if pushed.files_sent else "Nothing is new"
     report(as_json, pushed._asdict(), f"{state}. {pushed.repo} is at {pushed.hub_commit}.")
+    if pushed.clips_withheld:
+        note(
+            f"{pushed.clips_withheld:,} clips have no open licence, and were left out. "
+            "If you may share them, pass --include-footage."
+        )
     if not as_json:
         say("Share catalog.yaml, and others get exactly this data.")
 

@@ -25,7 +25,8 @@ def export_dataset(
     connection = revision.duckdb()
     for table, path in zip(TABLES, paths, strict=True):
         write_result(connection.view(table), path)
-    for file in (file for shard in revision.manifest.shards for file in shard.media):
+    videos = (file for shard in revision.manifest.shards for file in shard.media)
+    for file in (file for file in videos if not revision.store.withheld(file)):
         with replacing(out / file.path) as scratch:
             shutil.copyfile(revision.store.verified_path(file), scratch)
     return paths

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -100,16 +101,31 @@ class Revision:
         return source.batches(batch_size, seed)
 
     def video(self, episode_id: str) -> Path | None:
-        """The episode's video file, to be read at each row's `video_time_s`."""
+        """The episode's video file, to be read at each row's `video_time_s`.
+
+        None if it has none, or if its clip was kept off the Hub.
+        """
         videos = dict(self.polars("episodes").select("episode_id", "video").collect().iter_rows())
         if episode_id not in videos:
             raise RanniError(f"{self} has no episode {episode_id!r}.")
-        return self.media_path(videos[episode_id]) if videos[episode_id] else None
+        video = videos[episode_id]
+        return self.media_path(video) if video and video not in self.withheld_videos else None
+
+    @cached_property
+    def withheld_videos(self) -> frozenset[str]:
+        """The values of the `video` column whose clips were kept off the Hub, and are not here."""
+        videos = (file for shard in self.manifest.shards for file in shard.media)
+        return frozenset(file.path for file in videos if self.store.withheld(file))
 
     def media_path(self, video: str) -> Path:
         """The file behind a value of the `video` column."""
         for shard in self.manifest.shards:
             for file in shard.media:
+                if file.path == video and self.store.withheld(file):
+                    raise RanniError(
+                        f"{self} came without the clips of other people's footage. Make them with "
+                        "`ingest youtube URL --again`, or drop those episodes: `datasets filter`."
+                    )
                 if file.path == video:
                     return self.store.verified_path(file)
         raise DamagedDataError(f"{self} does not list the video {video!r}. Import it again.")

@@ -68,13 +68,26 @@ class Store:
         file = StoredFile(
             path=f"{folder}/{sha256_of(scratch)}{suffix}", bytes=scratch.stat().st_size
         )
-        (self.objects / folder).mkdir(parents=True, exist_ok=True)
-        publish(scratch, self.objects / file.path)
+        self.place(scratch, file)
         return file
+
+    def place(self, scratch: Path, file: StoredFile) -> None:
+        (self.objects / file.path).parent.mkdir(parents=True, exist_ok=True)
+        publish(scratch, self.objects / file.path)
+        self._withheld_note(file).unlink(missing_ok=True)
 
     def describe(self, path: str) -> StoredFile:
         named = StoredFile.parse({"path": path, "bytes": 0}, "A stored file's name")
+        if self.withheld(named):
+            return StoredFile.load(self._withheld_note(named))
         return StoredFile(path=path, bytes=self._unpacked(named).stat().st_size)
+
+    def withheld(self, file: StoredFile) -> bool:
+        """Whether a clip is absent because its owner kept it off the Hub. That is not damage."""
+        return self._withheld_note(file).exists() and not (self.objects / file.path).exists()
+
+    def note_withheld(self, file: StoredFile) -> None:
+        file.save(self._withheld_note(file))
 
     def holds(self, file: StoredFile) -> bool:
         path = self._unpacked(file)
@@ -135,6 +148,9 @@ class Store:
         if not path.exists() and (content := self.pack.read(path)) is not None:
             write_bytes(path, content)
         return path
+
+    def _withheld_note(self, file: StoredFile) -> Path:
+        return self.root / "withheld" / f"{file.sha256}.json"
 
     def _folder(self, name: str) -> Path:
         return self.root / "datasets" / catalog.check_name(name)

@@ -52,7 +52,7 @@ def write_viewer(
         selection = selection.where(pl.col("episode_id").is_in(matching_episodes(revision, where)))
     if not 0 < (steps := selection.episodes["steps"].sum()) <= MAX_STEPS:
         raise RanniError(f"That is {steps:,} steps; a page holds 1 to {MAX_STEPS:,}. Use --where.")
-    episodes = selection.episodes.sort("source_name").to_dicts()
+    episodes = selection.episodes.sort("source_name", "source_start_s").to_dicts()
     for episode in episodes:
         episode["video"] = episode["video"] and _copy_video(revision, episode["video"], out)
     page = TEMPLATES.get_template("viewer.html").stream(
@@ -101,10 +101,12 @@ def _timelines(selection: Selection) -> dict[str, dict[str, Any]]:
     return timelines
 
 
-def _copy_video(revision: Revision, video: str, page: Path) -> str:
-    """Returns the address of the copy, relative to the page."""
+def _copy_video(revision: Revision, video: str, page: Path) -> str | None:
+    """Returns the address of the copy, relative to the page, unless the clip is not here."""
     copy = page.with_name(f"{page.stem}_videos") / Path(video).name
     if not copy.exists() or sha256_of(copy) != copy.stem:
+        if video in revision.withheld_videos:
+            return None
         with replacing(copy) as scratch:
             shutil.copyfile(revision.media_path(video), scratch)
     return quote(f"{copy.parent.name}/{copy.name}")

@@ -7,9 +7,15 @@ from typing import Any
 from huggingface_hub import DatasetCardData
 
 from ranni_datasets.console import format_cell
+from ranni_datasets.hub.footage import FOOTAGE_SOURCES
 from ranni_datasets.revision import Revision
 from ranni_datasets.schema import SCHEMAS
 from ranni_datasets.summary import summarise
+
+_FOOTAGE = (
+    "Some episodes were read from videos, which `source_name`, `title` and `channel` credit. "
+    "Their clips are here only where the licence allows it, or the publisher chose to add them."
+)
 
 
 def dataset_card(revision: Revision, repo: str) -> str:
@@ -45,6 +51,7 @@ def dataset_card(revision: Revision, repo: str) -> str:
         f"```sh\ndatasets pull --dataset {revision.name} --repo {repo}\n```",
         "## Sources and licences",
         _table(list(sources[0]), (row.values() for row in sources)),
+        *[_FOOTAGE] * any(row["source"] in FOOTAGE_SOURCES for row in sources),
         "## Statistics",
         _table(list(summary["columns"][0]), (row.values() for row in summary["columns"])),
     ]

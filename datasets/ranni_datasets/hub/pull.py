@@ -3,8 +3,10 @@
 from ranni_datasets.catalog import CatalogEntry, catalog_entry, split_reference, update_catalog
 from ranni_datasets.console import note, tracked
 from ranni_datasets.edits import union
-from ranni_datasets.errors import RanniError
+from ranni_datasets.errors import DamagedDataError, RanniError
+from ranni_datasets.hub.footage import footage_licences
 from ranni_datasets.hub.remote import INDEX, HubUnreachableError, Snapshot, persist
+from ranni_datasets.manifest import Manifest, StoredFile
 from ranni_datasets.revision import Revision
 from ranni_datasets.shards import without_episodes
 from ranni_datasets.store import Store, Synced, Workspace, match_revision
@@ -85,10 +87,28 @@ def _fetch_named(snapshot: Snapshot, name: str, revision: str) -> str | None:
 
 def _fetch(snapshot: Snapshot, name: str, revision_id: str) -> None:
     store, manifest = snapshot.store, snapshot.manifest(revision_id)
+    absent = []
     for file in tracked(manifest.files, f"Pulling {name} from {snapshot.repo}"):
-        if not store.holds(file):
+        if store.holds(file):
+            continue
+        if file.path in snapshot.files:
             snapshot.download(file)
+        else:
+            absent.append(file)
+    _excuse_withheld(snapshot, manifest, absent)
     manifest.save(store.manifest_path(name, revision_id))  # last, so a listed revision is whole
+
+
+def _excuse_withheld(snapshot: Snapshot, manifest: Manifest, absent: list[StoredFile]) -> None:
+    """Only clips of footage may be missing from the Hub."""
+    only_media = all(file.path.startswith("media/") for file in absent)
+    footage = footage_licences(snapshot.store, manifest) if absent and only_media else {}
+    if lost := [file.path for file in absent if file.path not in footage]:
+        raise DamagedDataError(f"{snapshot.repo} lacks {lost[0]}. Its owner can push it again.")
+    for file in absent:
+        snapshot.store.note_withheld(file)
+    if absent:
+        note(f"{len(absent):,} clips were kept off the Hub. Their tables and links are here.")
 
 
 def _synchronise(snapshot: Snapshot, name: str) -> str:

@@ -9,6 +9,7 @@ from ranni_datasets.catalog import catalog_entry, update_catalog
 from ranni_datasets.console import note
 from ranni_datasets.errors import RanniError
 from ranni_datasets.hub.card import dataset_card
+from ranni_datasets.hub.footage import footage_licences
 from ranni_datasets.hub.pull import merge_base, repo_for
 from ranni_datasets.hub.remote import INDEX, Index, Snapshot, manifest_name, persist
 from ranni_datasets.revision import Revision, open_dataset
@@ -20,6 +21,7 @@ class Pushed(NamedTuple):
     hub_commit: str
     revision: str
     files_sent: int
+    clips_withheld: int
 
 
 def push(
@@ -27,9 +29,13 @@ def push(
     repo: str | None = None,
     *,
     public: bool = False,
+    include_footage: bool = False,
     workspace: Workspace = None,
 ) -> Pushed:
-    """Send the latest, pinned and tagged revisions, and the one named, and note the commit."""
+    """Send the latest, pinned and tagged revisions, and the one named, and note the commit.
+
+    Clips of other people's footage stay here, unless their licence or `include_footage` allows.
+    """
     named = open_dataset(dataset, workspace)
     store, name = named.store, named.name
     entry = catalog_entry(store.workspace, name)
@@ -40,7 +46,7 @@ def push(
         snapshot = Snapshot.of(store, repo)
         if not snapshot.private and not public and entry.repo != repo:
             raise RanniError(f"{repo} exists and is public. Pass --public, or choose another name.")
-        pushed = _commit(snapshot, named)
+        pushed = _commit(snapshot, named, include_footage)
         if public and snapshot.private:
             HfApi().update_repo_settings(repo, repo_type="dataset", private=False)
         return pushed
@@ -54,16 +60,18 @@ def push(
     return pushed
 
 
-def _commit(snapshot: Snapshot, named: Revision) -> Pushed:
+def _commit(snapshot: Snapshot, named: Revision, include_footage: bool) -> Pushed:
     store, name, repo = named.store, named.name, snapshot.repo
     refs, pin = store.refs(name), catalog_entry(store.workspace, name).pin
     latest = Revision.at(store, name, refs.latest or named.id)
     _refuse_conflicts(snapshot, latest)
     ids = {latest.id, named.id, *refs.tags.values(), pin and store.find(name, pin)}
-    additions = _missing_files(snapshot, [Revision.at(store, name, id) for id in ids if id])
+    revisions = [Revision.at(store, name, id) for id in ids if id]
+    withheld = set() if include_footage else _restricted_clips(snapshot, revisions, latest)
+    additions = _missing_files(snapshot, revisions, withheld)
     index = Index(latest=latest.id, tags=snapshot.index.tags | refs.tags)
     if not additions and index == snapshot.index:
-        return Pushed(repo, snapshot.commit, latest.id, 0)
+        return Pushed(repo, snapshot.commit, latest.id, 0, len(withheld))
     additions[INDEX] = index.model_dump_json(indent=1).encode()
     additions["README.md"] = dataset_card(latest, repo).encode()
     note(f"Sending {len(additions)} files to {repo}.")
@@ -74,7 +82,7 @@ def _commit(snapshot: Snapshot, named: Revision) -> Pushed:
         commit_message=f"Push {latest}",
         parent_commit=snapshot.commit,  # The Hub refuses it if anyone has pushed since.
     )
-    return Pushed(repo, made.oid, latest.id, len(additions))
+    return Pushed(repo, made.oid, latest.id, len(additions), len(withheld))
 
 
 def _refuse_conflicts(snapshot: Snapshot, latest: Revision) -> None:
@@ -97,12 +105,27 @@ def _refuse_conflicts(snapshot: Snapshot, latest: Revision) -> None:
             )
 
 
-def _missing_files(snapshot: Snapshot, revisions: list[Revision]) -> dict[str, Path | bytes]:
+def _restricted_clips(snapshot: Snapshot, revisions: list[Revision], latest: Revision) -> set[str]:
+    """Those not yet on the Hub. Where a licence was corrected, the latest revision decides."""
+    store = latest.store
+    older = (footage_licences(store, x.manifest) for x in revisions if x.id != latest.id)
+    allowed = {path: False for clips in older for path, is_open in clips.items() if not is_open}
+    allowed |= footage_licences(store, latest.manifest)
+    restricted = {path for path, is_open in allowed.items() if not is_open}
+    if sent := restricted & snapshot.files:
+        note(f"{len(sent):,} clips with no open licence are on the Hub from an earlier push.")
+    return restricted - sent
+
+
+def _missing_files(
+    snapshot: Snapshot, revisions: list[Revision], withheld: set[str]
+) -> dict[str, Path | bytes]:
     additions: dict[str, Path | bytes] = {}
     for revision in revisions:
         if manifest_name(revision.id) not in snapshot.files:
             additions[manifest_name(revision.id)] = revision.manifest.model_dump_json().encode()
         for file in revision.manifest.files:
-            if file.path not in snapshot.files and file.path not in additions:
+            settled = file.path in snapshot.files or file.path in additions or file.path in withheld
+            if not settled and not revision.store.withheld(file):
                 additions[file.path] = revision.store.verified_path(file)
     return additions

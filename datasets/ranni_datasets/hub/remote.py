@@ -13,7 +13,7 @@ from huggingface_hub import HfApi, errors
 
 from ranni_datasets.console import note
 from ranni_datasets.errors import DamagedDataError, RanniError
-from ranni_datasets.files import PARTIAL_SUFFIX, Document, publish, sha256_of
+from ranni_datasets.files import PARTIAL_SUFFIX, Document, sha256_of
 from ranni_datasets.manifest import Manifest, Sha256, StoredFile
 from ranni_datasets.store import Store
 
@@ -81,8 +81,7 @@ class Snapshot:
                     f"{self.repo}/{file.path} does not match its sha256, and was refused. "
                     "Pull again; if it fails again, the copy on the Hub is damaged."
                 )
-            (self.store.objects / file.path).parent.mkdir(parents=True, exist_ok=True)
-            publish(scratch, self.store.objects / file.path)
+            self.store.place(scratch, file)
 
     def _read(self, name: str) -> bytes:
         with self._scratch_folder() as folder:

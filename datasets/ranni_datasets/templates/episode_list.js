@@ -1,5 +1,5 @@
 // The list of episodes: filtered, sorted, and grown a page at a time as it is scrolled.
-const LISTED = ["source_name", "episode_id", "source", "outcome", "steps", "hits", "presses", "flagged_steps", "flags"];
+const LISTED = ["source_name", "episode_id", "source", "boss", "outcome", "steps", "hits", "presses", "flagged_steps", "flags"];
 const PAGE_ROWS = 100;
 const body = element("list").querySelector("tbody");
 let matching = [];
@@ -42,7 +42,7 @@ function refreshList() {
 
 for (const episode of data.episodes) {
   const flags = new Set(Object.values(data.timelines[episode.episode_id].flags).flat());
-  episode.searched = [episode.source_name, episode.episode_id, ...flags].join(" ").toLowerCase();
+  episode.searched = [episode.source_name, episode.title, episode.channel, episode.boss, episode.episode_id, ...flags].join(" ").toLowerCase();
 }
 for (const column of LISTED) {
   const heading = document.createElement("th");

@@ -27,6 +27,13 @@ function heroState(hero, animId) {
   return Object.keys(hero.staggers).find((name) => inside(hero.staggers[name].anim_ids)) ?? "free";
 }
 
+function linkOriginal(episode) {
+  const link = element("original");
+  link.hidden = !/^https?:\/\//.test(episode.source_name);
+  // Both YouTube and a browser's own player start at a time given this way.
+  if (!link.hidden) link.href = `${episode.source_name.split("#")[0]}#t=${Math.floor(episode.source_start_s ?? 0)}`;
+}
+
 async function showEpisode(episode) {
   wantedId = episode.episode_id;
   const rows = await unpack(episode);
@@ -35,9 +42,12 @@ async function showEpisode(episode) {
   const edges = [...rows.time_s, rows.time_s.at(-1) + 1 / episode.step_hz];
   const flags = data.timelines[episode.episode_id].flags;
   shown = { rows, edges, flags, from: 0, to: edges.at(-1), cursor: null };
-  element("name").textContent = episode.source_name;
+  element("name").textContent = episode.title ?? episode.source_name;
+  linkOriginal(episode);
   element("about").textContent = [
     `${episode.boss}, ${episode.steps} steps at ${episode.step_hz} a second, outcome ${episode.outcome}`,
+    episode.source_start_s === null ? "" : `From ${episode.source_start_s.toFixed(1)} s of ${episode.source_name}`,
+    episode.channel ? `By ${episode.channel}` : "",
     episode.assumed.length ? `Assumed: ${episode.assumed.join(", ")}` : "",
     ...episode.flags.map((flag) => `Flagged: ${data.reasons[flag] ?? flag}`),
   ].filter(Boolean).join(". ") + ".";

@@ -5,16 +5,19 @@ import tempfile
 import pytest
 from hub_stand_in import Hub
 from hypothesis import HealthCheck, settings
-from support import SHARED
+from support import SHARED, SMALL_RUN
 
-from ranni_models.runtime import prepare_jax
+from ranni_models.runtime import cache_compilations, prepare_jax
 
 HUB = Hub()
-HOME = tempfile.mkdtemp(prefix="ranni-tests-")
+# Workers inherit the folder, and so share what JAX compiles.
+HOME = os.environ.get("RANNI_TEST_HOME") or tempfile.mkdtemp(prefix="ranni-tests-")
+OWNS_HOME = "RANNI_TEST_HOME" not in os.environ
 # The Hub's client reads these once, on import. No test may reach the real Hub, or a user's cache.
 os.environ.update(
+    RANNI_TEST_HOME=HOME,
     HF_ENDPOINT=HUB.url,
-    HF_HOME=f"{HOME}/hub",
+    HF_HOME=f"{HOME}/hub{os.getpid()}",
     HF_TOKEN="hf_stand_in_secret",
     HF_HUB_DISABLE_XET="1",
     HF_HUB_DISABLE_TELEMETRY="1",
@@ -24,6 +27,7 @@ os.environ.update(
     WANDB_ERROR_REPORTING="false",
 )
 prepare_jax()
+cache_compilations()
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -36,7 +40,8 @@ settings.load_profile("seeded")
 
 
 def pytest_unconfigure():
-    shutil.rmtree(HOME, ignore_errors=True)
+    if OWNS_HOME:
+        shutil.rmtree(HOME, ignore_errors=True)
 
 
 @pytest.fixture(autouse=True)
@@ -116,3 +121,10 @@ def rudder_folder(simulated, tmp_path_factory):
     folder = tmp_path_factory.mktemp("rudder")
     train_rudder(simulated, folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def dodge_run(simulated, tmp_path_factory):
+    from ranni_rl import train
+
+    return train(simulated, tmp_path_factory.mktemp("runs") / "<b>first", SMALL_RUN)

@@ -1,5 +1,7 @@
 from .config import TrainConfig as TrainConfig
 from .demo import run_demo as run_demo
+from .duel.evolving import evolve as evolve
+from .duel.replays import replay as replay
 from .evaluation import assess as assess
 from .evaluation import evaluate as evaluate
 from .live.gym_environment import EldenRingEnv as EldenRingEnv

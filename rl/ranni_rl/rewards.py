@@ -1,4 +1,4 @@
-"""What a step against the boss is worth: the same in the twin, in live training and in Gymnasium."""
+"""What a step against the boss is worth: the same in the twin and in the game."""
 
 from typing import Annotated, Any, NamedTuple
 

@@ -12,15 +12,9 @@ from support import BIN, add, refused, run
 
 import ranni_datasets as api
 from ranni_datasets.splits import fold_of
-from ranni_rl import Run, evaluate, predict, train
+from ranni_rl import Run, evaluate, predict
 
-SMALL = {"total_timesteps": 1_200_000, "save_freq": 2}
 SMALL_OPTIONS = "--total-timesteps 1200000 --set save_freq=2"
-
-
-@pytest.fixture(scope="module")
-def trained(simulated, tmp_path_factory):
-    return train(simulated, tmp_path_factory.mktemp("runs") / "<b>first", SMALL)
 
 
 @pytest.fixture(autouse=True)
@@ -35,8 +29,8 @@ def same_run(folder, other):
     )
 
 
-def test_the_policy_beats_the_baselines_on_unseen_episodes(trained, simulated, browser_page):
-    verdict = run(f"rl eval '{trained.folder}' --no-world --json")
+def test_the_policy_beats_the_baselines_on_unseen_episodes(dodge_run, simulated, browser_page):
+    verdict = run(f"rl eval '{dodge_run.folder}' --no-world --json")
     ids = simulated.arrow("episodes")["episode_id"].to_pylist()
     assert verdict["real"]["episodes"] == sum(fold_of(id) == 0 for id in ids)
     assert verdict["simulated"]
@@ -46,21 +40,21 @@ def test_the_policy_beats_the_baselines_on_unseen_episodes(trained, simulated, b
                 verdict[side]["hits_per_1000"] < verdict["baselines"][name][side]["hits_per_1000"]
             )
     assert verdict["twin"]["presses_per_1000"] < 70
-    browser_page.goto((trained.folder / "report.html").as_uri())
+    browser_page.goto((dodge_run.folder / "report.html").as_uri())
     assert browser_page.inner_text("h1") == "Run <b>first"
     assert browser_page.locator("svg").count() == 3
     assert "SIMULATED" in browser_page.inner_text("body")
 
 
-def test_episodes_that_it_trained_on_are_never_judged(trained):
-    seen = list(trained.card.provenance.fitted_episodes)
+def test_episodes_that_it_trained_on_are_never_judged(dodge_run):
+    seen = list(dodge_run.card.provenance.fitted_episodes)
     api.filter_episodes("sim", f"episode_id in {seen}", into="seen")
-    assert "used in training" in refused(f"rl eval '{trained.folder}' --dataset seen")
+    assert "used in training" in refused(f"rl eval '{dodge_run.folder}' --dataset seen")
     add("human", 1)
-    assert "known press probability" in refused(f"rl eval '{trained.folder}' --dataset human")
+    assert "known press probability" in refused(f"rl eval '{dodge_run.folder}' --dataset human")
 
 
-def test_a_prediction_covers_every_row_and_uses_nothing_later(trained, simulated):
+def test_a_prediction_covers_every_row_and_uses_nothing_later(dodge_run, simulated):
     steps = simulated.polars().head(1024).collect()
     kept = ["boss_anim_id", "hero_anim_id", "dist_to_boss", "dodge", "damage_taken"]
 
@@ -69,7 +63,7 @@ def test_a_prediction_covers_every_row_and_uses_nothing_later(trained, simulated
         episode = api.build_episode(
             columns, source="test", source_name="", boss="margit", step_hz=9
         )
-        return predict(trained, api.add_episodes(name, [episode], message=""))["p_dodge"]
+        return predict(dodge_run, api.add_episodes(name, [episode], message=""))["p_dodge"]
 
     whole = predictions("whole", steps)
     assert 20 < whole.sum() < 100
@@ -85,15 +79,15 @@ def test_a_prediction_covers_every_row_and_uses_nothing_later(trained, simulated
         steps=300,
         changes={"boss_anim_id": np.full(300, 9), "dist_to_boss": np.full(300, np.nan)},
     )
-    run(f"rl predict '{trained.folder}' --dataset sim --out p.parquet")
+    run(f"rl predict '{dodge_run.folder}' --dataset sim --out p.parquet")
     written = pl.read_parquet("p.parquet")
     assert (written.columns, len(written)) == (["episode_id", "step", "p_dodge"], 150 * 1024 + 300)
     assert written["p_dodge"].is_between(0, 1).all()
     add("fast", 1, step_hz=16)
-    assert "16 steps a second" in refused(f"rl predict '{trained.folder}' --dataset fast --out p")
+    assert "16 steps a second" in refused(f"rl predict '{dodge_run.folder}' --dataset fast --out p")
 
 
-def test_a_run_stopped_and_then_killed_resumes_to_the_same_bytes(trained):
+def test_a_run_stopped_and_then_killed_resumes_to_the_same_bytes(dodge_run):
     metrics = Path("run/metrics.jsonl")
     for stop, rollouts in ((signal.SIGINT, 5), (signal.SIGKILL, 15)):
         command = [BIN / "rl", *f"train --dataset sim --out run {SMALL_OPTIONS}".split()]
@@ -105,26 +99,26 @@ def test_a_run_stopped_and_then_killed_resumes_to_the_same_bytes(trained):
         assert "Traceback" not in process.communicate()[1]
         assert "unfinished" in refused("rl eval run")
     run("rl train --out run")
-    assert same_run("run", trained)
+    assert same_run("run", dodge_run)
 
 
 def test_a_colleague_with_only_the_catalog_trains_the_same_policy(
-    trained, hub, tmp_path, monkeypatch
+    dodge_run, hub, tmp_path, monkeypatch
 ):
     api.push("sim", "team/sim")
     (tmp_path / "colleague").mkdir()
     shutil.copy("catalog.yaml", tmp_path / "colleague")
     monkeypatch.chdir(tmp_path / "colleague")
     run(f"rl train --dataset sim --out run {SMALL_OPTIONS} --track")
-    assert same_run("run", trained)
+    assert same_run("run", dodge_run)
     (tracked,) = Path("run/wandb").glob("offline-run-*/*.wandb")
     assert b"hits_per_1000" in tracked.read_bytes()
 
 
-def test_a_folder_in_use_is_never_overwritten(trained):
-    assert "seed 42, not 0" in refused(f"rl train --out '{trained.folder}' --seed 0")
+def test_a_folder_in_use_is_never_overwritten(dodge_run):
+    assert "seed 42, not 0" in refused(f"rl train --out '{dodge_run.folder}' --seed 0")
     add("sim", 1)
-    assert "new folder" in refused(f"rl train --dataset sim --out '{trained.folder}'")
+    assert "new folder" in refused(f"rl train --dataset sim --out '{dodge_run.folder}'")
     assert "other files" in refused("rl train --dataset sim --out .")
 
 

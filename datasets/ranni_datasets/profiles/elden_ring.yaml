@@ -28,6 +28,7 @@ abilities:
   attack_s: [0.75, 1.05]
   attack_reach: [2.4, 3.2]
   attack_damage: [220, 340]
+  strike_range_margin: [0, 0.5] # beyond the furthest hit that was recorded
   phase2_damage_factor: [1.0, 1.3]
 
 characters:

@@ -77,25 +77,29 @@ class Resets:
             self._link.write(f"HeroLocalPos{axis}", local + target - place)
 
     def locked_on(self) -> bool | None:
-        """Turn the camera and step back: only a hero who is locked on goes straight away from it.
+        """Turn the camera and take a step: only a locked-on hero keeps in line with the boss.
 
         None if the hero would not move. A good read of the target proves nothing.
         """
         for _ in range(4):
             self._link.turn(_LOCK_TEST_MOUSE)
-            before = self._link.read_all(EVERY_STEP[:4], SLOW_DEADLINE_S)
-            self._keyboard.hold(["move_back"])
+            if (before := self._places()) is None:
+                continue
+            line = before[1] - before[0]
+            far = np.linalg.norm(line) > 5
+            self._keyboard.hold(["move_forward" if far else "move_back"])
             self._pause(_LOCK_TEST_STEP_S)
-            after = self._link.read_all(EVERY_STEP[:4])
+            after = self._places()
             self._keyboard.hold(())
-            if len(before) == len(after) == 4:
-                (hero, boss), (moved, _) = np.reshape(
-                    [[*before.values()], [*after.values()]], (2, 2, 2)
-                )
-                stride, away = moved - hero, hero - boss
-                if 0.5 < np.linalg.norm(stride) < 4:
-                    return bool(stride @ away > 0.8 * np.linalg.norm(stride) * np.linalg.norm(away))
+            if after is not None and 0.5 < (length := np.linalg.norm(after[0] - before[0])) < 4:
+                alignment = (after[0] - before[0]) @ line / (length * np.linalg.norm(line))
+                return bool((alignment if far else -alignment) > 0.8)
         return None
+
+    def _places(self) -> np.ndarray | None:
+        """The hero's and the boss's local X and Y."""
+        values = self._link.read_all(EVERY_STEP[:4], SLOW_DEADLINE_S)
+        return np.reshape([*values.values()], (2, 2)) if len(values) == 4 else None
 
     def _start_again(self) -> None:
         if self._link.read("HeroHp") == 0:
@@ -157,7 +161,8 @@ class Resets:
                 f"([Text.Encoding]::UTF8.GetString([Convert]::FromBase64String('{_base64(path)}')))"
             )
 
-        script = f"Copy-Item -LiteralPath {text(source)} -Destination {text(target)} -Force -ErrorAction Stop"
+        paths = f"-LiteralPath {text(source)} -Destination {text(target)}"
+        script = f"Copy-Item {paths} -Force -ErrorAction Stop"
         arguments = ["-NoProfile", "-EncodedCommand", _base64(script, "utf-16-le")]
         try:
             self._link.call("ExecuteCommand", command="powershell", args=arguments)

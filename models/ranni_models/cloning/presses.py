@@ -1,4 +1,4 @@
-"""Key presses as targets and as scores. Arrays are [row, key], with each episode's rows in order."""
+"""Key presses as targets and as scores. Arrays are [row, key], in order."""
 
 from typing import Literal, NamedTuple
 
@@ -28,7 +28,7 @@ def ahead(values: np.ndarray, step: np.ndarray, lead: int) -> tuple[np.ndarray, 
 def targets(
     held: np.ndarray, step: np.ndarray, head: HeadKind, horizon: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """[row, step ahead, event, key], and whether each counts. Events are held, or press and release."""
+    """[row, step ahead, event, key], and which count. Events are held, or press and release."""
     was = before(held, step)
     now = np.stack([held & ~was, was & ~held] if head == "events" else [held], axis=1)
     wanted, known = zip(*(ahead(now, step, lead) for lead in range(horizon)), strict=True)
@@ -44,7 +44,7 @@ def decide(chances: np.ndarray, was_held: np.ndarray, thresholds: np.ndarray) ->
 
 
 def match(presses: np.ndarray, held: np.ndarray, step: np.ndarray, step_hz: float) -> Matches:
-    """One to one. A late press never counts: by then the real one shows, and copying it is no skill."""
+    """One to one. A late press never counts, since it could be a copy of the real one."""
     real = held & ~before(held, step)
     free, right = real.copy(), np.zeros_like(real)
     for lead in range(round(EARLY_S * step_hz) + 1):

@@ -52,6 +52,7 @@ class Abilities(NamedTuple):
     attack_s: Any
     attack_reach: Any
     attack_damage: Any
+    strike_range_margin: Any
     phase2_damage_factor: Any
     damage_dealt_factor: Any
     damage_taken_factor: Any
@@ -178,7 +179,10 @@ def step_bout(rules: BoutRules, bout: Bout, keys: Array, draws: Draws) -> tuple[
     hero, rolls, swings = _begin(rules, bout, keys, (way != 0).any(), draws)
     roll_way = jnp.where(rolls & (way != 0).any(), way, bout.roll_way)
     forward_roll_steps = jnp.where(roll_way[0] > 0.9, hero.roll_age_steps, LONG_AGO_STEPS)
-    fight, hit_chance = answer(twin, bout.fight, hero, forward_roll_steps, draws)
+    # Running at the boss, the hero was seldom far off, so the fitted odds say little of that.
+    strike = twin.strike[bout.fight.cell]
+    in_range = bout.fight.distances[0] <= twin.strike_range[strike] + can.strike_range_margin
+    fight, hit_chance = answer(twin, bout.fight, hero, forward_roll_steps, draws, in_range)
 
     swing_age_steps = jnp.where(swings, 0, bout.swing_age_steps)
     falls = jnp.floor(can.attack_windup_s * twin.step_hz + 0.5) == swing_age_steps
@@ -187,7 +191,7 @@ def step_bout(rules: BoutRules, bout: Bout, keys: Array, draws: Draws) -> tuple[
         jnp.round(can.attack_damage * can.damage_dealt_factor), bout.boss_hp
     )
     harder = jnp.where(bout.boss_hp < rules.phase2_hp, can.phase2_damage_factor, 1)
-    threat = jnp.round(twin.damage[twin.strike[bout.fight.cell]] * can.damage_taken_factor * harder)
+    threat = jnp.round(twin.damage[strike] * can.damage_taken_factor * harder)
     hit = fight.damage_taken > 0
 
     spent = rolls * can.roll_stamina + swings * can.attack_stamina

@@ -34,6 +34,7 @@ class Dynamics(NamedTuple):
     linger: Any  # [strike]
     reach: Any  # [strike, term]
     damage: Any  # [strike]
+    strike_range: Any  # [strike]
     stagger_cdf: Any  # [strike, stagger]
 
 
@@ -78,6 +79,7 @@ def compile_twin(twin: Twin) -> Dynamics:
         linger=_floats(twin.strikes["linger"]),
         reach=_floats(twin.strikes.select(reach_columns(hero.staggers))),
         damage=_floats(twin.strikes["damage"]).clip(1),
+        strike_range=_floats(twin.strikes["range"]),
         stagger_cdf=_floats(causes).cumsum(axis=1),
     )
 

@@ -81,12 +81,17 @@ def step_fight(twin: Dynamics, fight: Fight, pressed: Array, draws: Draws) -> tu
 
 
 def answer(
-    twin: Dynamics, fight: Fight, hero: Hero, forward_roll_steps: Array, draws: Draws
+    twin: Dynamics,
+    fight: Fight,
+    hero: Hero,
+    forward_roll_steps: Array,
+    draws: Draws,
+    in_range: Any = 1,
 ) -> tuple[Fight, Array]:
     """The boss's part of a step. Only a forward roll was seen to carry the hero past a strike."""
     strike = twin.strike[fight.cell]
     roll_age_s = forward_roll_steps / twin.step_hz
-    hit_chance = _hit_chance(twin, fight, hero, roll_age_s)
+    hit_chance = in_range * _hit_chance(twin, fight, hero, roll_age_s)
     hit = draws.hit < hit_chance
     kind = (draws.stagger >= twin.stagger_cdf[strike]).sum()
     into_state = jnp.where(hit & (kind < twin.stagger_cdf.shape[1]), FIRST_STAGGER + kind, FREE)

@@ -44,6 +44,7 @@ def with_measured_abilities(twin: Twin, episodes: Selection) -> Twin:
         _movement(rows, twin.step_hz, roll_steps)
         | _stamina(rows, twin.step_hz)
         | _attacks(rows, twin.step_hz)
+        | _range_margin(rows, twin.strikes)
         | _second_phase(rows, card.phase2_hp_frac)
     )
     table = twin.abilities.to_dicts()
@@ -161,6 +162,17 @@ def _reach(swings: pl.DataFrame) -> pl.Series:
         return pl.Series()
     last_hit = int(np.cumsum(2 * landed - 1)[:-1].argmax())
     return pl.Series(np.full(pairs, distance[last_hit : last_hit + 2].mean()))
+
+
+def _range_margin(rows: pl.DataFrame, strikes: pl.DataFrame) -> Samples:
+    """How far past its fitted range each strike hit a hero who was keeping away."""
+    ranges = strikes.group_by(pl.col("boss_anim_id").cast(pl.Int32)).agg(pl.col("range").max())
+    hits = rows.filter("hit", ~pl.col("flagged"), ~pl.col("move_forward")).join(
+        ranges, on="boss_anim_id"
+    )
+    beyond = (hits["dist_to_boss"] - hits["range"]).to_numpy()
+    near_limit = beyond[beyond > -1]
+    return {"strike_range_margin": pl.Series(np.full(len(near_limit), near_limit.max(initial=0)))}
 
 
 def _second_phase(rows: pl.DataFrame, phase2_hp_frac: float) -> Samples:

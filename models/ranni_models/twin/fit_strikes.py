@@ -27,6 +27,7 @@ from ranni_models.twin.contact import (
 
 SHARED_SPREAD = 3.0  # prior standard deviations, in log-odds
 OWN_SPREAD = 1.5
+RANGE_DOUBT = 15
 MAX_SWINGS = 40_000
 
 _STRIKE = ["boss_anim_id", "strike"]
@@ -76,7 +77,8 @@ def fit_strikes(fight: pl.DataFrame, hero: HeroProfile, step_hz: float) -> Strik
     )
     rows = (
         fight.with_columns(
-            pl.col("dist_to_boss").shift(REACH_LAG_STEPS).backward_fill().over("episode_id")
+            pl.col("dist_to_boss").shift(REACH_LAG_STEPS).backward_fill().over("episode_id"),
+            distance_now="dist_to_boss",
         )
         .drop_nulls("dist_to_boss")
         .join(steps, on=["boss_anim_id", "move_step"], maintain_order="left")
@@ -182,12 +184,14 @@ def _log_likelihood(model: _Model, rows: _Rows, terms: jax.Array) -> jax.Array:
 
 
 def _effects(rows: pl.DataFrame, hero: HeroProfile) -> pl.DataFrame:
-    """How often each strike was swung and hit, its damage, and the staggers that it caused."""
+    """How often each strike was swung and hit, its damage, range and staggers."""
     caused = pl.col("into_state").filter("hit")
     return rows.group_by(_STRIKE).agg(
         swings=pl.col("swing").n_unique(),
         hits=pl.col("hit").sum(),
         damage=pl.col("damage_taken").filter("hit").mean().round(),
+        # The furthest of a few hits falls short of the furthest possible.
+        range=pl.col("distance_now").filter("hit").max() + RANGE_DOUBT / (pl.col("hit").sum() + 1),
         **{
             f"causes_{name}": (caused == state).mean()
             for state, name in enumerate(hero.staggers, FIRST_STAGGER)

@@ -19,10 +19,10 @@ EPISODES = 1024
 class Trial:
     def __init__(self, twin: Twin, recorded_dodge_prob: float, seed: int) -> None:
         self.twin, self.seed = twin, seed
-        self._dodge_prob, self._dynamics = recorded_dodge_prob, compile_twin(twin)
+        self._dodge_prob, self.dynamics = recorded_dodge_prob, compile_twin(twin)
 
     def play(self, policy: Policy) -> Trace:
-        return simulate(self._dynamics, policy, EPISODES, self.seed)
+        return simulate(self.dynamics, policy, EPISODES, self.seed)
 
     def score(self, policy: Policy) -> Score:
         trace = self.play(policy)

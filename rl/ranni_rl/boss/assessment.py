@@ -53,9 +53,10 @@ class FightVerdict(Document):
     @property
     def caveat(self) -> str:
         assumed = ", ".join(x.name for x in self.parameters if x.basis == "assumed") or "none"
+        kind = "SIMULATED" if self.simulated else "real"
         return (
-            f"The boss's moves and the roll's timing are fitted to {'SIMULATED' if self.simulated else 'real'} "
-            f"recordings. Assumed, and drawn afresh for each episode: {assumed}."
+            f"The boss's moves and the roll's timing are fitted to {kind} recordings. "
+            f"Assumed, and drawn afresh for each episode: {assumed}."
         )
 
     def table(self) -> Table:

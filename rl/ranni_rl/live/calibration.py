@@ -59,22 +59,19 @@ def calibrate(game: Game, twin: Twin) -> Timing:
 
 
 def _tell(timing: Timing, twin: Twin, wanted_shift_steps: float) -> None:
+    step_hz, shift_steps, moves, delay_s, expected_s = timing
     note(
-        f"Playing at {timing.step_hz:g} steps a second, by {timing.timed_moves} attacks. The data says {twin.step_hz:g}."
+        f"Playing at {step_hz:g} steps a second, by {moves} attacks. The data says {twin.step_hz:g}."
     )
-    if timing.roll_delay_s is not None:
+    if delay_s is not None:
         note(
-            f"A roll shows {timing.roll_delay_s:.2f} s after its key comes up; in the twin, "
-            f"{timing.twin_roll_delay_s:.2f} s. Releases move by {timing.release_shift_steps:+.1f} steps."
+            f"A roll shows {delay_s:.2f} s after its key comes up, and {expected_s:.2f} s in the "
+            f"twin. Releases move by {shift_steps:+.1f} steps."
         )
-    if abs(wanted_shift_steps - timing.release_shift_steps) > 0.5:
-        note(
-            "That cannot make up the whole gap. Record random play on this set-up, and train on it."
-        )
-    if abs(timing.step_hz / twin.step_hz - 1) > STEP_HZ_TOLERANCE:
-        note(
-            f"To use this play together with the older recordings, import those again with --step-hz {timing.step_hz:g}."
-        )
+    if abs(wanted_shift_steps - shift_steps) > 0.5:
+        note("That leaves a gap. Record random play on this set-up, and train on that.")
+    if abs(step_hz / twin.step_hz - 1) > STEP_HZ_TOLERANCE:
+        note(f"To merge this play with imported files, import them with --step-hz {step_hz:g}.")
 
 
 def _watch(game: Game, twin: Twin, lengths: MoveLengths) -> tuple[list[TimedMove], list[float]]:

@@ -43,6 +43,7 @@ def serve(
     character: Annotated[
         str, typer.Option(help="recorded, level1, or one of your own.")
     ] = "recorded",
+    frame_height: Annotated[int, typer.Option(min=36, max=2160, help="Of its 16:9 picture.")] = 360,
     seed: SeedOption = 0,
 ) -> None:
     """Put the twin behind Siphon's protocol, on loopback, to rehearse with."""
@@ -52,7 +53,13 @@ def serve(
     with (
         suppress(KeyboardInterrupt),
         ranni_rl.StandIn(
-            port, speed=speed, twin=twin, character=character, faults=faults, seed=seed
+            port,
+            speed=speed,
+            twin=twin,
+            character=character,
+            faults=faults,
+            frame_size=(round(frame_height * 8 / 9) * 2, frame_height // 2 * 2),
+            seed=seed,
         ) as game,
     ):
         note(
@@ -70,7 +77,7 @@ def play(
         str | None,
         typer.Option(
             metavar="NAME",
-            help="Where to store the play. By default, the run's dataset plus -live.",
+            help="Where to store it. The run's dataset plus -live.",
         ),
     ] = None,
     episodes: EpisodesOption = None,

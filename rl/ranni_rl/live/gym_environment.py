@@ -76,7 +76,11 @@ class EldenRingEnv(gymnasium.Env):
             setup.profile.demo_vocabulary,
         )
         self._field = setup.profile.boundary and setup.profile.boundary.field()
-        self.spec = EnvSpec("Ranni/EldenRing-v0", type(self), nondeterministic=True)
+        arguments = {"setup": setup, "actions": actions, "attacks": attacks, "max_steps": max_steps}
+        arguments |= {"rewards": rewards, "frame_size": frame_size, "dataset": dataset, **rules}
+        self.spec = EnvSpec(
+            "Ranni/EldenRing-v0", type(self), nondeterministic=True, kwargs=arguments
+        )
         self.action_space = (
             spaces.Discrete(2 + attacks)
             if actions == "dodge"
@@ -143,7 +147,7 @@ class EldenRingEnv(gymnasium.Env):
         return spaces.Dict(parts)
 
     def _observe(self, sample: Sample) -> tuple[dict, dict]:
-        """A value that could not be read repeats its last good one. `info` has this step's reads."""
+        """A value that could not be read repeats its last good one, except in `info`."""
         known = self._recorder.game.sampler.latest
         x, y, z = (
             known.get(f"NpcGlobalPos{a}", 0) - known.get(f"HeroLocalPos{a}", 0) for a in "XYZ"

@@ -207,6 +207,8 @@ class World:
         )
         self._state, numbers, ids = self._play(self._state, inputs)
         self._show(np.asarray(numbers, float), np.asarray(ids).tolist())
+        if entrance := self.profile.entrance:  # The fog closes behind the hero.
+            self.hero[0] = min(self.hero[0], entrance.gate[0] - 1)
         self._wrong_target = self._rng.random() < self.faults.wrong_target_prob
         if self.gauges["HeroHp"] <= 0:
             self.gauges["HeroAnimId"] = DEATH_ANIM_ID

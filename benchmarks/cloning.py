@@ -1,0 +1,124 @@
+"""Is a clone a good start for PPO, can vision read the stand-in's picture, and do frames keep up?"""
+
+import argparse
+import statistics
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from measure import median_ms
+
+from ranni_datasets import Revision, add_episodes
+from ranni_datasets.console import print_table, with_interval
+from ranni_datasets.selection import all_episodes
+from ranni_models import evaluate_vision, train_clone, train_vision
+from ranni_models.cli import start_jax
+from ranni_models.cloning.rows import open_rows
+from ranni_models.measures import MEASURE_HEADER
+from ranni_models.scripts import scripted
+from ranni_models.twin.fight import simulate
+from ranni_models.twin.record import simulated_episodes
+from ranni_models.twin.trial import Trial
+from ranni_rl import Run, TrainConfig
+from ranni_rl.boss.dodge import DodgeEnvironment
+from ranni_rl.boss.warm_start import initial_weights
+from ranni_rl.policy import dodge_policy
+from ranni_rl.ppo import Ppo
+
+sys.path.append(str(Path(__file__).parent.parent / "tests"))
+from bouts import episodes_of, played
+
+GOAL_HITS_PER_1000 = 3.0
+
+
+def start_from_a_clone(teacher: Run, folder: Path, seeds: int) -> None:
+    demos = add_episodes(
+        "demos",
+        simulated_episodes(teacher.twin, teacher.policy, 20, 0),
+        message="",
+        workspace=folder,
+    )
+    train_clone(
+        demos, folder / "clone", test_fold=None, config={"twin": str(teacher.folder / "twin")}
+    )
+    clone, trial = Run.open(folder / "clone"), Trial(teacher.twin, 0.1, seed=1)
+    policies = {"random": scripted(0.1), "teacher": teacher.policy, "clone": clone.policy}
+    scores = {name: trial.score(policy) for name, policy in policies.items()}
+    rows = [
+        (name, with_interval(x.hits_per_1000, x.hits_interval, 1)) for name, x in scores.items()
+    ]
+    print_table(("policy", "hits per 1,000 in the twin"), rows, "A clone of 20 episodes")
+    rows, taught = [], initial_weights(teacher, clone)
+    for name, weights in (("nothing", None), ("the clone", taught)):
+        config = TrainConfig(init=weights and "clone")
+        ppo = Ppo(DodgeEnvironment(teacher.twin, config), config)
+        steps = [steps_to_goal(teacher, trial, ppo, weights, seed) for seed in range(seeds)]
+        rows.append((name, statistics.median(steps), min(steps), max(steps)))
+    print_table(
+        ("PPO from", "median steps", "fewest", "most"),
+        rows,
+        f"To {GOAL_HITS_PER_1000} hits per 1,000",
+    )
+
+
+def steps_to_goal(run: Run, trial: Trial, ppo: Ppo, weights: object, seed: int) -> float:
+    ppo.config = ppo.config.model_copy(update={"seed": seed})  # The compiled loop is reused.
+    learner = ppo.start(weights)
+    for iteration in range(1, ppo.config.iterations + 1):
+        learner, _ = ppo.iterate(learner)
+        if iteration % 5 == 0:
+            policy = dodge_policy(run.network, run.surroundings.vocabulary, ppo.weights(learner))
+            hits = simulate(trial.dynamics, policy, episodes=64, seed=0).damage_taken > 0
+            if 1000 * hits.mean() <= GOAL_HITS_PER_1000:
+                return iteration * ppo.config.rollout_steps
+    return np.inf
+
+
+def vision(filmed: Revision, folder: Path) -> None:
+    started_s = time.perf_counter()
+    config = train_vision(filmed, folder / "eye").card.config
+    whole_s = time.perf_counter() - started_s
+    scores = evaluate_vision(folder / "eye", filmed)
+    print_table(MEASURE_HEADER, scores.rows(), scores.basis)
+    selection, started_s = all_episodes(filmed), time.perf_counter()
+    with open_rows(selection, steps := selection.steps(["video_time_s"]), None, config) as rows:
+        decoding_s, rng = time.perf_counter() - started_s, np.random.default_rng(0)
+        loading_ms, _ = median_ms(
+            lambda: rows.windows(
+                rng.integers(len(steps), size=config.batch_windows), config.window_steps
+            )
+        )
+    timings = [
+        (
+            round(decoding_s, 1),
+            round(loading_ms, 1),
+            round(1000 * (whole_s - decoding_s) / config.updates, 1),
+        )
+    ]
+    print_table(
+        ("decoding once, s", "loading a batch, ms", "a whole update, ms"),
+        timings,
+        f"{len(steps):,} frames",
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("run", type=Path, help="a finished dodge run")
+    parser.add_argument("parts", nargs="*", default=["clone", "vision"])
+    parser.add_argument("--seeds", type=int, default=3)
+    options = parser.parse_args()
+    start_jax()
+    teacher = Run.open(options.run)
+    with TemporaryDirectory() as name:
+        if "clone" in options.parts:
+            start_from_a_clone(teacher, Path(name), options.seeds)
+        if "vision" in options.parts:
+            episodes = episodes_of(played(teacher.twin, teacher.pilot, 24, 640), video=True)
+            vision(add_episodes("filmed", episodes, message="", workspace=name), Path(name))
+
+
+if __name__ == "__main__":
+    main()

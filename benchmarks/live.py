@@ -1,0 +1,167 @@
+"""Live play against `rl serve`, in another process and through real gRPC."""
+
+import argparse
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import cv2
+import numpy as np
+from pysiphon import SiphonClient
+from scipy.stats import chi2
+
+from ranni_datasets.console import print_table, with_interval
+from ranni_ingest import Setup, record
+from ranni_ingest.siphon.game import Game, Rules
+from ranni_ingest.siphon.recorder import Choice, Played, Recorder
+from ranni_ingest.siphon.settings import PRESETS
+from ranni_models.cli import start_jax
+from ranni_models.scene import KEYS
+from ranni_rl import Run, play, train
+from ranni_rl.live.scenes import Follower, choice_of
+
+UPSTREAM_READS = [
+    *("HeroHp", "HeroMaxHp", "NpcHp", "NpcMaxHp", "HeroAnimId", "NpcAnimId"),
+    *(f"{name}Pos{axis}" for name in ("HeroGlobal", "HeroLocal", "NpcGlobal") for axis in "XYZ"),
+]
+FORWARD, ROLL = Choice(["move_forward"]), Choice(["move_forward", "dodge"])
+RANDOM_PLAY = {"refund_player_hp": True, "teleport": True}
+
+
+@contextmanager
+def served(options: str, folder: Path) -> Iterator[Setup]:
+    command = [Path(sys.executable).with_name("rl"), "serve", "--port", "0", *options.split()]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            hosts = (re.search(r"127\.0\.0\.1:\d+", line) for line in server.stderr or ())
+            yield Setup.load(next(filter(None, hosts))[0], workspace=folder)
+        finally:
+            server.terminate()
+
+
+@contextmanager
+def recording(setup: Setup, step_hz: float) -> Iterator[Recorder]:
+    game = Game(setup, Rules(step_hz=step_hz, **RANDOM_PLAY), ROLL.actions)
+    with closing(Recorder(game, f"at{step_hz}", "random")) as recorder:
+        yield recorder
+
+
+def upstream_hz(setup: Setup, steps: int) -> float:
+    """Its loop, from its description, through pysiphon's own client."""
+    with SiphonClient(setup.host) as client:
+        client.init_all(str(PRESETS / "memory.toml"), wait_time=0)
+        stream, started_s = client.start_frame_stream("jpeg", 85), time.perf_counter()
+        for step in range(steps):
+            if step % 10 < 2:
+                client.input_key_toggle("LEFT_SHIFT", step % 10 == 0)
+            time.sleep(0.016)
+            if frame := client.get_latest_frame(stream):
+                cv2.imdecode(np.frombuffer(frame.data, np.uint8), cv2.IMREAD_COLOR)
+            for name in UPSTREAM_READS:
+                client.get_attribute(name)
+        rate = steps / (time.perf_counter() - started_s)
+        client.stop_frame_stream(stream)
+    return rate
+
+
+def speed(run: Run, folder: Path) -> None:
+    follower, keys = Follower(*run.pilot), np.zeros(len(KEYS), bool)
+    follower.compile()
+    with served("--read-ms 4 --frame-height 1080", folder) as setup:
+        with recording(setup, 1000) as recorder:  # So fast a clock never waits.
+            recorder.reset(10**6)
+            started_s = time.perf_counter()
+            for step in range(200):
+                recorder.step(FORWARD if step % 10 else ROLL)
+            ours_hz = 200 / (time.perf_counter() - started_s)
+        theirs_hz = upstream_hz(setup, 80)
+        with recording(setup, 9) as recorder:
+            sample, late_ms, deciding_ms = recorder.reset(10**6), [], []
+            for _ in range(300):
+                started_s = time.perf_counter()
+                chances = follower.see(sample, keys)
+                choice = choice_of(keys := chances > 0.5, chances)
+                deciding_ms.append(1000 * (time.perf_counter() - started_s))
+                sample = recorder.step(choice)
+                late_ms.append(1000 * (sample.clock_s - sample.step / 9))
+    jitter_ms = np.abs(late_ms - np.median(late_ms))
+    rows = [
+        ("steps a second, ours", ours_hz),
+        ("steps a second, upstream's loop", theirs_hz),
+        ("ratio", ours_hz / theirs_hz),
+        ("policy latency, median ms", np.median(deciding_ms)),
+        ("policy latency, 99th percentile", np.quantile(deciding_ms, 0.99)),
+        ("jitter of the last read, median ms", np.median(jitter_ms)),
+        ("jitter, 99th percentile", np.quantile(jitter_ms, 0.99)),
+    ]
+    print_table(
+        ("measure", "value"), [(name, round(float(x), 2)) for name, x in rows], "At 4 ms a read"
+    )
+
+
+def memory(steps: int, folder: Path) -> None:
+    rows = []
+    with served("--speed 20", folder) as setup, recording(setup, 50) as recorder:
+        sample = recorder.reset(8192)
+        for step in range(1, steps + 1):
+            sample = recorder.reset(8192) if sample.outcome else sample
+            sample = recorder.step(FORWARD if step % 10 else ROLL)
+            if step % (steps // 5) == 0:
+                rows.append((step, int(Path("/proc/self/statm").read_text().split()[1]) // 256))
+    print_table(("steps", "resident MB"), rows, "While recording")
+
+
+def hits(played: Played) -> str:
+    bounds = chi2.ppf([0.025, 0.975], [2 * played.hits, 2 * played.hits + 2]) * 500 / played.steps
+    return with_interval(1000 * played.hits / played.steps, tuple(bounds), 1)
+
+
+def skill(folder: Path, times: int, episodes: int) -> Run:
+    """Record, train and play, with the game at the recorded speed, slower and faster."""
+    with served(f"--speed {times}", folder) as setup:
+        random = record("d", setup, policy="random", episodes=episodes, seed=0)
+    rows = [("random play", 1, 9, hits(random), random.steps, random.missed_steps)]
+    run = train("d", folder / "run", {"test_fold": None}, workspace=folder)
+    for factor in (1, 0.85, 1.15):
+        with served(f"--speed {times} --hidden-speed {factor} --seed 1", folder) as setup:
+            played, timing = play(run, setup, dataset=f"at{factor}", episodes=3)
+        rows.append(
+            (
+                "policy",
+                factor,
+                timing and timing.step_hz,
+                hits(played),
+                played.steps,
+                played.missed_steps,
+            )
+        )
+    header = ("who", "game's speed", "rate used", "hits per 1,000 (95%)", "steps", "missed")
+    print_table(header, rows, "Against the stand-in")
+    return run
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["skill", "speed", "memory"])
+    parser.add_argument("--times", type=int, default=8, help="real time, for skill")
+    parser.add_argument("--episodes", type=int, default=14, help="of random play, for skill")
+    parser.add_argument("--run", help="a dodge run for speed, if skill is left out")
+    options = parser.parse_args()
+    start_jax()
+    with TemporaryDirectory() as name:
+        folder, run = Path(name), options.run
+        if "skill" in options.parts:
+            run = skill(folder, options.times, options.episodes)
+        if "speed" in options.parts:
+            speed(Run.open(run), folder)
+        if "memory" in options.parts:
+            memory(100_000, folder)
+
+
+if __name__ == "__main__":
+    main()

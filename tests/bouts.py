@@ -1,0 +1,97 @@
+"""Recordings of whole fights, straight from the twin, with or without the stand-in's picture."""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ranni_datasets import build_episode
+from ranni_datasets.profile import Character
+from ranni_ingest.video import encode_frames
+from ranni_models.reading import Policy
+from ranni_models.scene import KEYS
+from ranni_models.twin.bout import bout_rules
+from ranni_models.twin.bout_play import play_bouts
+from ranni_rl.stand_in.picture import View, draw
+
+RECORDED = Character(hp=2100, stamina=170)
+
+
+def drill(step):
+    """Keys that show off each ability in turn, with pauses between. For NumPy and JAX."""
+    exercise, beat = step // 32 % 5, step % 32
+    closing = (exercise < 2) & (beat < 14 - 4 * exercise * (step // 160 % 3))
+    dodge = ((exercise == 2) & (beat == 14)) | ((exercise == 3) & (beat > 12))
+    attack = (exercise < 2) & (beat == 15)
+    strafing = (exercise >= 2) & (step // 160 % 2 == 0)
+    return [
+        closing,
+        (exercise == 1) & (beat > 12) & (beat < 15),
+        strafing,
+        (exercise >= 2) & ~strafing,
+        dodge,
+        attack,
+    ]
+
+
+def _drilling(parameters, step, scene):
+    return step + 1, jnp.stack(drill(step)) * 1.0
+
+
+DRILL = Policy(_drilling, (), jnp.int32(0))
+
+
+def played(twin, pilot, count, steps, seed=0):
+    chunks = play_bouts(bout_rules(twin, RECORDED), pilot, count, seed, steps, refund=True)
+    return jax.tree.map(lambda *parts: np.concatenate(parts, axis=1), *(rows for rows, _ in chunks))
+
+
+def episodes_of(trace, *, video=False, memory=True):
+    """Without `memory`, only what a video's HUD would give."""
+    for index in range(len(trace.live)):
+        rows = jax.tree.map(lambda x, i=index: x[i][trace.live[i]], trace)
+        reading, gauges = rows.scene.reading, rows.scene.gauges
+        columns = {
+            "damage_taken": rows.exchange.damage_taken,
+            "damage_dealt": rows.exchange.damage_dealt,
+            "boss_hp_frac": gauges[:, 7],
+        }
+        details = {}
+        if memory:
+            columns |= dict(zip(("hero_x", "hero_y", "boss_x", "boss_y"), gauges.T, strict=False))
+            columns |= {"boss_anim_id": reading.boss_anim_id, "dist_to_boss": reading.distance}
+            columns |= {"hero_anim_id": reading.hero_anim_id, "dodge": rows.keys[:, 4]}
+            columns |= {
+                "hero_stamina": np.ceil(170 * gauges[:, 5]),
+                "hero_stamina_frac": gauges[:, 5],
+            }
+            details = {
+                "actions": dict(zip(KEYS, rows.keys.T, strict=True)),
+                "keybinds": {"W": KEYS[0]},
+            }
+        if video:
+            columns["video_time_s"] = np.arange(len(gauges)) / 9
+        episode = build_episode(
+            columns, source="simulated", source_name=str(index), boss="margit", step_hz=9, **details
+        )
+        yield episode._replace(
+            write_video=partial(encode_frames, _frames(reading), 9) if video else None
+        )
+
+
+def _frames(reading):
+    began = 0
+    for step, anim_id in enumerate(reading.boss_anim_id):
+        began = began if anim_id == reading.boss_anim_id[began] else step
+        view = View(
+            "fight",
+            int(anim_id),
+            (step - began) / 9,
+            reading.distance[step],
+            step / 50,
+            False,
+            ((1, 1),) * 3,
+            1,
+        )
+        yield draw(view, 128, 72)

@@ -1,0 +1,234 @@
+"""The Siphon client against the stand-in, through real gRPC. Nothing here asserts a speed."""
+
+import base64
+import signal
+import subprocess
+import threading
+import time
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from gymnasium.utils.env_checker import check_env
+from pysiphon import SiphonClient
+from support import BIN, invoke, refused, run
+
+from ranni_datasets import RanniError, open_dataset
+from ranni_ingest import Setup, record, recover
+from ranni_ingest.siphon.game import Game, Rules
+from ranni_ingest.siphon.link import Link
+from ranni_ingest.siphon.settings import PRESETS
+from ranni_models.frames import read_frames
+from ranni_rl import EldenRingEnv, StandIn
+
+SPEED = 5
+
+
+@pytest.fixture
+def game():
+    with StandIn(speed=SPEED, frame_size=(160, 90)) as stand_in:
+        yield stand_in
+
+
+def until(holds, patience_s=60):
+    deadline_s = time.monotonic() + patience_s
+    while not holds():
+        assert time.monotonic() < deadline_s
+        time.sleep(0.01)
+
+
+def journalled():
+    return sum(
+        path.read_bytes().count(b"\n") for path in Path().glob(".ranni/journals/*/rows.jsonl")
+    )
+
+
+def meanwhile(rows, act):
+    threading.Thread(
+        target=lambda: (until(lambda: journalled() >= rows), act()), daemon=True
+    ).start()
+
+
+def tables(name):
+    return (open_dataset(name).polars(table).collect() for table in ("episodes", "steps"))
+
+
+def test_the_stand_in_has_the_servers_manners_towards_pysiphons_own_client(game):
+    with SiphonClient(game.host) as client:
+        assert "Call SetProcessConfig first" in client.initialize_memory()["message"]
+        assert client.input_key_toggle("W", True)["message"] == "Input not initialized"
+        assert client.init_all(str(PRESETS / "memory.toml"), wait_time=0)
+        assert client.get_attribute("HeroMaxHp")["value"] == 2100
+        assert not client.get_attribute("Nothing")["success"]
+        assert client.capture_frame().size == (160, 90)
+        assert client.stream_frames(max_frames=2)["frames_received"] == 2
+        client.execute_command("touch", ["ran"])
+        assert not Path("ran").exists()
+        assert client.input_key_toggle("LEFT", True)["success"]
+        assert not game.world.down
+        recording = client.start_recording(["HeroHp"], "./recordings")["session_id"]
+        assert not client.start_recording([], "./recordings")["success"]
+        until(lambda: game.service.capture.frames > 5)
+        assert client.stop_recording("any id")["success"]
+        assert client.download_recording(recording, "saved", show_progress=False)
+        assert not client.download_recording(recording, "again", show_progress=False)
+        client.set_attribute("HeroHp", 500.0, "float")
+        assert client.get_attribute("HeroHp")["value"] == 0
+    assert run("ingest import saved --dataset d --json")["steps"] > 5
+    with pytest.raises(RanniError, match="in use"):
+        StandIn(game.port)
+
+
+def test_random_play_is_stored_whole_through_wrong_targets_and_a_stall(game, hub):
+    game.faults.wrong_target_prob = 0.1
+    meanwhile(30, lambda: setattr(game.faults, "stall_s", 0.3))
+    options = "--policy random --dodge-prob 0.15 --episodes 2 --steps 120 --push team/d --seed 0"
+    played = run(f"ingest record --host {game.host} --dataset d {options} --json")
+    episodes, steps = tables("d")
+    assert not game.world.down
+    assert (
+        episodes.select("source", "outcome", "dodge_prob", "hits_dealt").rows()
+        == [("simulated", "timeout", 0.15, 0)] * 2
+    )
+    assert played["played"]["hits"] == episodes["hits"].sum() > 0
+    assert (steps["dodge_prob"] == 0.15).all()
+    assert steps["flags"].list.contains("missed_step").sum() >= 0.25 * SPEED * 9
+    assert set(steps["boss_hp"].drop_nulls()) == {4174}
+    assert steps["hero_hp"].median() == 2100
+    assert (steps["time_s"] - steps["step"] / 9).abs().median() < 0.5 / 9
+    gap = (
+        (pl.col("hero_x") - pl.col("boss_x")) ** 2 + (pl.col("hero_y") - pl.col("boss_y")) ** 2
+    ).sqrt()
+    assert steps.select((gap - pl.col("dist_to_boss")).abs().max()).item() < 0.01
+    assert steps["arena_distance"].median() < 0
+    run("datasets check --dataset d")
+    assert run("datasets pull --dataset copy --repo team/d --json")["episodes"] == 2
+
+
+def test_a_persons_keys_video_and_death_are_recorded_with_no_key_sent(game):
+    def mischief():
+        game.service.capture.log_key("Q", True)
+        until(lambda: game.world.gauges["NpcHp"] < 4174 and journalled() > 150)
+        with game.world.lock:
+            game.world.write("HeroHp", 0)
+
+    meanwhile(5, mischief)
+    run(f"ingest record --host {game.host} --dataset d --episodes 1")
+    episodes, steps = tables("d")
+    assert not [name for name in game.service.calls if "Input" in name or name == "SetAttribute"]
+    assert episodes.select("outcome", "policy").row(0) == ("died", "human")
+    assert steps["terminated"].arg_true().to_list() == [len(steps) - 1]
+    assert (
+        {"move_forward", "attack"}
+        <= set(steps["actions"].explode())
+        <= {None, "move_forward", "attack", "dodge_roll/dash"}
+    )
+    attacks = steps["actions"].list.contains("attack").arg_true().to_numpy()
+    for blow in (steps["damage_dealt"] > 0).arg_true():
+        assert ((blow - attacks >= 0) & (blow - attacks <= 8)).any()
+    video = open_dataset("d").video(episodes["episode_id"][0])
+    assert len({x.tobytes() for x in read_frames(video, steps["video_time_s"], 32, 16)}) > 20
+    assert not list(Path(".ranni/journals").iterdir())
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])
+def test_a_killed_recorder_loses_nothing_and_leaves_no_key_down(game, stop):
+    command = f"record --host {game.host} --dataset d --policy random --video"
+    process = subprocess.Popen([BIN / "ingest", *command.split()], stderr=subprocess.PIPE)
+    until(lambda: journalled() >= 20)
+    assert recover() == []
+    process.send_signal(stop)
+    assert b"Traceback" not in process.communicate()[1]
+    until(lambda: not game.world.down)
+    if stop == signal.SIGKILL:
+        game.faults.cut_downloads = 1
+        run("ingest recover")
+        assert next(tables("d"))["video"].to_list() == [None]
+        run("ingest recover")
+    episodes, _ = tables("d")
+    assert episodes["steps"].item() >= 20
+    assert episodes["video"].item()
+    assert game.service.capture is None
+
+
+def test_a_lost_connection_keeps_the_episode_and_recording_goes_on_if_it_returns(game, monkeypatch):
+    monkeypatch.setattr("ranni_ingest.siphon.game.SILENCE_S", 0.3)
+    meanwhile(10, lambda: (game.drop_connections(), time.sleep(0.8), game.listen()))
+    played = record("d", Setup.load(game.host), policy="random", episodes=2, steps=60)
+    assert played.outcomes == ["unknown", "timeout"]
+    assert played.revision.totals()["episodes"] == 2
+    game.drop_connections()
+    assert "No Siphon server" in refused(f"ingest record --host {game.host} --dataset d")
+
+
+def test_a_reset_is_checked_and_a_save_is_backed_up_before_it_is_restored():
+    Path("r.toml").write_text(
+        (PRESETS / "margit.toml").read_text()
+        + "save_file_dir = 'C:\\a\" & calc'\nsave_file_name = 'm.sl2'"
+    )
+    with StandIn(speed=15) as game:
+        setup = Setup.load(game.host, recorder="r.toml", restore_save=True)
+        with closing(Game(setup, Rules(), ["move_forward", "attack"])) as live:
+            game.faults.failed_entries, game.world.boss_felled = 1, True
+            live.get_ready(fresh=True)
+            assert (game.world.stage, game.world.gauges["NpcHp"]) == ("fight", 4174)
+    scripts = [base64.b64decode(x[-1]).decode("utf-16-le") for x in game.service.commands]
+    paths = [[base64.b64decode(x).decode() for x in script.split("'")[1::2]] for script in scripts]
+    assert paths[0][0] == 'C:\\a" & calc\\ER0000.sl2'
+    assert paths[0][1].startswith(paths[0][0] + ".before-")
+    assert paths[1] == ['C:\\a" & calc\\m.sl2', paths[0][0]]
+    assert "calc" not in str(game.service.commands)
+
+
+def test_the_doctor_finds_a_lost_lock_on_and_a_wrong_key(game):
+    def failed(options=""):
+        lines = invoke(f"ingest doctor --host {game.host} {options}")().stdout.splitlines()
+        return [line.split("  ")[0] for line in lines if "FAILED" in line and "latency" not in line]
+
+    assert failed() == []
+    game.world.locked_on = False
+    Path("k.json").write_text(
+        '{"keybinds": {"W": "move_forward", "S": "move_back", "Q": "roll", "B": "lock_on"}}'
+    )
+    game.world.turn(300)
+    assert failed("--keybinds k.json") == ["lock-on", "dodge key"]
+    assert run(f"ingest trace --host {game.host} --seconds 0.3 --json")["samples"] >= 1
+    assert "encloses no arena" in refused("features arena trace.json")
+
+
+@pytest.mark.filterwarnings("ignore:.*render modes")
+def test_the_gymnasium_environment_passes_the_checker_and_restores_the_game(game):
+    with closing(EldenRingEnv(game.host, frame_size=(32, 16))) as env:
+        check_env(env)
+    options = {"actions": "move", "attacks": True, "refund_boss_hp": True, "game_speed": 4}
+    with closing(EldenRingEnv(game.host, dataset="d", max_steps=400, **options)) as env:
+        env.reset()
+        assert game.world.speed == 4
+        for _ in range(400):
+            observation, reward, _, _, info = env.step(np.array([0, 1, 0, 0, 0, 0], np.int8))
+            if info["teleported"]:
+                break
+        assert reward <= -1.1
+        assert observation["sdf_value"] > 0 > env.step(np.zeros(6, np.int8))[0]["sdf_value"]
+    assert (game.world.speed, game.world.down) == (SPEED, set())
+    assert next(tables("d"))["flagged_steps"].item() >= 1
+
+
+def test_a_server_cannot_write_outside_the_download_folder(tmp_path):
+    from types import SimpleNamespace
+
+    from ranni_ingest.siphon.footage import download
+
+    class Chunks(list):
+        def cancel(self):
+            pass
+
+    link = Link("127.0.0.1:1")  # never called
+    for name, size, cause in (("../x", 1, "unexpected file"), ("video.mp4", 2, "only part")):
+        chunks = Chunks([SimpleNamespace(filename=name, data=b"1", offset=0, total_size=size)])
+        link.stub = SimpleNamespace(DownloadRecording=lambda *_, chunks=chunks, **__: chunks)
+        with pytest.raises(RanniError, match=cause):
+            download(link, "id", tmp_path / "footage")
+    assert not (tmp_path / "footage").exists()

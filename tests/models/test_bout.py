@@ -1,0 +1,93 @@
+"""The whole fight's rules, and measuring its abilities."""
+
+from dataclasses import replace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import polars as pl
+import pytest
+from bouts import DRILL, RECORDED, episodes_of, played
+
+from ranni_datasets import add_episodes
+from ranni_datasets.selection import all_episodes
+from ranni_models.scene import holding_forward
+from ranni_models.scripts import scripted
+from ranni_models.twin.bout import Abilities, bout_rules, start_bout, step_bout
+from ranni_models.twin.fight import Draws, start_fight, step_fight
+from ranni_models.twin.fit_abilities import with_measured_abilities
+from ranni_models.twin.pace import MoveLengths, TimedMove
+
+KNOWN = {
+    "run_speed": 3.0,
+    "sprint_speed": 7.0,
+    "roll_distance": 5.0,
+    "roll_stamina": 20,
+    "stamina_per_s": 27,
+    "stamina_pause_s": 0.6,
+    "attack_stamina": 30,
+    "attack_windup_s": 0.22,
+    "attack_reach": 2.0,
+    "attack_damage": 150,
+    "phase2_damage_factor": 1.5,
+}
+
+
+def test_with_forward_held_it_is_the_dodge_twin_step_for_step(shipped_twin):
+    rules = jax.device_put(
+        bout_rules(shipped_twin, RECORDED.model_copy(update={"stamina": 10**4}), hard_margin=99)
+    )
+
+    far = np.where(np.array(Abilities._fields) == "strike_range_margin", 1000, 0.5)
+
+    def row(states, uniforms):
+        pressed = (uniforms[0] < 0.1) & (states[0].hero.held_steps < 2)  # no sprints
+        fight, _ = step_fight(rules.twin, states[0], pressed, Draws(*uniforms[1:]))
+        keys = jnp.zeros(6, bool).at[0].set(True).at[4].set(pressed)
+        bout, exchange = step_bout(rules, states[1], keys, Draws(*uniforms[1:]))
+        both = [jnp.stack([x.cell, x.distances[0], x.damage_taken]) for x in (fight, bout.fight)]
+        return (fight, bout), (*both, exchange.arena_distance)
+
+    def episode(uniforms):
+        return jax.lax.scan(row, (start_fight(rules.twin), start_bout(rules, far)), uniforms)[1]
+
+    dodge, whole, edge = jax.jit(jax.vmap(episode))(
+        jax.random.uniform(jax.random.key(0), (32, 512, 9))
+    )
+    assert (
+        np.isclose(dodge, whole, atol=0.01).all(axis=(1, 2)).mean() > 0.9
+    )  # Rounding may part a few.
+    assert np.mean(edge > 0.5) < 0.005
+
+
+def test_limiting_each_strikes_range_leaves_the_hit_rate_with_forward_held(shipped_twin):
+    random = holding_forward(scripted(0.1))
+    hits = played(shipped_twin, random, 128, 1024).exchange.damage_taken > 0
+    assert 1000 * hits.mean() == pytest.approx(23.2, rel=0.05)  # as in the real recordings
+
+
+def test_abilities_far_from_the_assumed_ones_are_recovered_from_recordings(shipped_twin):
+    true = pl.col("name").replace_strict(KNOWN, default=pl.col("low"), return_dtype=pl.Float64)
+    game = replace(shipped_twin, abilities=shipped_twin.abilities.with_columns(low=true, high=true))
+    revision = add_episodes("d", episodes_of(played(game, DRILL, 8, 4096)), message="")
+    fitted = with_measured_abilities(shipped_twin, all_episodes(revision))
+    measured = dict(fitted.abilities.filter(basis="measured").select("name", "low").iter_rows())
+    assert {name: measured.get(name) for name in KNOWN} == pytest.approx(KNOWN, rel=0.08)
+    assert set(all_episodes(revision).ids) < set(fitted.card.provenance.fitted_episodes)
+    assert set(shipped_twin.abilities["basis"]) == {"assumed"}
+
+
+@pytest.mark.parametrize("true_hz", [7.65, 9, 10.35])
+def test_a_few_real_attacks_give_the_step_rate(shipped_twin, margit, true_hz):
+    steps = margit.polars().select("boss_anim_id").head(40_000).collect()
+    lengths = MoveLengths(shipped_twin)
+    moves = [
+        TimedMove(id, count / true_hz)
+        for count, id in steps["boss_anim_id"].rle().struct.unnest().rows()
+    ]
+    moves = [move for move in moves if lengths.informs(move)]
+    errors = [
+        abs(lengths.step_hz(moves[start : start + 16]) / true_hz - 1) for start in range(0, 800, 16)
+    ]
+    assert np.mean(errors) < 0.01
+    assert max(errors) < 0.04

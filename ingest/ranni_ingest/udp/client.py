@@ -58,7 +58,8 @@ class UdpClient:
         self._answered: deque[socket.socket] = deque()
         self._unanswered: deque[_Unanswered] = deque()
         self._failures: Counter[bytes] = Counter()
-        self._step = self._trusted_from_step = 0
+        self._step = 0
+        self._doubted_steps: set[int] = set()
 
     def reset(self) -> None:
         while self._ask(RESET, RESET, self._timeout_s) is None:
@@ -68,6 +69,7 @@ class UdpClient:
 
     def act(self, action: int, hold_s: float) -> bool:
         """Begin a step, and wait for its key to come up. False if it may not have been pressed."""
+        self._doubted_steps.discard(self._step)
         self._step += 1
         patience_s = hold_s + (self._timeout_s if self._acknowledges else SILENT_MARGIN_S)
         done = self._ask(ACTION, b"%d" % action, patience_s) is not None
@@ -79,7 +81,7 @@ class UdpClient:
         if (reward := self._ask(GET, GET, self._timeout_s)) is None:
             self._discard_reward()  # If the request was lost, the next step would be paid this too.
         self._hear_stragglers()
-        return reward if self._step >= self._trusted_from_step else None
+        return None if self._step in self._doubted_steps else reward
 
     def close(self) -> None:
         for port in (*self._answered, *(request.port for request in self._unanswered)):
@@ -126,9 +128,9 @@ class UdpClient:
             finally:
                 self._retire(port)
             self._acknowledges |= request.kind == ACTION and answer is not None
-            if answer and request.step < self._step:  # A reward of 0 took nothing from any step.
-                # It may have reached the server just after this step's GET, so the next is in doubt.
-                self._trusted_from_step = self._step + 2
+            if answer:  # A reward of 0 took nothing from any step.
+                # It may have reached the server during this step, or just after this step's GET.
+                self._doubted_steps |= {self._step, self._step + 1} - {request.step}
 
     def _retire(self, port: socket.socket) -> None:
         self._answered.append(port)

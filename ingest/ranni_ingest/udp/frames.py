@@ -82,7 +82,7 @@ class _Screen:
             return cv2.cvtColor(np.asarray(self._screen.grab(area)), cv2.COLOR_BGRA2RGB)
         except (self._mss.ScreenShotError, IndexError) as error:
             raise RanniError(
-                f"The screen cannot be captured ({str(error):.100}). Check DISPLAY, and that the "
+                f"The screen cannot be captured ({error!s:.100}). Check DISPLAY, and that the "
                 "monitor or the area exists."
             ) from error
 

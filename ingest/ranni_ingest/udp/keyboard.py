@@ -1,5 +1,6 @@
 """Real key presses, and a key that is listened for, through pynput."""
 
+import sys
 from collections.abc import Callable, Iterable
 from importlib.util import find_spec
 from typing import Any, Protocol
@@ -44,7 +45,9 @@ def listen_for(name: str, react: Callable[[], object]) -> Callable[[], None]:
 def _key(name: str) -> Any:
     keyboard = _pynput()
     if len(name) == 1:
-        return keyboard.KeyCode.from_char(name.lower())
+        # On X11, a character with no keysym is only mailed to the window, and games ignore that.
+        keysym = ord(name.lower()) if sys.platform == "linux" else None
+        return keyboard.KeyCode(vk=keysym, char=name.lower())
     if name.lower() not in keyboard.Key.__members__:
         known = ", ".join(keyboard.Key.__members__)
         raise RanniError(f"There is no key {name!r}. Use one character, or one of: {known}.")

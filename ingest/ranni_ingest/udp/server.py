@@ -94,7 +94,7 @@ def serve_game(
     Port 0 takes a free one.
     """
     names = [key for press in (*config.keys, *config.reset_keys) for key in press.keys]
-    responder = Responder(config, tracker, keyboard or RealKeyboard(names))
+    responder = Responder(config, tracker, RealKeyboard(names) if keyboard is None else keyboard)
     with ExitStack() as stack:
         port = _listen(stack.callback, (bind, port), responder, actions=True)
         if reward_port is not None:

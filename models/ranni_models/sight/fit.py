@@ -1,5 +1,6 @@
 """Fitting the foresight model to a dataset's videos, and scoring it on unseen ones."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,6 +32,7 @@ CONFIG = ForesightConfig(
     weight_decay=0.1,
 )
 MAX_STEPS = 500_000  # 770 MB of the small model's embeddings
+PRIOR_ROWS = 20_000
 BASELINE = "same as the last frame"
 
 
@@ -69,7 +71,7 @@ def train_foresight(
         encoder_fingerprint=encoder.fingerprint,
         embedding_width=encoder.width,
     )
-    model = Foresight(card, *_fit(_sequences(selection, encoder), card.config))
+    model = fit_foresight(card, _sequences(selection, encoder))
     if out is not None:
         model.save(Path(out))
     return model
@@ -134,24 +136,51 @@ def _sequences(selection: Selection, encoder: FrameEncoder) -> Sequences:
     )
 
 
-def _fit(sequences: Sequences, config: ForesightConfig) -> tuple[lstm.Weights, lstm.Scale]:
+def fit_foresight(card: ForesightCard, sequences: Sequences) -> Foresight:
     embeddings, ids, step, usable = sequences
-    held = [id for id in ids.unique() if is_validation(id)]
+    config, held = card.config, [id for id in ids.unique() if is_validation(id)]
     validation = ids.is_in(held if 0 < len(held) < ids.n_unique() else [ids[-1]]).to_numpy()
     if not (np.convolve(validation, np.ones(config.window_steps), "valid") == 0).any():
         raise RanniError(f"Fitting needs episodes of {config.window_steps} steps. Record more.")
-    fitted = embeddings[~validation]
-    scale = lstm.Scale(fitted.mean(axis=0), np.sqrt(fitted.var(axis=0).mean() + np.float32(1e-10)))
+    prior = _fit_prior(embeddings, step, np.flatnonzero(usable & ~validation))
 
     def loss(weights: lstm.Weights, rows: tuple[Any, Any], first: jax.Array) -> jax.Array:
         seen, scored = rows[0][1:], rows[1][1:]
-        carry = lstm.blank_carry(weights, first.shape[1])
-        _, predicted = lstm.predict_next(weights, scale, carry, rows[0][:-1], first[:-1])
+        carry, first = lstm.blank_carry(weights, first.shape[1]), first.at[0].set(True)
+        _, predicted = lstm.predict_next(weights, prior, carry, rows[0][:-1], first[:-1])
         errors = lstm.squared_error(predicted, seen) + lstm.cosine_error(predicted, seen)
-        return (errors * scored).mean() / scale.std**2
+        return (errors * scored).mean() / prior.change_std**2
 
     def blank(key: jax.Array) -> lstm.Weights:
         return lstm.blank_weights(key, embeddings.shape[1], config.width, config.depth)
 
     members = fit_sequences(loss, blank, (embeddings, usable), step, validation, config)
-    return jax.tree.map(lambda stacked: stacked[0], members), scale
+    model = Foresight(card, jax.tree.map(lambda stacked: stacked[0], members), prior)
+    return _shrunk(model, embeddings[validation], step[validation], usable[validation])
+
+
+def _neighbours(embeddings: np.ndarray, step: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
+    """For each row: the embedding before the last, the last, and its own."""
+    return [embeddings[x] for x in (rows - 1 - (step[rows] > 1), rows - 1, rows)]
+
+
+def _fit_prior(embeddings: np.ndarray, step: np.ndarray, rows: np.ndarray) -> lstm.Prior:
+    if not len(rows):
+        raise RanniError("Every step outside the validation episodes is flagged. Record more.")
+    before, last, seen = _neighbours(embeddings, step, rows[:: -(-len(rows) // PRIOR_ROWS)])
+    mean = last.mean(axis=0)
+    ways = np.stack([before - last, mean - last]).reshape(2, -1)
+    pulls = np.linalg.lstsq(ways @ ways.T, ways @ (seen - last).ravel())[0]
+    std, change_std = (np.sqrt(np.square(x).mean() + 1e-10) for x in (last - mean, seen - last))
+    return lstm.Prior(mean, std, change_std, pulls)
+
+
+def _shrunk(
+    model: Foresight, embeddings: np.ndarray, step: np.ndarray, usable: np.ndarray
+) -> Foresight:
+    """Keep the share of the LSTM's part that helps these rows, since on little data it overfits."""
+    before, last, seen = _neighbours(embeddings, step, rows := np.flatnonzero(usable))
+    guess = model.prior.guess(before, last)
+    added = model.predict(embeddings, step)[rows - 1] - guess
+    share = np.clip(np.vdot(added, seen - guess) / (np.vdot(added, added) + 1e-20), 0, 1)
+    return replace(model, prior=model.prior._replace(change_std=share * model.prior.change_std))

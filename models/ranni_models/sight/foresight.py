@@ -1,7 +1,7 @@
 """The world model over embeddings: its folder, and its predictions."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -41,11 +41,11 @@ class ForesightCard(ModelCard):
 class Foresight:
     card: ForesightCard
     weights: lstm.Weights
-    scale: lstm.Scale
+    prior: lstm.Prior
 
     def save(self, folder: Path) -> None:
         (folder / CARD_NAME).unlink(missing_ok=True)
-        save_tree((self.weights, self.scale), folder / WEIGHTS)
+        save_tree((self.weights, self.prior), folder / WEIGHTS)
         self.card.save(folder / CARD_NAME)  # last, so a folder that has one is complete
 
     @classmethod
@@ -57,8 +57,8 @@ class Foresight:
         card = ForesightCard.load(Path(folder) / CARD_NAME)
         sizes = card.embedding_width, card.config.width, card.config.depth
         like = jax.eval_shape(lambda key: lstm.blank_weights(key, *sizes), jax.random.key(0))
-        scale = lstm.Scale(np.empty(card.embedding_width), np.empty(()))
-        return cls(card, *load_tree((like, scale), Path(folder) / WEIGHTS))
+        prior = lstm.Prior(*map(np.empty, (card.embedding_width, (), (), 2)))
+        return cls(card, *load_tree((like, prior), Path(folder) / WEIGHTS))
 
     def require_encoder(self, encoder: FrameEncoder) -> None:
         if encoder.fingerprint != self.card.encoder_fingerprint:
@@ -67,9 +67,12 @@ class Foresight:
                 f"these ({encoder.choice}). Use its encoder and image size, or train it again."
             )
 
-    def advance(self, carry: tuple | None, embedding: np.ndarray) -> tuple[tuple, Any]:
-        """The next carry and the prediction. It returns at once, and works in the background."""
-        return self._advance(carry or self._blank_carry, embedding)
+    def advance(self, carry: tuple | None, embedding: np.ndarray) -> tuple[tuple, np.ndarray]:
+        """The next carry, and the prediction. An episode begins with a carry of None."""
+        first = np.full((1, 1), carry is None)
+        before = carry or jax.device_put(lstm.blank_carry(self.weights, 1))
+        after, predicted = _one_step(*self._on_device, before, embedding, first)
+        return after, np.asarray(predicted)
 
     def predict(self, embeddings: np.ndarray, step: np.ndarray | None = None) -> np.ndarray:
         """Row t is the prediction of row t + 1. `step` counts from 0 in each episode."""
@@ -83,22 +86,13 @@ class Foresight:
         return lanes.to_rows(np.concatenate(stretches))
 
     @cached_property
-    def _on_device(self) -> tuple[lstm.Weights, lstm.Scale]:
-        return jax.device_put((self.weights, self.scale))
-
-    @cached_property
-    def _blank_carry(self) -> tuple:
-        return lstm.blank_carry(self.weights, 1)
-
-    @cached_property
-    def _advance(self) -> Any:
-        return partial(_one_step, *self._on_device)
+    def _on_device(self) -> tuple[lstm.Weights, lstm.Prior]:
+        return jax.device_put((self.weights, self.prior))
 
 
 @jax.jit
 def _one_step(
-    weights: lstm.Weights, scale: lstm.Scale, carry: tuple, embedding: jax.Array
+    weights: lstm.Weights, prior: lstm.Prior, carry: tuple, embedding: Any, first: Any
 ) -> tuple[tuple, jax.Array]:
-    never = jax.numpy.zeros((1, 1), bool)
-    carry, predicted = lstm.predict_next(weights, scale, carry, embedding[None, None], never)
+    carry, predicted = lstm.predict_next(weights, prior, carry, embedding[None, None], first)
     return carry, predicted[0, 0]

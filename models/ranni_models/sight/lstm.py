@@ -3,10 +3,12 @@
 Flax's cells join their kernels anew at each call, which would double the cost of a live step.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from ranni_models.sight.dino import Linear
@@ -22,15 +24,20 @@ class Weights(NamedTuple):
     change: Linear  # from the input and the top layer
 
 
-class Scale(NamedTuple):
-    """Of the training embeddings, which differ little beside what they share."""
+class Prior(NamedTuple):
+    """Plain statistics of the training embeddings. The LSTM learns only what they leave."""
 
     mean: Any
-    std: Any  # one number
+    std: Any  # one number, as is the next
+    change_std: Any
+    pulls: Any  # of the next embedding: back to the one before the last, and to the mean
+
+    def guess(self, before: Any, last: Any) -> Any:
+        return last + self.pulls[0] * (before - last) + self.pulls[1] * (self.mean - last)
 
 
 def blank_weights(key: Array, embedding_width: int, width: int, depth: int) -> Weights:
-    """They predict that nothing changes."""
+    """They add nothing to the prior's guess."""
     draw = jax.nn.initializers.lecun_normal()
     bias = jnp.repeat(jnp.array([0.0, 1, 0, 0]), width)  # The second gate keeps the cell.
     sizes = [embedding_width, *[width] * (depth - 1)]
@@ -43,20 +50,25 @@ def blank_weights(key: Array, embedding_width: int, width: int, depth: int) -> W
 
 
 def blank_carry(weights: Weights, lanes: int) -> tuple:
-    return tuple((jnp.zeros((lanes, len(x.recurrent))),) * 2 for x in weights.layers)
+    """The last embedding, and each layer's state."""
+    zeros = partial(np.zeros, dtype=np.float32)
+    states = tuple((zeros((lanes, len(x.recurrent))),) * 2 for x in weights.layers)
+    return zeros((lanes, len(weights.change.bias))), states
 
 
 def predict_next(
-    weights: Weights, scale: Scale, carry: tuple, embeddings: Array, first: Array
+    weights: Weights, prior: Prior, carry: tuple, embeddings: Array, first: Array
 ) -> tuple[tuple, Array]:
     """Inputs are [time, lane]. Row t of the result is for row t + 1, and sees rows up to t."""
-    inputs = hidden = (embeddings - scale.mean) / scale.std
+    before = jnp.concatenate([carry[0][None], embeddings[:-1]])
+    guess = prior.guess(jnp.where(first[..., None], embeddings, before), embeddings)
+    inputs = hidden = (embeddings - prior.mean) / prior.std
     states = []
-    for layer, state in zip(weights.layers, carry, strict=True):
+    for layer, state in zip(weights.layers, carry[1], strict=True):
         state, hidden = _recur(layer, state, hidden, first)
         states.append(state)
     change = weights.change(jnp.concatenate([inputs, hidden], axis=-1))
-    return tuple(states), embeddings + scale.std * change
+    return (embeddings[-1], tuple(states)), guess + prior.change_std * change
 
 
 def _recur(layer: Layer, state: tuple, inputs: Array, first: Array) -> tuple[tuple, Array]:

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from ranni_datasets.console import print_table
+from ranni_datasets.console import print_table, with_interval
 from ranni_datasets.files import Document
 from ranni_models.measures import MEASURE_HEADER, Measure, measure_all, weighted_mean
-from ranni_datasets.console import with_interval
 from ranni_rl.run import Run
 from ranni_rl.udp.play import play_udp
 

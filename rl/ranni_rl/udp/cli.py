@@ -41,7 +41,7 @@ def udp_play(
     as_json: JsonOption = False,
 ) -> None:
     """Play a game over UDP, and print each reward term. Random play checks a set-up."""
-    from ranni_rl.config import gather_settings
+    from ranni_datasets.files import gather_settings
 
     settings = gather_settings(config, assignments or [])
     interrupt_on_signals()

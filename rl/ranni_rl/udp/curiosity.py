@@ -1,5 +1,6 @@
 """Frames as embeddings, and bonuses for what is new in them."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import gymnasium
@@ -31,32 +32,34 @@ class Curious(gymnasium.Wrapper[np.ndarray, Any, np.ndarray, Any]):
         self._model = Foresight.load(settings.foresight_model) if settings.foresight_model else None
         if self._model:
             self._model.require_encoder(self._encoder)
+        self._worker = ThreadPoolExecutor(1)
         self.observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (self._encoder.width,))
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict]:
         frame, info = self.env.reset(seed=seed, options=options)
-        self._e3b = E3b(self._encoder.width, self._settings.e3b_ridge)
-        self._carry = self._expected = None
-        embedding, _, _ = self._see(frame)  # No action earned the first sight.
-        return embedding, info | {"frame": frame}
+        self._e3b, self._carry = E3b(self._encoder.width, self._settings.e3b_ridge), None
+        self._embedding = self._encoder(frame)
+        return self._embedding.copy(), info | {"frame": frame}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict]:
+        digesting = self._worker.submit(self._digest)  # while the key is held
         frame, extrinsic, terminated, truncated, info = self.env.step(action)
-        embedding, novelty, surprise = self._see(frame)
+        expected, self._embedding = digesting.result(), self._encoder(frame)
+        novelty = self._e3b.bonus(self._embedding)
+        surprise = None if expected is None else float(cosine_error(expected, self._embedding))
         terms = {
             "extrinsic": self._settings.extrinsic_weight * float(extrinsic),
             "e3b": self._settings.e3b_weight * novelty,
-            "model": self._settings.foresight_weight * (surprise or 0.0),
+            "model": self._settings.foresight_weight * surprise if surprise else 0.0,
         }
         more = {"e3b_bonus": novelty, "model_bonus": surprise, "terms": terms, "frame": frame}
         info = {"reward": extrinsic} | info | more
-        return embedding, sum(terms.values()), terminated, truncated, info
+        return self._embedding.copy(), sum(terms.values()), terminated, truncated, info
 
-    def _see(self, frame: np.ndarray) -> tuple[np.ndarray, float, float | None]:
-        embedding, surprise = self._encoder(frame).copy(), None
-        novelty = self._e3b.bonus(embedding)
-        if self._expected is not None:
-            surprise = float(cosine_error(np.asarray(self._expected), embedding))
-        if self._model:  # It works out the next one while the key is held.
-            self._carry, self._expected = self._model.advance(self._carry, embedding)
-        return embedding, novelty, surprise
+    def _digest(self) -> np.ndarray | None:
+        """Take in the last sight, and predict the next if there is a model."""
+        self._e3b.remember(self._embedding)
+        if self._model is None:
+            return None
+        self._carry, expected = self._model.advance(self._carry, self._embedding)
+        return expected

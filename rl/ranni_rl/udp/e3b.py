@@ -1,19 +1,24 @@
 """Exploration via elliptical episodic bonuses (Henaff et al., 2022), on fixed features."""
 
 import numpy as np
-from scipy.linalg.blas import dsymv, dsyr  # pyright: ignore[reportAttributeAccessIssue]
 
 
 class E3b:
-    """One episode's. The bonus is h' C^-1 h, where C is ridge x I plus each earlier h h'."""
+    """One episode's. A BLAS product is avoided: its threads spin on, and slow the encoder."""
 
     def __init__(self, width: int, ridge: float) -> None:
-        self._inverse = np.asfortranarray(np.eye(width) / ridge)  # Only its upper half is kept up.
+        self._inverse = np.eye(width) / ridge
+        self._change = np.empty_like(self._inverse)
 
     def bonus(self, features: np.ndarray) -> float:
-        """It then counts them as seen, by the Sherman-Morrison formula."""
-        features = features.astype(np.float64)
-        direction = dsymv(1.0, self._inverse, features)
-        bonus = float(features @ direction)
-        dsyr(-1 / (1 + bonus), direction, a=self._inverse, overwrite_a=True)
-        return bonus
+        """h' C^-1 h, where C is ridge x I plus h h' for each h that was remembered."""
+        return float(features @ self._solve(features))
+
+    def remember(self, features: np.ndarray) -> None:
+        """The Sherman-Morrison formula."""
+        direction = self._solve(features)
+        direction /= np.sqrt(1 + features @ direction)
+        self._inverse -= np.einsum("i,j->ij", direction, direction, out=self._change)
+
+    def _solve(self, features: np.ndarray) -> np.ndarray:
+        return np.vecdot(self._inverse, features.astype(np.float64))

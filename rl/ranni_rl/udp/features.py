@@ -10,7 +10,7 @@ CLIP_STDS = 5
 
 
 class Moments(NamedTuple):
-    """Of every embedding so far. One game's frames share most of theirs, which would drown the rest."""
+    """Of every embedding so far. What all of a game's frames share would drown the rest."""
 
     seen: np.ndarray
     mean: np.ndarray

@@ -73,6 +73,8 @@ class UdpGame:
     ) -> tuple[Observation, Outcome]:
         """A pause ends the episode, since what happens during one is no action's doing."""
         with self._open_turn():
+            if self._recorder:  # only now, so that it is encoded while the key is held
+                self._recorder.see(self.last_info["frame"])
             rooms_before = self._rooms_visited()
             embedding, reward, _, truncated, info = self._env.step(int(action))
             events = info["terms"] | {"missing": info["reward"] is None}
@@ -93,6 +95,7 @@ class UdpGame:
         with self._turn:
             recorder, self._recorder = self._recorder, None
             if recorder:
+                recorder.see(self.last_info["frame"])
                 stored = store_journal(recorder.finish(), self._connection.workspace)
                 self.revision = stored or self.revision
 
@@ -108,8 +111,6 @@ class UdpGame:
             yield
 
     def _observe(self, embedding: np.ndarray, info: dict, action: int | None) -> Observation:
-        if self._recorder:
-            self._recorder.see(info["frame"])
         self.last_info = info
         if self._policy == TRAINING:
             self.moments = self.moments.including(embedding)

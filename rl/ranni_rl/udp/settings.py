@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import Field, PositiveFloat
+from pydantic import Field, PositiveFloat, model_validator
 
 from ranni_datasets.files import Document
 from ranni_ingest.udp.settings import UNDERTALE_KEYS, KeyTable
@@ -14,15 +14,15 @@ DEFAULTS: dict[str, Any] = {  # where the task's differ from PPO's
     "num_steps": 128,
     "update_epochs": 4,
     "num_minibatches": 2,
-    "learning_rate": 1e-3,
+    "learning_rate": 1.5e-3,
     "gamma": 0.95,
     "ent_coef": 0.02,
     "hidden_sizes": (64,),
     "lstm_sizes": (64,),
     "sequence_steps": 16,
-    "episode_steps": 128,
     "save_freq": 4,
 }
+EPISODE_STEPS, DEMO_EPISODE_STEPS = 1000, 128
 
 
 class UdpSettings(Document):
@@ -48,3 +48,11 @@ class UdpSettings(Document):
     foresight_weight: float = Field(
         default=1, description="Of its error; a negative one punishes surprise"
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_episode_steps(cls, settings: Any) -> Any:
+        if not isinstance(settings, dict) or settings.get("task") != "udp":
+            return settings
+        usual = DEMO_EPISODE_STEPS if settings.get("udp_demo") else EPISODE_STEPS
+        return {"episode_steps": usual} | settings

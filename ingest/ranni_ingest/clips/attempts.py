@@ -12,7 +12,7 @@ READING = np.dtype(
     [
         ("boss", "f4"),  # share of full HP; NaN when hidden
         ("boss_bars", "u1"),
-        *((bar, "f4", 2) for bar in ("hp", "fp", "stamina")),  # filled and whole pixels
+        *((bar, "f4", 3) for bar in ("hp", "fp", "stamina")),  # filled_px, length_px, contrast
         ("banner", "u1"),  # its place in BANNERS
         ("dark", "?"),  # as a loading screen is
     ]
@@ -140,7 +140,7 @@ class _Video:
                 return False  # One of two bosses has come or gone.
             cutscene = scene_s >= max(CUTSCENE_S, dark_s) and walked_s < WALK_S
             wounds_stay = hero[0] < FULL and abs(hero[1] - hero[0]) < SAME
-            return not (cutscene and (boss[0] < SPENT or wounds_stay))  # a phase with a new bar
+            return not (cutscene and (self.boss[last] < SPENT or wounds_stay))  # a new phase
         if full:
             return walked_s + dark_s >= AWAY_S and (dark_s > 0 or walked_s >= WALK_S)
         return walked_s >= WALK_S and abs(rise) > SPENT

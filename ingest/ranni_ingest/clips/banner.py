@@ -26,6 +26,8 @@ def read_banner(picture: Picture, layout: Layout) -> str:
 
 
 def _is_centred_line(ink: np.ndarray, value: np.ndarray, layout: Layout) -> bool:
+    if np.count_nonzero(ink) < layout.banner_min_width_px / SHRINK:
+        return False
     top, bottom = (round((row - layout.banner_box[1]) / SHRINK) for row in layout.banner_rows)
     inked = np.flatnonzero(np.count_nonzero(ink[top:bottom], axis=0) >= 3)
     middle = ink.shape[1] / 2

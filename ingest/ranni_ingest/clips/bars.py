@@ -5,6 +5,7 @@ scene behind it and has the same rim, so `scene + rim - 2 * track` is the rim's 
 whatever the scene, and is about 0 where there is no bar.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import cv2
@@ -14,15 +15,16 @@ from ranni_ingest.clips.layout import BarLayout, Layout
 from ranni_ingest.clips.picture import Picture
 
 MARGIN_PX = 48  # cut out on either side of a bar
+FULL_BOSS_PX = 5  # A boss this near full reads as full, as the HUD's width varies a little.
 ORNAMENT_PX = 6  # of the bar's start that its ornament hides
 PALE_PX = 22  # over which a fill pales into its tick
 CAP_PX = 7  # by which the rim of a full bar may outrun the tick
 MIN_LENGTH_PX = 50
 PLACING_PX = 240  # of the bar's start, by which its height is found
 SCENE_TEXTURE = 0.2  # the share of its brightness by which a scene may pass for a track
-MAX_HUE_SHIFT = 16
-FAINTEST_RIM_CONTRAST = 8
-MIN_RIM_CONTRAST = 14
+MAX_HUE_SHIFT = 16  # that blur can give a fill
+MIN_RIM_CONTRAST = 14  # of one column, in whiteness and lost colour together
+FAINTEST_RIM_CONTRAST = 8  # of a whole fill, in whiteness alone
 SHARP_RIM_CONTRAST = 100  # assumed when there is no fill to go by
 MIN_BOSS_SHARE = 0.7  # of the boss's bar that must be in view
 ROWS_ABOVE, ROWS_BELOW = 4, 17  # of its top, that measuring a bar takes
@@ -55,10 +57,48 @@ class _Columns(NamedTuple):
     track: np.ndarray
 
 
-def read_boss_bar(picture: Picture, layout: Layout, lift_px: int = 0) -> Bar | None:
-    bar, length = layout.boss, layout.boss.end - layout.boss.start
-    if (top := _place(picture, layout, bar, bar.top - lift_px)) is None:
-        return None
+def read_boss_bars(picture: Picture, layout: Layout, previous: Bar | None) -> tuple[Bar, ...]:
+    """The usual one, and a second above it. `previous` is the first of the last frame's."""
+    lifted = layout.boss.top - layout.second_boss_lift_px
+    bars = (
+        _find(_read_boss_bar, picture, layout, layout.boss, top, previous)
+        for top in (layout.boss.top, lifted)
+    )
+    return tuple(bar for bar in bars if bar)
+
+
+def read_hero_bars(picture: Picture, layout: Layout, previous: Bar | None) -> list[Bar | None]:
+    """HP, FP and stamina. `previous` is the last frame's HP."""
+    hp = _find(_read_hero_bar, picture, layout, layout.hp, layout.hp.top, previous)
+    if hp is None:
+        return [None] * 3
+    # These have the colours of sky and grass, so they must be in line with HP, with a like rim.
+    others = [
+        _read_hero_bar(picture, layout, bar, bar.top + hp.top - layout.hp.top)
+        for bar in (layout.fp, layout.stamina)
+    ]
+    return [hp, *(bar if bar and bar.contrast > hp.contrast / 3 else None for bar in others)]
+
+
+def _find(
+    read: Callable[[Picture, Layout, BarLayout, int], Bar | None],
+    picture: Picture,
+    layout: Layout,
+    bar: BarLayout,
+    top: int,
+    previous: Bar | None,
+) -> Bar | None:
+    """Read a bar near `top`. One that is where it was, with the same rim, needs no search."""
+    if previous and previous.filled_px > PALE_PX and abs(previous.top - top) <= layout.drift_px:
+        found = read(picture, layout, bar, previous.top)
+        if found and found.filled_px > PALE_PX and abs(found.contrast - previous.contrast) <= 3:
+            return found
+    placed = _place(picture, layout, bar, top)
+    return None if placed is None else read(picture, layout, bar, placed)
+
+
+def _read_boss_bar(picture: Picture, layout: Layout, bar: BarLayout, top: int) -> Bar | None:
+    length = bar.end - bar.start
     columns = _columns(picture, layout, bar, top)
     filled, contrast = _filled(columns, layout)
     drawn = _drawn(columns, layout, contrast)
@@ -68,20 +108,8 @@ def read_boss_bar(picture: Picture, layout: Layout, lift_px: int = 0) -> Bar | N
         found = inside.mean() > MIN_BOSS_SHARE and filled < length + PALE_PX / 2
     else:
         found = inside.mean() > 0.9 and beyond.mean() < 0.5 and _starts_empty(columns, layout)
-    return Bar(top, length if filled > length - 5 else filled, length, contrast) if found else None
-
-
-def read_hero_bars(picture: Picture, layout: Layout) -> list[Bar | None]:
-    """HP, FP and stamina. The last two have the colours of sky and grass, so they count only
-    in line with the first, and with a rim like its own."""
-    top = _place(picture, layout, layout.hp, layout.hp.top)
-    if top is None or (hp := _read_hero_bar(picture, layout, layout.hp, top)) is None:
-        return [None] * 3
-    others = [
-        _read_hero_bar(picture, layout, bar, bar.top + top - layout.hp.top)
-        for bar in (layout.fp, layout.stamina)
-    ]
-    return [hp, *(bar if bar and bar.contrast > hp.contrast / 3 else None for bar in others)]
+    filled = length if filled > length - FULL_BOSS_PX else filled
+    return Bar(top, filled, length, contrast) if found else None
 
 
 def _read_hero_bar(picture: Picture, layout: Layout, bar: BarLayout, top: int) -> Bar | None:
@@ -164,11 +192,15 @@ def _filled(columns: _Columns, layout: Layout) -> tuple[float, float]:
         doubtful = columns.scenery[first:last].mean() > 0.5
         reach = last if doubtful else _carry_on(columns, first, last)
         tick, strength = _tick(columns, first, reach, contrast, layout)
-        if strength - doubtful * columns.scene[int(tick)] / 2 > layout.tick_contrast:
+        ticked = strength - doubtful * columns.scene[int(tick)] / 2 > layout.tick_contrast
+        # The edge of a bright overlay is no tick: it stays bright, and no track follows it.
+        narrow = columns.white[int(tick)] - columns.white[int(tick) + CAP_PX] > strength / 2
+        track = _drawn(columns, layout, contrast)[round(tick) :][:MIN_LENGTH_PX].mean() > 0.7
+        if ticked and (narrow or track):
             return tick - MARGIN_PX, contrast
-        if (anchored or tickless) and not doubtful:
+        if (anchored or tickless) and (ticked or not doubtful):
             tickless = tick - MARGIN_PX, contrast
-            if _drawn(columns, layout, contrast)[round(tick) :][:MIN_LENGTH_PX].mean() > 0.7:
+            if track:
                 break
     return tickless or (_sliver(columns, layout), SHARP_RIM_CONTRAST)
 
@@ -191,7 +223,7 @@ def _tick(
     blur = max(1 - contrast / SHARP_RIM_CONTRAST, 0.1)
     pale = columns.white[inner] - usual > layout.tick_contrast + blur * columns.scene[inner]
     last = inner.start + int(pale.argmax()) if pale.any() else last
-    first = min(last, len(columns.white) - MARGIN_PX // 2) - 4
+    first = min(last, len(columns.white) - PALE_PX - CAP_PX) - 4
     window = columns.white[first : first + 4 + PALE_PX]
     # The first peak, since a full bar may have bright sky just past it.
     highest = np.maximum.accumulate(window)

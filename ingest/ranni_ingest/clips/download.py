@@ -37,7 +37,9 @@ _OPTIONS = {
 }
 _CURES = {
     "Sign in": "Pass --cookies or --cookies-from-browser.",
-    "429": "The site is limiting requests. Wait an hour, and pass --jobs 1.",
+    "browser": "Check --cookies-from-browser, or export a file for --cookies.",
+    "Giving up after": "Run the command again, and it resumes.",
+    "Error 429": "The site is limiting requests. Wait an hour, and pass --jobs 1.",
     "format is not available": 'YouTube needs a JavaScript runtime: pip install ".[youtube]"',
 }
 
@@ -143,7 +145,7 @@ def _expand(client: Any, entry: dict[str, Any], name: str, depth: int) -> Iterat
         except RanniError as error:
             yield Result(name, "failed", 0, str(error), depth > 0)
             return
-        if _is_one_video(client, entry.get("extractor_key"), page := entry.get("webpage_url")):
+        if _is_one_video(client, entry.get("extractor_key"), page := entry.get("webpage_url", "")):
             # Its own address. It is asked for again later, as addresses of formats expire.
             entry, name = {"_type": "url", "url": page}, public_name(page)
     if "entries" not in entry:

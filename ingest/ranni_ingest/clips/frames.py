@@ -2,8 +2,10 @@
 
 import math
 from array import array
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import deque
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +18,7 @@ from ranni_datasets.episode import MAX_EPISODE_STEPS
 from ranni_datasets.errors import RanniError
 
 MIN_SIDE_PX, MAX_SIDE_PX = 128, 8192
+FRAMES_AHEAD = 6
 MISSING_END_S = 0.5  # that a whole file may have, by its container's rounding
 EARLY_S = 0.002  # Containers round timestamps, some to a millisecond.
 
@@ -53,11 +56,14 @@ def plan_steps(path: Path, step_hz: float, start_s: float, end_s: float | None) 
     return Steps(pts[frames], np.where(held, due_s, shown_s[frames]).clip(0))
 
 
-def decode_steps(path: Path, wanted_pts: np.ndarray, threads: int = 0) -> Iterator[av.VideoFrame]:
+def decode_steps(
+    path: Path, wanted_pts: np.ndarray, threads: int = 0
+) -> Generator[av.VideoFrame, None, None]:
     """A frame for each timestamp, in one pass. With 0 `threads`, FFmpeg chooses."""
     with _opened(path) as container:
         stream, wanted, done = container.streams.video[0], set(wanted_pts.tolist()), 0
         stream.thread_type, stream.thread_count = "AUTO", threads
+        stream.codec_context.open()  # now, as AV1's decoder keeps the skip_frame that it opens with
         if (wanted_pts[0] - (stream.start_time or 0)) * (stream.time_base or 1) > 30:
             # Well before, since some containers land on the next keyframe and not the last.
             container.seek(int(wanted_pts[0] - 20 / (stream.time_base or 1)), stream=stream)
@@ -73,6 +79,15 @@ def decode_steps(path: Path, wanted_pts: np.ndarray, threads: int = 0) -> Iterat
         if frame is None:
             raise RanniError("None of its frames can be decoded. Copy or download it again.")
         yield from [frame] * (len(wanted_pts) - done)
+
+
+def ahead(frames: Generator[av.VideoFrame, None, None]) -> Generator[av.VideoFrame, None, None]:
+    """The same frames, decoded on another thread while the last few are still being read."""
+    with closing(frames), ThreadPoolExecutor(1) as decoder:
+        coming = deque(decoder.submit(next, frames, None) for _ in range(FRAMES_AHEAD))
+        while (frame := coming.popleft().result()) is not None:
+            coming.append(decoder.submit(next, frames, None))
+            yield frame
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ranni_ingest.clips.banner import read_banner
-from ranni_ingest.clips.bars import Bar, read_boss_bar, read_hero_bars
+from ranni_ingest.clips.bars import Bar, read_boss_bars, read_hero_bars
 from ranni_ingest.clips.layout import Box, Layout
 from ranni_ingest.clips.picture import Picture
 
@@ -28,19 +28,21 @@ class Hud(NamedTuple):
         return 2 * sum(bar is not None for bar in bars) + (self.banner != "none")
 
 
-def find_hud(picture: Picture, layout: Layout, previous: Box | None = None) -> Hud:
-    """Read the HUD in whichever viewport shows most of it. With none, `previous` stands."""
+def find_hud(picture: Picture, layout: Layout, previous: Hud | None = None) -> Hud:
+    """Read the HUD in whichever viewport shows most of it.
+
+    `previous` is the last frame's. Its borders carry over to a frame that is too dark to tell.
+    """
     tried = []
-    for viewport in picture.viewports(previous):
-        tried.append(hud := _read(picture.within(viewport), layout))
+    for viewport in picture.viewports(previous and previous.viewport):
+        tried.append(hud := _read(picture.within(viewport), layout, previous))
         if hud.evidence >= 4:
             return hud
     best = max(tried, key=lambda hud: hud.evidence)
-    return best if best.evidence else best._replace(viewport=previous or best.viewport)
+    return best if best.evidence else best._replace(viewport=(previous or best).viewport)
 
 
-def _read(picture: Picture, layout: Layout) -> Hud:
-    bosses = (read_boss_bar(picture, layout, lift) for lift in (0, layout.second_boss_lift_px))
-    hp, fp, stamina = read_hero_bars(picture, layout)
-    found = tuple(bar for bar in bosses if bar)
-    return Hud(picture.viewport, found, hp, fp, stamina, read_banner(picture, layout))
+def _read(picture: Picture, layout: Layout, previous: Hud | None) -> Hud:
+    bosses = read_boss_bars(picture, layout, previous and next(iter(previous.bosses), None))
+    hp, fp, stamina = read_hero_bars(picture, layout, previous and previous.hp)
+    return Hud(picture.viewport, bosses, hp, fp, stamina, read_banner(picture, layout))

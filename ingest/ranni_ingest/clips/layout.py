@@ -1,5 +1,6 @@
 """The facts in `hud.yaml`, typed."""
 
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -21,12 +22,14 @@ class Colour(Document):
     value: tuple[Byte, Byte]
 
     def mask(self, hsv: np.ndarray) -> np.ndarray:
-        def within(first_hue: int, last_hue: int) -> np.ndarray:
-            low, high = zip((first_hue, last_hue), self.saturation, self.value, strict=True)
-            return cv2.inRange(hsv, np.array(low), np.array(high)).astype(bool)
+        first, *wrapped = (cv2.inRange(hsv, *bounds) for bounds in self._bounds)
+        return (cv2.max(first, wrapped[0]) if wrapped else first) > 0
 
+    @cached_property
+    def _bounds(self) -> list[np.ndarray]:
         first, last = self.hue
-        return within(first, last) if first <= last else within(first, 179) | within(0, last)
+        hues = [self.hue] if first <= last else [(first, 179), (0, last)]
+        return [np.transpose([hue, self.saturation, self.value]).astype(float, "C") for hue in hues]
 
 
 class BarLayout(Document):
@@ -58,6 +61,7 @@ class Layout(Document):
     bosses: dict[str, tuple[str, ...]]
 
 
+@cache
 def load_layout() -> Layout:
     path = Path(__file__).with_name("hud.yaml")
     return Layout.parse(read_yaml(path), path)

@@ -1,7 +1,7 @@
 """What a dataset already has of each video, so that nothing is fetched or stored twice."""
 
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import Any
 
 from ranni_datasets.episode import Episode
@@ -9,9 +9,8 @@ from ranni_datasets.files import Document
 from ranni_datasets.shards import read_table
 from ranni_datasets.store import Store
 from ranni_datasets.writer import add_episodes, latest_shards
+from ranni_ingest.clips.names import UNKNOWN_BOSS
 from ranni_ingest.clips.request import Result, Settings, Video
-
-_COLUMNS = ["episode_id", "source_name", "source_start_s", "steps", "step_hz"]
 
 
 class _Visits(Document):
@@ -27,7 +26,8 @@ class Ledger:
         self._rows: dict[str, dict[str, Any]] = {}
         self._by_name: dict[str, list[str]] = defaultdict(list)
         for shard in latest_shards(store, dataset):
-            self._remember(read_table(store, shard, "episodes", _COLUMNS).to_pylist())
+            rows = read_table(store, shard, "episodes")
+            self._remember(rows.filter(rows["source_start_s"].is_valid()).to_pylist())
 
     def settled(self, video: Video) -> Result | None:
         """The result of a video that need not be read."""
@@ -45,35 +45,40 @@ class Ledger:
 
     def add(self, video: Video, episodes: list[Episode]) -> Result:
         """Store the attempts, except those that overlap one cut by another range or step rate."""
-        stored, kept, holders = self._stored(video), [], []
+        stored, new, improved, holders = self._stored(video), [], [], []
         for episode in episodes:
             id = episode.summary["episode_id"]
             rivals = [x for x in stored if x != id and _overlap(self._rows[x], episode.summary)]
             holders += rivals or [id]
-            if not rivals and episode.summary["steps"] >= self._rows.get(id, {}).get("steps", 0):
-                kept.append(episode)
-        summaries = [episode.summary for episode in kept]
-        known = [row for row in summaries if row["episode_id"] in self._rows]
-        grown = sum(row["steps"] > self._rows[row["episode_id"]]["steps"] for row in known)
-        if kept:
-            add_episodes(
-                self._dataset,
-                kept,
-                message=f"Ingest {video.name}",
-                replace=self._again or grown > 0,
-                workspace=self._store.workspace,
-            )
-        self._remember(summaries)
+            if rivals:
+                continue
+            if id not in self._rows:
+                new.append(episode)
+            elif better := self._improvement(episode, self._rows[id]):
+                improved.append(better)
+        if kept := new + improved:
+            message, workspace = f"Ingest {video.name}", self._store.workspace
+            add_episodes(self._dataset, kept, message=message, replace=True, workspace=workspace)
+        self._remember([episode.summary for episode in kept])
         self._record(video, holders)
-        new = len(kept) - len(known)
-        attempts = ", ".join(f"{x.summary['boss']} {x.summary['outcome']}" for x in episodes[:5])
-        message = f"{len(episodes)} found ({attempts}{', ...' * (len(episodes) > 5)}), {new} new."
-        status = "added" if new or grown else "skipped"
-        return Result(video.name, status, new, message, video.listed)
+        tally = Counter(f"{x.summary['boss']} {x.summary['outcome']}" for x in episodes)
+        found = ", ".join(f"{kind} ({count})" for kind, count in tally.items())
+        message = f"Attempts by boss and outcome: {found}. New to the dataset: {len(new)}."
+        return Result(video.name, "added" if kept else "skipped", len(new), message, video.listed)
 
     def no_fight(self, video: Video, reason: str) -> None:
         if self._store.root.exists():  # A failure does not start a workspace.
             self._record(video, reason)
+
+    def _improvement(self, episode: Episode, old: dict[str, Any]) -> Episode | None:
+        """The episode, if it should replace the stored one. A known name or licence is kept."""
+        new = episode.summary | {"licence": episode.summary["licence"] or old["licence"]}
+        if new["boss"] == UNKNOWN_BOSS and "boss" not in old["assumed"]:
+            new["assumed"] = [name for name in new["assumed"] if name != "boss"]
+        if new["boss"] == UNKNOWN_BOSS:
+            new["boss"] = old["boss"]
+        differs = self._again or any(new[key] != old[key] for key in ("steps", "boss", "licence"))
+        return episode._replace(summary=new) if differs and new["steps"] >= old["steps"] else None
 
     def _stored(self, video: Video) -> list[str]:
         """Another file may have the same name, but its episodes have other ids."""
@@ -88,9 +93,8 @@ class Ledger:
 
     def _remember(self, rows: list[dict[str, Any]]) -> None:
         for row in rows:
-            if row["source_start_s"] is not None:
-                self._rows[row["episode_id"]] = row
-                self._by_name[row["source_name"]].append(row["episode_id"])
+            self._rows[row["episode_id"]] = row
+            self._by_name[row["source_name"]].append(row["episode_id"])
 
     def _visits(self, video: Video) -> _Visits:
         path = self._store.root / "videos" / f"{video.file_stem}.json"

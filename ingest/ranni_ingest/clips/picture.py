@@ -39,8 +39,7 @@ class Picture:
         if frame.format.name not in ("yuv420p", "yuvj420p", "yuv422p", "yuv444p"):
             frame = frame.reformat(format="yuv420p")
         planes = [
-            np.ndarray((plane.height, plane.width), np.uint8, plane, 0, (plane.line_size, 1))
-            for plane in frame.planes
+            np.asarray(plane).reshape(plane.height, -1)[:, : plane.width] for plane in frame.planes
         ]
         shares = _LUMA_SHARES.get(frame.colorspace, _BT601)
         to_bgr = _to_bgr(shares, frame.color_range == _FULL_RANGE)
@@ -101,7 +100,7 @@ class Picture:
         ]
         distinct: list[Box] = []
         for box in (lit if exact else None, previous, *centred, (0, 0, width, height)):
-            if box and all(np.abs(np.subtract(box, x)).max() > width / 900 for x in distinct):
+            if box and all(math.dist(box, x) > width / 700 for x in distinct):
                 distinct.append(box)
         return distinct
 
@@ -109,12 +108,16 @@ class Picture:
         luma = self.planes[0]
         black = (BLACK - self.to_bgr[0] @ (0, 128, 128, 1)) / self.to_bgr[0, 0]
         stride = len(luma) // 32 + 1
-        # Means, since a picture's edge rings into the border.
-        rows = np.flatnonzero((luma[:, ::stride] > black).mean(axis=1) > 0.2)
-        columns = np.flatnonzero((luma[::stride] > black).mean(axis=0) > 0.2)
+        # Shares, since a picture's edge rings into the border.
+        rows = np.flatnonzero(_lit_share(luma[:, ::stride], black, 1) > 0.2)
+        columns = np.flatnonzero(_lit_share(luma[::stride], black, 0) > 0.2)
         if len(rows) < len(luma) / 4 or len(columns) < luma.shape[1] / 4:
             return 0, 0, luma.shape[1], len(luma)
         return int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1
+
+
+def _lit_share(luma: np.ndarray, black: float, axis: int) -> np.ndarray:
+    return cv2.reduce((luma > int(black)).view(np.uint8), axis, cv2.REDUCE_AVG, dtype=cv2.CV_32F)
 
 
 @cache

@@ -23,7 +23,7 @@ class Reel:
 
     def __init__(self, container: OutputContainer, step_hz: float) -> None:
         # With no B-frames, a clip can end on any frame.
-        options = {"preset": "veryfast", "crf": "27", "bf": "0", "forced-idr": "1"}
+        options = {"preset": "superfast", "crf": "28", "bf": "0", "forced-idr": "1"}
         options |= {"g": str(max(round(step_hz * KEYFRAME_EVERY_S), 1)), "tune": "zerolatency"}
         self._container = container
         self._stream = container.add_stream("libx264", rate=_rate(step_hz), options=options)

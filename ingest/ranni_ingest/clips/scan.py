@@ -1,13 +1,15 @@
 """One pass over a video: read the HUD at every step, and put what may be a fight on the reel."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from av import VideoFrame
 
 from ranni_ingest.clips.attempts import BANNER_S, BANNERS, MAX_GAP_S, READING, SAME, steps_in
-from ranni_ingest.clips.frames import Steps, decode_steps
+from ranni_ingest.clips.frames import Steps, ahead, decode_steps
 from ranni_ingest.clips.hud import Hud, find_hud
 from ranni_ingest.clips.layout import Layout
 from ranni_ingest.clips.names import name_plate
@@ -35,30 +37,34 @@ def scan_video(
 ) -> Scan:
     readings, plates = np.zeros(len(steps.pts), READING), {}
     banner_steps, gap_steps = steps_in(BANNER_S, step_hz), steps_in(MAX_GAP_S, step_hz)
-    viewport, size, film_until, next_plate, boss_before = None, None, -1, 0, None
-    with recording(reel_path, step_hz) as reel:
-        for step, frame in enumerate(decode_steps(path, steps.pts, threads)):
+    film_until, next_plate = -1, 0
+    frames = ahead(decode_steps(path, steps.pts, threads))
+    with closing(frames), recording(reel_path, step_hz) as reel:
+        for step, (frame, picture, hud) in enumerate(_huds(frames, layout)):
             report(step / len(readings))
-            picture = Picture.of_frame(frame)
-            hud = find_hud(
-                picture, layout, viewport if size == (frame.width, frame.height) else None
-            )
-            viewport, size, boss = hud.viewport, (frame.width, frame.height), hud.boss_hp_frac
-            picture = picture.within(viewport)
             readings[step] = _reading(hud, picture)
-            if boss is not None:
+            if hud.bosses:
                 film_until = step + gap_steps
                 if step >= next_plate:
                     plates[step] = name_plate(picture, layout, hud.bosses[0].top)
                     next_plate = step + int(PLATE_EVERY_S * step_hz)
             if step <= film_until:  # A keyframe goes wherever an attempt may begin.
-                begins = boss is not None and (boss_before is None or boss > boss_before + SAME)
-                reel.add(step, picture, frame, begins)
+                before, now = readings["boss"][[step - 1, step]]
+                reel.add(step, picture, frame, bool(hud.bosses) and not now <= before + SAME)
             banners = readings["banner"][max(step + 1 - banner_steps, 0) : step + 1]
-            if hud.banner != "none" and (banners == banners[-1]).all():
+            if hud.banner != "none" and len(banners) == banner_steps and np.ptp(banners) == 0:
                 film_until = -1
-            boss_before = boss
     return Scan(readings, plates, reel.keyframe_steps)
+
+
+def _huds(
+    frames: Iterable[VideoFrame], layout: Layout
+) -> Iterator[tuple[VideoFrame, Picture, Hud]]:
+    latest: dict[tuple[int, int], Hud] = {}  # by size, which a stream may change
+    for frame in frames:
+        picture, size = Picture.of_frame(frame), (frame.width, frame.height)
+        hud = latest[size] = find_hud(picture, layout, latest.get(size))
+        yield frame, picture.within(hud.viewport), hud
 
 
 def _reading(hud: Hud, picture: Picture) -> tuple:
@@ -66,7 +72,7 @@ def _reading(hud: Hud, picture: Picture) -> tuple:
     return (
         np.nan if hud.boss_hp_frac is None else hud.boss_hp_frac,
         len(hud.bosses),
-        *((bar.filled_px, bar.length_px) if bar else (np.nan, np.nan) for bar in bars),
+        *(bar[1:] if bar else (np.nan,) * 3 for bar in bars),
         BANNERS.index(hud.banner),
         not hud.evidence and picture.brightness() < LOADING_BRIGHTNESS,
     )

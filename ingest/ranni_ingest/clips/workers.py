@@ -9,6 +9,8 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import cv2
+
 from ranni_datasets.console import progress
 from ranni_datasets.episode import Episode
 from ranni_datasets.errors import RanniError, import_extra
@@ -39,11 +41,13 @@ def read_here(
 
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="ranni-")))
+        stack.callback(cv2.setNumThreads, cv2.getNumThreads())
+        cv2.setNumThreads(1)  # On strips this small, its own threads only get in the way.
         pool = ThreadPoolExecutor(jobs)
         stack.callback(pool.shutdown, cancel_futures=True)
         stack.callback(stopping.set)
         show = stack.enter_context(progress("Videos", len(videos)))
-        threads = min(max(cores // jobs, 1), 8)
+        threads = min(cores // jobs + 1, 8)
         pending = {
             pool.submit(
                 read_video, video, settings, login, folder / str(i), threads, partial(report, i)

@@ -4,12 +4,14 @@ import argparse
 import statistics
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import gymnax
 import jax
 import jax.numpy as jnp
 import rejax
+from measure import median_ms
 
 from ranni_datasets.console import print_table
 from ranni_models.encoder import Observation
@@ -80,6 +82,29 @@ def build_rejax(config: PpoConfig) -> Any:
     return algorithm.replace(eval_callback=lambda *_: 0)
 
 
+def multiplications(config: PpoConfig) -> int:
+    """In the two networks' square layers, for each step: once to act, and three times an epoch."""
+    return 2 * config.hidden_sizes[0] ** 2 * (1 + 3 * config.update_epochs)
+
+
+def bare_rate(config: PpoConfig) -> float:
+    """Multiplications a second with nothing else to do, at a minibatch's shape, on both devices."""
+    rows, width, products = (
+        config.rollout_steps // config.num_minibatches // 2,
+        config.hidden_sizes[0],
+        400,
+    )
+    chain = jax.jit(lambda x, w: jax.lax.fori_loop(0, products, lambda _, x: x @ w, x))
+    inputs = [
+        jax.device_put((jnp.ones((rows, width)), jnp.eye(width)), x) for x in jax.devices()[:2]
+    ]
+    with ThreadPoolExecutor(2) as pool:
+        elapsed_ms, _ = median_ms(
+            lambda: list(pool.map(lambda x: chain(*x).block_until_ready(), inputs))
+        )
+    return len(inputs) * products * rows * width**2 / (elapsed_ms / 1000)
+
+
 def compare(config: PpoConfig, seeds: int) -> list[list[Any]]:
     ours, theirs = Ppo(CartPole(), config), build_rejax(config)
     ours.iterate(ours.start())
@@ -92,12 +117,14 @@ def compare(config: PpoConfig, seeds: int) -> list[list[Any]]:
         state, _ = jax.block_until_ready(train(jax.random.PRNGKey(seed)))
         rate = config.total_timesteps / (time.perf_counter() - started)
         results["rejax"].append((rate, mean_return(theirs.make_act(state))))
+    shares = multiplications(config) / bare_rate(config)
     rates = {name: statistics.median(rate for rate, _ in runs) for name, runs in results.items()}
     return [
         [
             name,
             round(rates[name]),
             round(rates[name] / rates["rejax"], 2),
+            f"{rates[name] * shares:.0%}",
             [round(r) for _, r in runs],
         ]
         for name, runs in results.items()
@@ -132,7 +159,13 @@ def main() -> None:
         gae_lambda=0.95,
     )
     print_table(
-        ["PPO", "steps a second", "ratio", "final return by seed (best 500)"],
+        [
+            "PPO",
+            "steps a second",
+            "ratio",
+            "share of the bare product rate",
+            "final return by seed (best 500)",
+        ],
         compare(config, options.seeds),
         f"CartPole, {options.width} x {options.width} {options.activation}, compile time apart",
     )

@@ -2,6 +2,7 @@
 
 import hashlib
 from importlib.metadata import entry_points, version
+from itertools import chain
 from pathlib import Path
 
 from ranni_datasets.files import publish, scratch_file, sha256_of
@@ -17,10 +18,15 @@ def derived_path(revision: Revision, name: str) -> Path:
     for path in folder.glob(f"{prefix}*.parquet"):
         if path.stem == prefix + sha256_of(path):
             return path
+    import pyarrow.parquet as pq
+
     # The features package sits above this one, so it is reached through an entry point.
-    table = entry_points(group="ranni.tables")["features"].load()(revision, name)
+    parts = entry_points(group="ranni.tables")["features"].load()(revision, name)
     with revision.store.writing(), scratch_file(folder) as scratch:
-        table.write_parquet(scratch)
+        tables = (part.to_arrow() for part in parts)
+        with pq.ParquetWriter(scratch, (first := next(tables)).schema, compression="zstd") as file:
+            for table in chain([first], tables):
+                file.write_table(table)
         path = folder / f"{prefix}{sha256_of(scratch)}.parquet"
         publish(scratch, path)
     return path

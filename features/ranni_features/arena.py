@@ -36,7 +36,7 @@ def read_arena(path: Path | str, tolerance: float = 0.5) -> Arena:
             "global_y, as `ingest trace` writes it."
         ) from error
     walk = _without_spikes(walk[np.isfinite(walk).all(axis=1)])
-    corners = _enclosed(walk, path).simplify(tolerance).exterior.coords[:-1]
+    corners = shapely.get_coordinates(_enclosed(walk, path).simplify(tolerance))[:-1].tolist()
     return Arena(Boundary.parse({"corners": corners}, path), walk)
 
 

@@ -9,7 +9,7 @@ from ranni_datasets.errors import RanniError
 from ranni_datasets.revision import Revision, open_dataset
 from ranni_datasets.selection import usable_episodes
 from ranni_datasets.store import Workspace
-from ranni_features.fights import IS_RANDOM, Fights, load_fights
+from ranni_features.fights import IS_RANDOM, load_fights
 from ranni_features.windows import Windows
 from ranni_features.windows_file import expert_windows
 
@@ -28,9 +28,10 @@ def coach(
     """
     fights = load_fights(usable_episodes(open_dataset(dataset, workspace)).preferring(~IS_RANDOM))
     windows = windows or expert_windows(fights.profile, fights.step_hz)
-    taps = _taps(fights)
     rows = [
-        _review(window, others, fights, taps, windows.step_hz)
+        _review(window, others, batch, taps, fights.step_hz, windows.step_hz)
+        for batch in fights.batches()
+        for taps in [_taps(batch, fights.step_hz)]
         for attack in windows.table.partition_by("boss_anim_id")
         for window, others in (
             (one, attack["strike_mean_s"].to_numpy()) for one in attack.to_dicts()
@@ -42,28 +43,32 @@ def coach(
         )
     return (
         pl.DataFrame(rows)
+        .group_by("boss_anim_id", "strike", "press_best_s", maintain_order=True)
+        .sum()
         .filter(pl.col("swings") > 0)
+        .insert_column(5, (pl.col("hits") / pl.col("swings")).round(2).alias("hit_share"))
         .sort("hits", "boss_anim_id", descending=True)
     )
 
 
-def _taps(fights: Fights) -> np.ndarray:
+def _taps(batch: pl.DataFrame, step_hz: float) -> np.ndarray:
     """The last row of each short press. The roll starts when the key comes up."""
-    down = fights.rows["dodge"].to_numpy()
+    down = batch["dodge"].to_numpy()
     starts, stops = np.flatnonzero(np.diff(down, prepend=False, append=False)).reshape(-1, 2).T
-    return stops[stops - starts <= MAX_TAP_S * fights.step_hz] - 1
+    return stops[stops - starts <= MAX_TAP_S * step_hz] - 1
 
 
 def _review(
     window: dict[str, Any],
     strikes_s: np.ndarray,
-    fights: Fights,
+    batch: pl.DataFrame,
     taps: np.ndarray,
+    step_hz: float,
     window_hz: float,
 ) -> dict[str, Any]:
     # In seconds, so that windows measured at one step rate can judge recordings at another.
-    rows = fights.rows.with_row_index("row").filter(boss_anim_id=window["boss_anim_id"])
-    time_s = rows["move_step"].to_numpy() / fights.step_hz
+    rows = batch.with_row_index("row").filter(boss_anim_id=window["boss_anim_id"])
+    time_s = rows["move_step"].to_numpy() / step_hz
     gap_s = np.abs(time_s - window["strike_mean_s"])
     own = (gap_s <= STRIKE_REACH_S) & (gap_s <= np.abs(time_s[:, None] - strikes_s).min(axis=1))
     swings = (
@@ -79,10 +84,8 @@ def _review(
     )
     verdicts = dict.fromkeys(VERDICTS, 0)
     for start in swings.filter("hit")["start"]:
-        bounds = start + fights.step_hz * np.array(
-            [opens_s - ATTEMPT_S[0], closes_s + ATTEMPT_S[1]]
-        )
-        taps_s = (taps[slice(*taps.searchsorted(bounds))] - start) / fights.step_hz
+        bounds = start + step_hz * np.array([opens_s - ATTEMPT_S[0], closes_s + ATTEMPT_S[1]])
+        taps_s = (taps[slice(*taps.searchsorted(bounds))] - start) / step_hz
         # The first tap is the one that rolls; later ones fall inside that roll.
         first_s = taps_s[0] if len(taps_s) else None
         verdict = (
@@ -95,12 +98,7 @@ def _review(
             else "on_time"
         )
         verdicts[verdict] += 1
-    hits = sum(verdicts.values())
-    counts = {
-        "swings": len(swings),
-        "hits": hits,
-        "hit_share": round(hits / max(len(swings), 1), 2),
-    }
+    counts = {"swings": len(swings), "hits": sum(verdicts.values())}
     return (
         {key: window[key] for key in ("boss_anim_id", "strike", "press_best_s")} | counts | verdicts
     )

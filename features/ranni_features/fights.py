@@ -1,6 +1,8 @@
 """A dataset's clean episodes as labelled rows: what every feature starts from."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import polars as pl
 
@@ -12,13 +14,34 @@ from ranni_datasets.store import Workspace
 from ranni_features.runs import FIGHT_COLUMNS, label_fight
 
 IS_RANDOM = pl.col("dodge_prob").is_between(0, 1, closed="none").fill_null(False)
+BATCH_STEPS = 2**20
 
 
 @dataclass(frozen=True)
 class Fights:
-    rows: pl.DataFrame  # from `label_fight`
+    """Rows are read a batch of whole episodes at a time, so a dataset may be larger than memory."""
+
+    selection: Selection
     profile: Profile
     step_hz: float
+
+    def batches(self) -> Iterator[pl.DataFrame]:
+        """From `label_fight`. Runs are numbered within each batch."""
+        small = self.selection.episodes["steps"].sum() < BATCH_STEPS
+        return iter(self._kept) if small else self._read()
+
+    def each(self, work: Callable[[pl.DataFrame], pl.DataFrame]) -> pl.DataFrame:
+        return pl.concat(map(work, self.batches()))
+
+    @cached_property
+    def _kept(self) -> list[pl.DataFrame]:
+        return list(self._read())
+
+    def _read(self) -> Iterator[pl.DataFrame]:
+        for steps in self.selection.step_batches(FIGHT_COLUMNS, BATCH_STEPS):
+            rows = label_fight(steps, self.profile.hero, needed=("boss_anim_id", "damage_taken"))
+            if not rows.is_empty():
+                yield rows
 
 
 def load_fights(source: str | Revision | Selection, workspace: Workspace = None) -> Fights:
@@ -28,11 +51,9 @@ def load_fights(source: str | Revision | Selection, workspace: Workspace = None)
     chosen = chosen.where(pl.col("hits").is_not_null())
     if not chosen.episodes.is_empty():
         profile = load_profile(chosen.boss, chosen.revision.store.workspace)
-        rows = label_fight(
-            chosen.steps(FIGHT_COLUMNS), profile.hero, needed=("boss_anim_id", "damage_taken")
-        )
-        if not rows.is_empty():
-            return Fights(rows, profile, chosen.step_hz)
+        fights = Fights(chosen, profile, chosen.step_hz)
+        if next(fights.batches(), None) is not None:
+            return fights
     raise RanniError(
         f"{chosen.revision} has no clean episode of that kind with the boss's animations and the "
         "hero's damage. `datasets show` says what it holds."

@@ -65,11 +65,14 @@ def openings(dataset: str | Revision, workspace: Workspace = None) -> pl.DataFra
     ).explode("move_step")
     opens = strikes.group_by("boss_anim_id").agg(move_step=pl.col("last_step").max() + 1)
     next_danger = pl.when("danger").then("step").backward_fill().over("episode_id")
-    gaps = (
-        fights.rows.join(dangerous, on=cell, how="left", maintain_order="left")
-        .with_columns(gap=next_danger - pl.col("step"))
-        .join(opens, on=cell)
-        .drop_nulls("gap")
+    gaps = fights.each(
+        lambda rows: (
+            rows.join(dangerous, on=cell, how="left", maintain_order="left")
+            .with_columns(gap=next_danger - pl.col("step"))
+            .join(opens, on=cell)
+            .select(*cell, "gap")
+            .drop_nulls("gap")
+        )
     )
     steps = gaps.group_by("boss_anim_id", from_step="move_step").agg(
         safe_steps=pl.col("gap").quantile(SAFE_QUANTILE, "lower").cast(pl.Int32),

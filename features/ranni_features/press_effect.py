@@ -26,18 +26,26 @@ class _Swings(NamedTuple):
 
 def measured_windows(fights: Fights) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     """A window for each strike, and the hit rate after a press at each step around it."""
-    swings = [_gather(fights, strike) for strike in tables.strikes(fights).iter_rows(named=True)]
+    strikes = tables.strikes(fights).to_dicts()
+    batches = [
+        [_gather(rows, strike, fights.step_hz) for strike in strikes] for rows in fights.batches()
+    ]
+    swings = [
+        _pool(strike, parts, fights.step_hz)
+        for strike, *parts in zip(strikes, *batches, strict=True)
+    ]
     swings = [one for one in swings if one.hit.any() and one.pressed.any()]
     rng = np.random.default_rng(0)
     found = [_window(one, _common_ratio(one, swings, fights.step_hz), rng) for one in swings]
     return [window for window, _ in found], [point for _, curve in found for point in curve]
 
 
-def _gather(fights: Fights, strike: dict[str, Any]) -> _Swings:
-    rows, mean_step = fights.rows, strike["mean_step"]
-    steps = np.arange(
-        *(round(mean_step - lead_s * fights.step_hz) for lead_s in (EARLIEST_S, LATEST_S))
-    )
+def _press_steps(strike: dict[str, Any], step_hz: float) -> np.ndarray:
+    return np.arange(*(round(strike["mean_step"] - x * step_hz) for x in (EARLIEST_S, LATEST_S)))
+
+
+def _gather(rows: pl.DataFrame, strike: dict[str, Any], step_hz: float) -> tuple[np.ndarray, ...]:
+    mean_step, steps = strike["mean_step"], _press_steps(strike, step_hz)
     span = np.arange(strike["first_step"], strike["last_step"] + 1)
     middle = (pl.col("boss_anim_id") == strike["boss_anim_id"]) & (
         pl.col("move_step") == round(mean_step)
@@ -49,7 +57,15 @@ def _gather(fights: Fights, strike: dict[str, Any]) -> _Swings:
     starts = starts[episode_step[starts + last] == episode_step[starts] + last]
     pressed = rows["dodge"].to_numpy()[starts[:, None] + steps]
     hit = rows["hit"].to_numpy()[starts[:, None] + span].sum(axis=1) > 0
-    lead_s = (mean_step - steps) / fights.step_hz
+    return pressed, hit
+
+
+def _pool(strike: dict[str, Any], parts: list, step_hz: float) -> _Swings:
+    steps, (pressed, hit) = (
+        _press_steps(strike, step_hz),
+        map(np.concatenate, zip(*parts, strict=True)),
+    )
+    lead_s = (strike["mean_step"] - steps) / step_hz
     undodged = ~pressed[:, (PROTECTS_S[0] <= lead_s) & (lead_s <= PROTECTS_S[1])].any(axis=1)
     return _Swings(strike, steps, pressed, hit, (hit[undodged].sum() + 0.5) / (undodged.sum() + 1))
 

@@ -1,5 +1,7 @@
 """What `datasets sql` calls, through an entry point, for a table that it does not store."""
 
+from collections.abc import Iterable
+
 import polars as pl
 
 from ranni_datasets.revision import Revision
@@ -8,7 +10,9 @@ from ranni_features.fights import load_fights
 from ranni_features.windows import dodge_windows
 
 
-def build_table(revision: Revision, name: str) -> pl.DataFrame:
+def build_table(revision: Revision, name: str) -> Iterable[pl.DataFrame]:
+    """In parts, since one table is as long as `steps`."""
     if name == "windows":
-        return dodge_windows(revision).table
-    return getattr(tables, name)(load_fights(revision))
+        return [dodge_windows(revision).table]
+    table = getattr(tables, name)(load_fights(revision))
+    return [table] if isinstance(table, pl.DataFrame) else table

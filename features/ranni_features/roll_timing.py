@@ -92,12 +92,10 @@ def _successful_onsets(fights: Fights, lead_steps: int) -> pl.DataFrame:
     began = (pl.col("hero_state") == ROLLING) & (pl.col("hero_step") == 0) & (pl.col("step") > 0)
     hit_after = pl.col("hit").cast(pl.Int8).rolling_max(after_steps + 1).shift(-after_steps) > 0
     same_episode = pl.col("step").shift(-lead_steps) == pl.col("step") + lead_steps
+    answered = pl.col("boss_anim_id", "move_step").shift(-lead_steps)
+    kept = began & ~hit_after & same_episode & ~pl.col("flagged")
     return (
-        fights.rows.select(
-            pl.col("boss_anim_id", "move_step").shift(-lead_steps),
-            kept=began & ~hit_after & same_episode & ~pl.col("flagged"),
-        )
-        .filter("kept")
+        fights.each(lambda rows: rows.select(answered.filter(kept)))
         .group_by("boss_anim_id")
         .agg("move_step")
         .sort("boss_anim_id")

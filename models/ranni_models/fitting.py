@@ -53,7 +53,7 @@ def encode_for_fitting(selection: Selection, test_fold: int | None) -> Recorded:
             f"{selection.revision} has too few episodes to keep some for validation. Add more."
         )
     vocabulary = build_vocabulary(fit_twin(selection.without(held), test_fold))
-    sequences = tables.sequences(load_fights(selection))
+    sequences = pl.concat(tables.sequences(load_fights(selection)))
     steps = selection.steps(FIGHT_COLUMNS).join(
         sequences, on="episode_id", how="semi", maintain_order="left"
     )
@@ -108,7 +108,9 @@ def fit_sequences(
 
     begin = jax.jit(lambda key: (weights := blank_weights(key), optimiser.init(weights)))
     keys = jax.random.split(jax.random.key(config.seed), config.members)
-    devices = [jax.devices()[member % jax.device_count()] for member in range(config.members)]
+    devices = [
+        jax.local_devices()[member % jax.local_device_count()] for member in range(config.members)
+    ]
     data = {device: jax.device_put((rows, step == 0), device) for device in set(devices)}
     states = [jax.device_put(begin(key), device) for key, device in zip(keys, devices, strict=True)]
     rng, best = np.random.default_rng(config.seed), [(np.inf, state[0]) for state in states]

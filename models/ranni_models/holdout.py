@@ -16,6 +16,10 @@ from ranni_models.provenance import Provenance
 from ranni_models.reading import Policy, replay_policy
 
 
+class NoHoldoutError(RanniError):
+    """No recording can judge this model."""
+
+
 @dataclass(frozen=True)
 class Holdout:
     selection: Selection
@@ -51,7 +55,7 @@ def open_holdout(
     whole = randomised.fill_null(False).all() & pl.col("boss_anim_id").is_not_null().any()
     steps = steps.filter(whole.over("episode_id"))
     if steps.is_empty():
-        raise RanniError(
+        raise NoHoldoutError(
             f"{revision} has no episode against {provenance.boss} with a known press probability, "
             "which the estimate needs. Judge on recordings of random play."
         )
@@ -59,7 +63,7 @@ def open_holdout(
     usable.require_step_hz(provenance.step_hz)
     unseen = usable if keep_fitted else usable.without(provenance.fitted_episodes)
     if unseen.episodes.is_empty():
-        raise RanniError(
+        raise NoHoldoutError(
             f"Every usable episode of {revision} was used in training, so none is left to judge "
             "on. Name other recordings with --dataset, or train with another test fold."
         )

@@ -25,9 +25,12 @@ class Reading(NamedTuple):
 
 
 class Policy(NamedTuple):
-    """`act(parameters, memory, reading)` gives the next memory and the chance of pressing."""
+    """`act(parameters, memory, reading)` gives the next memory and the chance of pressing.
 
-    act: Callable[[Any, Any, Reading], tuple[Any, Any]]
+    A pilot is the same for the whole fight: it takes a `Scene`, and gives a chance for each key.
+    """
+
+    act: Callable[..., tuple[Any, Any]]
     parameters: Any
     blank_memory: Any
 

@@ -1,3 +1,4 @@
+from .cluster import join_cluster as join_cluster
 from .config import TrainConfig as TrainConfig
 from .demo import run_demo as run_demo
 from .duel.evolving import evolve as evolve
@@ -11,6 +12,7 @@ from .run import Run as Run
 from .stand_in.server import StandIn as StandIn
 from .stand_in.world import Faults as Faults
 from .training import train as train
+from .training import train_seeds as train_seeds
 from .udp.curiosity import Curious as Curious
 from .udp.play import play_udp as play_udp
 from .udp.run_files import set_paused as set_paused

@@ -1,7 +1,7 @@
 """The `rl` command."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -68,6 +68,14 @@ def train(
     keybinds: KeybindsOption = None,
     restore_save: RestoreSaveOption = False,
     seed: Annotated[int | None, typer.Option(help="Override the config's seed.")] = None,
+    seeds: Annotated[
+        int | None, typer.Option(min=1, help="Train this many seeds, in OUT/seed-N.")
+    ] = None,
+    processes: Annotated[int, typer.Option(min=1, help="How many share this training.")] = 1,
+    rank: Annotated[int, typer.Option(min=0, help="Which of them this is.")] = 0,
+    coordinator: Annotated[
+        str, typer.Option(metavar="H:P", help="Where rank 0 listens.")
+    ] = "127.0.0.1:50100",
     track: Annotated[bool, typer.Option("--track", help="Also log to Weights & Biases.")] = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -85,20 +93,32 @@ def train(
         setup = Setup.load(
             host, recorder=recorder, siphon=siphon, keybinds=keybinds, restore_save=restore_save
         )
+    if processes > 1:
+        ranni_rl.join_cluster(coordinator, processes, rank)
     start_jax()
+    options: dict[str, Any] = {"host": host, "record": record, "setup": setup, "track": track}
     try:
-        run = ranni_rl.train(
-            dataset, out, settings, host=host, record=record, setup=setup, track=track
-        )
+        if seeds:
+            first = ranni_rl.TrainConfig.parse(settings, "The config").seed
+            runs = ranni_rl.train_seeds(
+                dataset, out, range(first, first + seeds), settings, **options
+            )
+        else:
+            runs = [ranni_rl.train(dataset, out, settings, **options)]
     except KeyboardInterrupt:
         note("Stopped. Run the same command again to resume.")
         raise
-    summary = {
-        "run": out,
-        "revision": run.card.provenance and run.card.provenance.revision,
-        **run.metrics()[-1],
-    }
-    report(as_json, summary, f"The policy is in {out}. Judge it with: rl eval {out}")
+    if rank == 0:
+        summaries = [
+            {
+                "run": x.folder,
+                "revision": x.card.provenance and x.provenance.revision,
+                **x.metrics()[-1],
+            }
+            for x in runs
+        ]
+        lines = (f"The policy is in {x.folder}. Judge it with: rl eval {x.folder}" for x in runs)
+        report(as_json, summaries if seeds else summaries[0], "\n".join(lines))
 
 
 @app.command("eval")
@@ -113,20 +133,25 @@ def evaluate(
     seed: SeedOption = 0,
     as_json: JsonOption = False,
 ) -> None:
-    """Estimate a run's hit rate on unseen recordings, beside baselines."""
+    """Judge a run beside baselines: on unseen recordings if it dodges, or else in its simulator."""
+    from ranni_models.holdout import NoHoldoutError
+
     start_jax()
-    if (opened := ranni_rl.Run.open(run)).card.config.task != "dodge":
-        if dataset or cross_validate:
-            note("Recordings can judge only the dodge task, so this is in its simulator alone.")
-        found = ranni_rl.assess(opened, seed=seed)
-        return print_json(found.model_dump()) if as_json else found.print()
-    return _print_verdict(
-        ranni_rl.evaluate(
-            run, dataset, cross_validate=cross_validate, world_model=world, seed=seed
-        ),
-        run,
-        as_json,
-    )
+    opened = ranni_rl.Run.open(run)
+    if opened.card.config.task == "dodge":
+        try:
+            verdict = ranni_rl.evaluate(
+                opened, dataset, cross_validate=cross_validate, world_model=world, seed=seed
+            )
+            return _print_verdict(verdict, run, as_json)
+        except NoHoldoutError as error:
+            if opened.learned_in_its_twin:
+                raise
+            note(f"{error} So this is in the twin alone.")
+    elif dataset or cross_validate:
+        note("Recordings can judge only the dodge task, so this is in its simulator alone.")
+    found = ranni_rl.assess(opened, seed=seed)
+    return print_json(found.model_dump()) if as_json else found.print()
 
 
 @app.command()

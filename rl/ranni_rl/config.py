@@ -36,6 +36,10 @@ class PpoConfig(Document):
         default=12_000_000, description="Rounded up to whole rollouts"
     )
     num_envs: PositiveInt = Field(default=512, description="Environments played side by side")
+    num_shards: PositiveInt | None = Field(
+        default=None,
+        description="Parts that they are split in; null is one for each device, and at least 2",
+    )
     num_steps: PositiveInt = Field(default=64, description="Steps of each environment in a rollout")
     update_epochs: PositiveInt = Field(default=2, description="Passes over each rollout")
     num_minibatches: PositiveInt = Field(default=8, description="Gradient steps in each pass")

@@ -17,7 +17,7 @@ from ranni_models.twin.trial import Trial
 from ranni_models.world.imagination import imagine
 from ranni_rl.config import with_settings
 from ranni_rl.report import Judged, verdict_sections, write_report
-from ranni_rl.run import CARD, Run, RunLike
+from ranni_rl.run import Run, RunLike
 from ranni_rl.run_models import world_model_of
 from ranni_rl.tasks import Assessment, task_of
 from ranni_rl.training import train
@@ -44,13 +44,12 @@ def evaluate(
     if run.card.config.task != "dodge":
         raise RanniError(f"Recordings can judge only the dodge task. Call assess for {run.folder}.")
     provenance, policy = run.provenance, run.policy
-    if cross_validate and (
-        run.card.config.init or run.card.config.live or not (run.folder / CARD).exists()
-    ):
+    if cross_validate and not run.learned_in_its_twin:
         raise RanniError(
             "Only a run that learned from nothing, in its own twin, can be cross-validated."
         )
     revision = open_dataset(dataset or provenance.reference, workspace)
+    world_model &= run.learned_in_its_twin
     if cross_validate and revision.id != provenance.revision:
         raise RanniError(
             f"Cross-validation judges a run on its own revision, not on {revision}. "

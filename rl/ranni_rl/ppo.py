@@ -15,6 +15,7 @@ from jax import Array
 from jax.flatten_util import ravel_pytree
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from ranni_datasets.errors import RanniError
 from ranni_models.runtime import CPU_DEVICES, prepare_jax
 from ranni_rl.config import PpoConfig
 from ranni_rl.environment import Environment
@@ -39,9 +40,7 @@ class Ppo:
         prepare_jax()
         self.env, self.config, self._shapers = env, config, shapers
         self.network = ActorCritic(config, env.head, env.token_count)
-        minibatch = config.sequences // config.num_minibatches
-        divisible = config.num_envs % CPU_DEVICES == 0 and minibatch % CPU_DEVICES == 0
-        self._shards = CPU_DEVICES if divisible else 1
+        self._shards, self._sharding = _layout(config)
         updates = config.iterations * config.update_epochs * config.num_minibatches
         final_rate = 0 if config.anneal_lr else config.learning_rate
         self._optimiser = optax.chain(
@@ -56,8 +55,15 @@ class Ppo:
         learner = self._start(self._seeds())
         if weights is None:
             return learner
-        return learner._replace(
-            weights=jax.tree.map(lambda x: np.stack([x] * self._shards), weights)
+        copies = jax.tree.map(lambda x: np.stack([x] * self._shards), weights)
+        return learner._replace(weights=self.spread(copies))
+
+    def spread(self, tree: Any) -> Any:
+        """Put each shard's part of whole arrays on its own device."""
+        if (sharding := self._sharding) is None:
+            return tree
+        return jax.tree.map(
+            lambda x: jax.make_array_from_callback(x.shape, sharding, x.__getitem__), tree
         )
 
     def iterate(self, learner: Learner) -> tuple[Learner, dict[str, float]]:
@@ -78,28 +84,27 @@ class Ppo:
 
     @staticmethod
     def weights(learner: Learner) -> Any:
-        return jax.tree.map(lambda copies: copies[0], jax.device_get(learner.weights))
+        return _local_copy(learner.weights)
 
     def _progress(self, learner: Learner) -> Array:
         return learner.iteration / self.config.iterations
 
-    def _seeds(self) -> np.ndarray:
-        return np.full(self._shards, self.config.seed, np.uint32)
+    def _seeds(self) -> Any:
+        return self.spread(np.full(self._shards, self.config.seed, np.uint32))
 
     def _over_shards(self, function: Callable) -> Callable:
-        devices = jax.devices()[: self._shards]
-        if len(devices) < self._shards:
+        if self._sharding is None:
             return jax.jit(jax.vmap(function, axis_name=SHARD))
 
         def on_device(*blocks: Any) -> Any:
             results = function(*jax.tree.map(lambda block: block[0], blocks))
             return jax.tree.map(lambda result: jnp.asarray(result)[None], results)
 
-        mesh, split = Mesh(np.array(devices), (SHARD,)), PartitionSpec(SHARD)
+        mesh, split = self._sharding.mesh, self._sharding.spec
         sharded = jax.shard_map(
             on_device, mesh=mesh, in_specs=split, out_specs=split, check_vma=False
         )
-        return jax.jit(sharded, in_shardings=NamedSharding(mesh, split))
+        return jax.jit(sharded, in_shardings=self._sharding)
 
     def _start_shard(self, seed: Array) -> Learner:
         weights_key, players_key = jax.random.split(jax.random.key(seed))
@@ -170,6 +175,28 @@ class Ppo:
         return unravel(flat), optimiser, jax.lax.pmean(jax.tree.map(jnp.mean, losses), SHARD)
 
 
+def _layout(config: PpoConfig) -> tuple[int, NamedSharding | None]:
+    """How many shards, and their devices. With too few devices, one takes every shard."""
+    shards = config.num_shards or max(jax.device_count(), CPU_DEVICES)
+    if config.num_envs % shards or config.sequences // config.num_minibatches % shards:
+        if config.num_shards or jax.process_count() > 1:
+            raise RanniError(f"num_envs and each minibatch must divide into {shards} shards.")
+        shards = 1
+    if jax.process_count() > 1 and shards != jax.device_count():
+        raise RanniError(
+            f"These processes have {jax.device_count()} devices: num_shards must equal that."
+        )
+    if len(devices := jax.devices()[:shards]) < shards:
+        return shards, None
+    return shards, NamedSharding(Mesh(np.array(devices), (SHARD,)), PartitionSpec(SHARD))
+
+
+def _local_copy(tree: Any) -> Any:
+    """Of what every shard holds alike."""
+    near = jax.tree.map(lambda x: x.addressable_data(0) if isinstance(x, Array) else x, tree)
+    return jax.tree.map(lambda copies: copies[0], jax.device_get(near))
+
+
 def _iteration_keys(learner: Learner, seed: Array) -> Array:
     """One to play with, and one to deal with."""
     key = jax.random.fold_in(jax.random.key(seed), learner.iteration + 2)  # 0 and 1 started it
@@ -177,7 +204,7 @@ def _iteration_keys(learner: Learner, seed: Array) -> Array:
 
 
 def _as_floats(metrics: dict[str, Array]) -> dict[str, float]:
-    return {name: float(value[0]) for name, value in jax.device_get(metrics).items()}
+    return {name: float(value) for name, value in _local_copy(metrics).items()}
 
 
 def _cut(samples: Sample, carry: tuple, config: PpoConfig) -> tuple[Sample, tuple]:

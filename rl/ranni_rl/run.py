@@ -74,6 +74,11 @@ class Run:
         return (self.folder / POLICY).is_file()
 
     @property
+    def learned_in_its_twin(self) -> bool:
+        """And from nothing else, so that its config and revision are enough to repeat it."""
+        return not (self.card.config.init or self.card.config.live)
+
+    @property
     def provenance(self) -> Provenance:
         if self.card.provenance is None:
             raise RanniError(

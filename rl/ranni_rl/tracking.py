@@ -40,12 +40,13 @@ def _line(metrics: Metrics) -> bytes:
 
 def _start_wandb(run: Run) -> Any:
     wandb = import_extra("wandb", "track")
+    dataset = run.card.provenance and run.card.provenance.reference
     try:
         return wandb.init(
             project="ranni",
             name=run.folder.name,
             dir=run.folder,
-            config={**run.card.config.model_dump(), "dataset": run.card.provenance.reference},
+            config={**run.card.config.model_dump(), "dataset": dataset},
         )
     except wandb.Error as error:
         raise RanniError(

@@ -1,11 +1,17 @@
 """From a dataset to a trained policy, resumably."""
 
+import atexit
+import hashlib
 import math
-from collections.abc import Iterator, Mapping
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+import jax
+import numpy as np
 from filelock import FileLock, Timeout
 
 from ranni_datasets.console import note, progress
@@ -15,6 +21,7 @@ from ranni_datasets.store import Workspace
 from ranni_models.checkpoint import load_tree, save_tree
 from ranni_models.runtime import prepare_jax
 from ranni_rl.boss.preparation import prepare_run
+from ranni_rl.cluster import from_leader, gathered, require_agreement
 from ranni_rl.config import TrainConfig, with_settings
 from ranni_rl.ppo import Learner, Ppo
 from ranni_rl.report import write_report
@@ -44,6 +51,9 @@ def train(
     the dataset `record`.
     """
     prepare_jax()
+    if jax.process_index() > 0:  # Only rank 0 keeps the run.
+        out, track = tempfile.mkdtemp(prefix="ranni-rank-"), False
+        atexit.register(shutil.rmtree, out, ignore_errors=True)
     if track:
         import_extra("wandb", "track")
     out = Path(out)
@@ -63,13 +73,28 @@ def train(
         run = _create(out, dataset, TrainConfig.parse(settings, "The config"), workspace)
     if record and not (run.card.config.live or run.card.config.task == "udp"):
         raise RanniError("--record stores live steps, so it needs --host.")
+    require_agreement(hashlib.sha256(run.card.model_dump_json().encode()).digest())
     with _sole_trainer(out):
-        if run.finished:
+        if from_leader(np.bool_(run.finished)):
             note(f"{out} has already finished training.")
         else:
             _learn(run, Connection(host, record, setup, workspace), track)
             write_report(run)
     return run
+
+
+def train_seeds(
+    dataset: str | Revision | None,
+    out: Path | str,
+    seeds: Sequence[int],
+    config: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> list[Run]:
+    """A run for each seed, in `out/seed-N`. Those that have finished are left as they are."""
+    return [
+        train(dataset, Path(out) / f"seed-{seed}", {**(config or {}), "seed": seed}, **options)
+        for seed in seeds
+    ]
 
 
 def _create(
@@ -127,8 +152,9 @@ def _sole_trainer(folder: Path) -> Iterator[None]:
 def _learn(run: Run, connection: Connection, track: bool) -> None:
     config, checkpoint, task = run.card.config, run.folder / CHECKPOINT, task_of(run)
     with task.open_ppo(run, connection) as ppo, closing(ppo):
-        learner = load_tree(ppo.start(), checkpoint) if checkpoint.exists() else _begin(run, ppo)
-        done = int(learner.iteration[0])
+        whole = gathered(_begin(run, ppo))
+        whole = from_leader(load_tree(whole, checkpoint) if checkpoint.exists() else whole)
+        learner, done = ppo.spread(whole), int(whole.iteration[0])
         total = config.iterations * config.rollout_steps
         note(f"Resuming at step {done * config.rollout_steps:,}." if done else "Training.")
         with metrics_log(run, done, track) as log, progress("Training", total) as report:
@@ -140,7 +166,7 @@ def _learn(run: Run, connection: Connection, track: bool) -> None:
                 log({"timesteps": timesteps, **metrics})
                 report(timesteps, task.describe(metrics))
                 if iteration % config.save_freq == 0:
-                    save_tree(learner, checkpoint)
+                    save_tree(gathered(learner), checkpoint)
         save_tree(ppo.weights(learner), run.folder / POLICY)
     checkpoint.unlink(missing_ok=True)
 

@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 from support import add, refused, run
 
 import ranni_datasets as api
@@ -131,3 +132,16 @@ def test_too_little_data_or_a_bad_file_is_a_message():
     assert "mixes step rates" in refused("features moves --dataset d")
     Path("w.json").write_text('{"anim_vocab": {}, "windows": {"3": [{"dodge_mean_frames": 4}]}}')
     assert "dodge_std_frames" in refused("features windows --file w.json")
+
+
+def test_features_are_the_same_when_the_dataset_is_read_in_batches(simulated, monkeypatch):
+    from ranni_features import coach, dodge_windows, move_list, openings
+
+    def everything():
+        windows = (dodge_windows(simulated, method=x).table for x in ("random", "hits"))
+        return [*windows, move_list(simulated), openings(simulated), coach(simulated)]
+
+    whole = everything()
+    monkeypatch.setattr("ranni_features.fights.BATCH_STEPS", 50_000)
+    for batched, expected in zip(everything(), whole, strict=True):
+        assert_frame_equal(batched, expected, check_row_order=False)

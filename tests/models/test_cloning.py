@@ -55,6 +55,10 @@ def test_a_state_clone_dodges_like_its_teacher_and_starts_ppo(shipped_twin):
     run("models train clone --dataset d --out clone --set updates=500")
     recall = measures("clone")["dodge recall"]
     assert recall["interval"][0] > 0.8 > 0.1 > recall["baseline"]
+    verdict = run("rl eval clone --json")
+    assert (
+        verdict["twin"]["hits_per_1000"] < verdict["baselines"]["never_dodge"]["hits_per_1000"] / 3
+    )
     run("rl predict clone --dataset d --out p.parquet")
     assert 0.02 < pl.read_parquet("p.parquet")["p_dodge"].mean() < 0.08
     started = run("rl train --init clone --out run --total-timesteps 1 --set num_envs=64 --json")

@@ -1,6 +1,5 @@
 """Siphon's calls, each with a deadline and a checked reply. pysiphon's own client has neither."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -18,6 +17,7 @@ messages: Any = siphon_service_pb2  # generated, and so untyped
 CALL_DEADLINE_S = 0.8
 INPUT_DEADLINE_S = 2  # The server takes a second to bring the game to the front.
 SLOW_DEADLINE_S = 15
+MAX_FLOAT = 1e7  # A larger one, or NaN, came through a stale pointer.
 STAND_IN_MARK = "Project Ranni stand-in"  # in its status, so that its episodes say `simulated`
 _CHANNEL_OPTIONS = [
     ("grpc.max_receive_message_length", 100 * 2**20),
@@ -114,7 +114,8 @@ class Link:
         field = reply.WhichOneof("value")
         if not reply.success or field in (None, "array_value"):
             return None
-        return value if math.isfinite(value := getattr(reply, field)) else None
+        value = getattr(reply, field)
+        return value if field != "float_value" or abs(value) < MAX_FLOAT else None
 
     def read_all(
         self, names: Iterable[str], deadline_s: float = CALL_DEADLINE_S

@@ -130,7 +130,7 @@ def evaluate_clone(
     agrees = (clone.keys_down(unseen, steps) == held).all(axis=1)
     listed += [
         ("all keys right", weighted_mean(agrees), float((guess == held).all(axis=1).mean()), label)
-        for guess, label in ((late, "repeat-last"), (False, "never-press"))
+        for guess, label in ((late, "repeat-last"), (np.zeros_like(held), "never-press"))
     ]
     return Report.of(unseen, measure_all(listed, episode_numbers(steps), seed))
 

@@ -47,6 +47,10 @@ class ClonedRun(Run):
         return True
 
     @property
+    def learned_in_its_twin(self) -> bool:
+        return False
+
+    @property
     def frame_size(self) -> tuple[int, int] | None:
         return self.clone.card.config.frame_size if self.clone.card.config.uses_frames else None
 

@@ -15,7 +15,7 @@ from ranni_rl.run import Run
 
 class LiveBossEnvironment:
     can_wait = False  # The boss would not.
-    event_names = ("hits", "presses", "exits", "blows", "deaths")
+    event_names: tuple[str, ...] = ("hits", "presses", "exits", "blows", "deaths")
 
     def __init__(self, run: Run, recorder: Recorder) -> None:
         self._run, self._recorder, self._config = run, recorder, run.card.config

@@ -60,9 +60,7 @@ def calibrate(game: Game, twin: Twin) -> Timing:
 
 def _tell(timing: Timing, twin: Twin, wanted_shift_steps: float) -> None:
     step_hz, shift_steps, moves, delay_s, expected_s = timing
-    note(
-        f"Playing at {step_hz:g} steps a second, by {moves} attacks. The data says {twin.step_hz:g}."
-    )
+    note(f"{moves} attacks give {step_hz:g} steps a second. The data says {twin.step_hz:g}.")
     if delay_s is not None:
         note(
             f"A roll shows {delay_s:.2f} s after its key comes up, and {expected_s:.2f} s in the "

@@ -62,9 +62,7 @@ def serve(
             seed=seed,
         ) as game,
     ):
-        note(
-            f"The stand-in is listening on {game.host}. It is the twin, not the game. Ctrl-C stops it."
-        )
+        note(f"The stand-in is listening on {game.host}. It is the twin, not the game.")
         while True:
             threading.Event().wait(1)
 

@@ -107,10 +107,8 @@ class Follower:
         self._memory, output = self._act(self._memory, scene_of(sample, keys), *more)
         return jax.tree.map(np.asarray, output)
 
-    def compile(self, *more: Any) -> Any:
+    def compile(self, *more: Any) -> None:
+        nothing = Sample(0, 0, {}, None, None, None, False, None)
         for _ in range(2):  # The blank memory's types may be weaker than a later one's.
-            output = self.see(
-                Sample(0, 0, {}, None, None, None, False, None), np.zeros(len(KEYS), bool), *more
-            )
+            self.see(nothing, np.zeros(len(KEYS), bool), *more)
         self.restart()
-        return output

@@ -263,7 +263,7 @@ class Service:
             )
             view = View(
                 stage=world.stage,
-                boss_anim_id=read["NpcAnimId"],
+                boss_anim_id=int(read["NpcAnimId"]),
                 move_s=world.move_s,
                 distance=math.hypot(*offset),
                 bearing=read.get("HeroAngle", 0),

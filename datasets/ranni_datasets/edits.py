@@ -21,7 +21,8 @@ def merge(sources: Sequence[str | Revision], dataset: str, workspace: Workspace 
             if revision.store.root != store.root:
                 raise RanniError(f"{revision} is in another workspace. Push it and pull it here.")
             shards = union(store, shards, revision.manifest.shards)
-        return commit(store, name, shards, f"Merge {', '.join(map(str, revisions))}")
+        tables = [revision.manifest.tables for revision in revisions]
+        return commit(store, name, shards, f"Merge {', '.join(map(str, revisions))}", tables)
 
 
 def union(store: Store, first: Sequence[Shard], second: Sequence[Shard]) -> list[Shard]:
@@ -47,4 +48,5 @@ def filter_episodes(
                 f"Filter {name}@latest, or give --into a new name."
             )
         shards = without_episodes(store, source.manifest.shards, unwanted)
-        return commit(store, name, shards, f"Keep from {source} where {condition}")
+        message = f"Keep from {source} where {condition}"
+        return commit(store, name, shards, message, [source.manifest.tables])

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
@@ -11,15 +12,17 @@ from ranni_datasets.files import Document
 
 FORMAT_VERSION = 1
 SHORT_ID_LENGTH = 12
+EXTRA_NAME_PATTERN = r"^[a-z][a-z0-9_]{0,39}$"
 
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 TableName = Literal["episodes", "steps"]
+ExtraName = Annotated[str, Field(pattern=EXTRA_NAME_PATTERN)]
 
 
 class StoredFile(Document):
     """A file whose name is its hash, so no manifest can point outside the store."""
 
-    path: Annotated[str, Field(pattern=r"^(episodes|steps|media)/[0-9a-f]{64}\.[a-z0-9]{1,8}$")]
+    path: Annotated[str, Field(pattern=r"^(episodes|steps|media|tables)/[0-9a-f]{64}\.[a-z0-9]{1,8}$")]
     bytes: NonNegativeInt
 
     @property
@@ -37,12 +40,19 @@ class Shard(Document):
     step_count: NonNegativeInt
 
 
+ExtraTables = Mapping[str, Sequence[StoredFile]]
+
+
 class Manifest(Document):
     format_version: int = FORMAT_VERSION
     parent: Sha256 | None
     message: str
     created: datetime = Field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
     shards: tuple[Shard, ...]
+    # Rows that belong to no episode, such as a result for every game of a tournament.
+    tables: dict[ExtraName, Annotated[tuple[StoredFile, ...], Field(min_length=1)]] = Field(
+        default={}, exclude_if=lambda tables: not tables
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -65,6 +75,5 @@ class Manifest(Document):
 
     @property
     def files(self) -> list[StoredFile]:
-        return [
-            file for shard in self.shards for file in (shard.episodes, shard.steps, *shard.media)
-        ]
+        groups = [(shard.episodes, shard.steps, *shard.media) for shard in self.shards]
+        return [file for group in (*groups, *self.tables.values()) for file in group]

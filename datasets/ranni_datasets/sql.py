@@ -20,7 +20,7 @@ DERIVED_TABLES = ("runs", "rolls", "strikes", "vocabulary", "sequences", "window
 
 
 class Database:
-    """`episodes` and `steps` are the first dataset's. With several, each also has `NAME.steps`.
+    """The bare tables are the first dataset's. With several, each also has `NAME.steps`.
 
     `ALIAS=NAME@REV` gives a dataset another name, so that two revisions can be joined.
     """
@@ -29,11 +29,12 @@ class Database:
         self._revisions = _by_alias(datasets, workspace)
         self.connection = duckdb.connect(config={"autoinstall_known_extensions": False})
         for place, (alias, revision) in enumerate(self._revisions.items()):
-            for table in TABLES:
+            tables = extra_tables(revision) | {table: revision.paths(table) for table in TABLES}
+            for table, paths in tables.items():
                 if place == 0:
-                    self._add_view("main", table, revision.paths(table))
+                    self._add_view("main", table, paths)
                 if len(self._revisions) > 1:
-                    self._add_view(alias, table, revision.paths(table))
+                    self._add_view(alias, table, paths)
 
     def execute(self, sql: str) -> duckdb.DuckDBPyRelation | None:
         """Run every statement, and return the last one's rows if it has any."""
@@ -76,9 +77,17 @@ class Database:
         files = ", ".join(_literal(glob.escape(str(path))) for path in paths)
         self.connection.execute(
             f"create schema if not exists {quoted(schema)}; "
-            f"create or replace view memory.{quoted(schema)}.{table} as "
-            f"from read_parquet([{files}], hive_partitioning = false)"
+            f"create or replace view memory.{quoted(schema)}.{quoted(table)} as "
+            f"from read_parquet([{files}], hive_partitioning = false, union_by_name = {table not in TABLES})"
         )
+
+
+def extra_tables(revision: Revision) -> dict[str, list[Path]]:
+    """The Parquet files of each table that the revision has besides `episodes` and `steps`."""
+    return {
+        table: [revision.store.verified_path(file) for file in files]
+        for table, files in revision.manifest.tables.items()
+    }
 
 
 def _by_alias(datasets: Datasets, workspace: Workspace) -> dict[str, Revision]:

@@ -1,15 +1,20 @@
 """The one way in: episodes are added to a dataset as a new revision, all of them or none."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, get_args
+
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from ranni_datasets.catalog import split_reference
 from ranni_datasets.episode import Episode
 from ranni_datasets.errors import RanniError
+from ranni_datasets.files import scratch_file
 from ranni_datasets.housekeeping import pack_if_crowded
-from ranni_datasets.manifest import Manifest, Shard
+from ranni_datasets.manifest import EXTRA_NAME_PATTERN, ExtraTables, Manifest, Shard, StoredFile, TableName
 from ranni_datasets.revision import Revision
 from ranni_datasets.shards import compact, episode_ids, read_table, without_episodes, write_shards
 from ranni_datasets.store import Store, Workspace
@@ -23,6 +28,7 @@ def add_episodes(
     *,
     message: str,
     replace: bool = False,
+    rows: Mapping[str, pa.Table] | None = None,
     workspace: Workspace = None,
 ) -> Revision:
     """Add episodes on top of the dataset's latest revision. No pin moves.
@@ -30,14 +36,16 @@ def add_episodes(
     An episode that is already there is skipped, unless it now states another step rate, press
     probability, boss, licence or key binding: then it replaces the old one, as it always does
     with `replace`.
-    With nothing new, no revision is made.
+    `rows` are appended to the extra tables that they name. With nothing new, no revision is made.
     """
     store, name = Store(workspace), writable_name(dataset)
     with store.writing():
         shards = latest_shards(store, name)
         corrected: set[str] = set()
         added = write_shards(store, _new_episodes(store, shards, episodes, corrected, replace))
-        return commit(store, name, without_episodes(store, shards, corrected) + added, message)
+        tables = {table: [_write_rows(store, table, x)] for table, x in (rows or {}).items()}
+        kept = without_episodes(store, shards, corrected)
+        return commit(store, name, kept + added, message, [tables])
 
 
 def writable_name(dataset: str) -> str:
@@ -52,17 +60,44 @@ def latest_shards(store: Store, name: str) -> tuple[Shard, ...]:
     return store.manifest(name, latest).shards if latest else ()
 
 
-def commit(store: Store, name: str, shards: Sequence[Shard], message: str) -> Revision:
-    """Make `shards` the latest revision, unless they already are. Needs the write lock."""
+def commit(
+    store: Store, name: str, shards: Sequence[Shard], message: str, more: Sequence[ExtraTables] = ()
+) -> Revision:
+    """Make `shards` the latest revision, unless they already are. Needs the write lock.
+
+    The dataset keeps its extra tables, and gains the files in `more` that it lacks.
+    """
     if not shards:
         raise RanniError(f"That would leave '{name}' with no episodes, so nothing was written.")
     latest = store.refs(name).latest
-    if latest is None or set(shards) != set(latest_shards(store, name)):
-        manifest = Manifest(parent=latest, message=message, shards=tuple(compact(store, shards)))
+    held = store.manifest(name, latest).tables if latest else {}
+    tables = _all_files([held, *more])
+    if latest is None or set(shards) != set(latest_shards(store, name)) or tables != held:
+        compacted = tuple(compact(store, shards))
+        manifest = Manifest(parent=latest, message=message, shards=compacted, tables=tables)
         store.commit(name, manifest)
         latest = manifest.id
         pack_if_crowded(store, name)
     return Revision.at(store, name, latest)
+
+
+def _write_rows(store: Store, table: str, rows: pa.Table) -> StoredFile:
+    if table in get_args(TableName) or not re.fullmatch(EXTRA_NAME_PATTERN, table):
+        raise RanniError(
+            f"An extra table cannot be called {table!r}. Use a new name of up to 40 lower-case "
+            "letters, digits and underscores."
+        )
+    with scratch_file(store.objects) as scratch:
+        pq.write_table(rows, scratch, compression="zstd", store_schema=False)
+        return store.adopt(scratch, "tables", ".parquet")
+
+
+def _all_files(sources: Sequence[ExtraTables]) -> dict[str, tuple[StoredFile, ...]]:
+    return {
+        table: tuple(dict.fromkeys(file for one in sources for file in one.get(table, ())))
+        for source in sources
+        for table in source
+    }
 
 
 def _new_episodes(

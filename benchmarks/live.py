@@ -15,15 +15,22 @@ import numpy as np
 from pysiphon import SiphonClient
 from scipy.stats import chi2
 
+from ranni_datasets import open_dataset
 from ranni_datasets.console import print_table, with_interval
+from ranni_datasets.selection import all_episodes
 from ranni_ingest import Setup, record
 from ranni_ingest.siphon.game import Game, Rules
 from ranni_ingest.siphon.recorder import Choice, Played, Recorder
 from ranni_ingest.siphon.settings import PRESETS
 from ranni_models.cli import start_jax
 from ranni_models.scene import KEYS
-from ranni_rl import Run, play, train
+from ranni_models.twin.fit_abilities import with_measured_abilities
+from ranni_models.twin.tables import SHIPPED_TWIN, Twin
+from ranni_rl import EldenRingEnv, Run, play, train
 from ranni_rl.live.scenes import Follower, choice_of
+
+sys.path.append(str(Path(__file__).parent.parent / "tests"))
+from bouts import KNOWN, drill, with_abilities
 
 UPSTREAM_READS = [
     *("HeroHp", "HeroMaxHp", "NpcHp", "NpcMaxHp", "HeroAnimId", "NpcAnimId"),
@@ -145,9 +152,24 @@ def skill(folder: Path, times: int, episodes: int) -> Run:
     return run
 
 
+def abilities(folder: Path, times: int) -> None:
+    """Drill a hero whose abilities are known, and unlike the assumed ones, and measure them."""
+    shipped = Twin.load(SHIPPED_TWIN)
+    with_abilities(shipped, KNOWN).save(folder / "known")
+    with served(f"--speed {times} --twin {folder / 'known'}", folder) as setup:
+        env = EldenRingEnv(setup, actions="move", attacks=True, dataset="drill", max_steps=7000)
+        with closing(env):
+            _, info = env.reset(options={"fresh": False})
+            while not info["outcome"]:
+                *_, info = env.step(np.array(drill(info["step"]), np.int8))
+    fitted = with_measured_abilities(shipped, all_episodes(open_dataset("drill", folder)))
+    rows = [(name, KNOWN.get(name), *rest) for name, *rest in fitted.abilities.rows()]
+    print_table(("ability", "true", *fitted.abilities.columns[1:]), rows, "From the stand-in")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["skill", "speed", "memory"])
+    parser.add_argument("parts", nargs="*", default=["skill", "speed", "abilities", "memory"])
     parser.add_argument("--times", type=int, default=8, help="real time, for skill")
     parser.add_argument("--episodes", type=int, default=14, help="of random play, for skill")
     parser.add_argument("--run", help="a dodge run for speed, if skill is left out")
@@ -159,6 +181,8 @@ def main() -> None:
             run = skill(folder, options.times, options.episodes)
         if "speed" in options.parts:
             speed(Run.open(run), folder)
+        if "abilities" in options.parts:
+            abilities(folder, options.times)
         if "memory" in options.parts:
             memory(100_000, folder)
 

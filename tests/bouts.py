@@ -1,10 +1,12 @@
 """Recordings of whole fights, straight from the twin, with or without the stand-in's picture."""
 
+from dataclasses import replace
 from functools import partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import polars as pl
 
 from ranni_datasets import build_episode
 from ranni_datasets.profile import Character
@@ -16,6 +18,24 @@ from ranni_models.twin.bout_play import play_bouts
 from ranni_rl.stand_in.picture import View, draw
 
 RECORDED = Character(hp=2100, stamina=170)
+KNOWN = {
+    "run_speed": 3.0,
+    "sprint_speed": 7.0,
+    "roll_distance": 5.0,
+    "roll_stamina": 20,
+    "stamina_per_s": 27,
+    "stamina_pause_s": 0.6,
+    "attack_stamina": 30,
+    "attack_windup_s": 0.22,
+    "attack_reach": 2.0,
+    "attack_damage": 120,
+    "phase2_damage_factor": 1.5,
+}
+
+
+def with_abilities(twin, values):
+    true = pl.col("name").replace_strict(values, default=pl.col("low"), return_dtype=pl.Float64)
+    return replace(twin, abilities=twin.abilities.with_columns(low=true, high=true))
 
 
 def drill(step):

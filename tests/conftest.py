@@ -1,6 +1,7 @@
 import os
 import shutil
 import tempfile
+from dataclasses import replace
 
 import pytest
 from hub_stand_in import Hub
@@ -37,6 +38,14 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file stays on one worker, and so do files that share a slow fixture."""
+    partners = {"test_shapers": "test_neural", "test_playing": "test_training"}
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(partners.get(item.path.stem, item.path.stem)))
 
 
 def pytest_unconfigure():
@@ -128,3 +137,18 @@ def dodge_run(simulated, tmp_path_factory):
     from ranni_rl import train
 
     return train(simulated, tmp_path_factory.mktemp("runs") / "<b>first", SMALL_RUN)
+
+
+@pytest.fixture
+def quick_twin(shipped_twin, monkeypatch):
+    """For tests of what comes after the fit: runs take the shipped tables for their episodes."""
+    from ranni_models.provenance import Provenance
+    from ranni_models.twin.fit import training_episodes
+
+    def twin(revision, test_fold, **_):
+        provenance = Provenance.of(training_episodes(revision, test_fold, None), test_fold)
+        return replace(
+            shipped_twin, card=shipped_twin.card.model_copy(update={"provenance": provenance})
+        )
+
+    monkeypatch.setattr("ranni_rl.boss.preparation.train_twin", twin)

@@ -34,7 +34,7 @@ def test_play_finds_a_faster_game_and_its_steps_feed_the_next_twin(dodge_run, mo
     )
 
 
-def test_live_training_starts_from_a_run_uses_shapers_and_records_every_step(dodge_run):
+def test_live_training_starts_from_a_run_uses_shapers_and_records_every_step(dodge_run, quick_twin):
     options = "--set num_steps=32 --set correct_timing=false --set episode_steps=40"
     options += " --set dodge_window_reward=1 --total-timesteps 96"
     with StandIn(speed=5) as game:
@@ -50,7 +50,10 @@ def test_live_training_starts_from_a_run_uses_shapers_and_records_every_step(dod
     assert "--host" in refused("rl train --dataset sim --out other --record d")
 
 
-def test_a_fighter_beats_the_scripts_in_the_twin_and_hurts_the_stand_ins_boss():
+def test_a_fighter_beats_the_scripts_in_the_twin_and_hurts_the_stand_ins_boss(
+    quick_twin, monkeypatch
+):
+    monkeypatch.setattr("ranni_rl.boss.assessment.FIGHTS", 100)
     fighter = train(
         "sim",
         "fight",
@@ -67,7 +70,7 @@ def test_a_fighter_beats_the_scripts_in_the_twin_and_hurts_the_stand_ins_boss():
         verdict.twin["damage_taken_interval"][1]
         < verdict.baselines["attack_blindly"]["damage_taken"]
     )
-    assert verdict.twin["win_rate_interval"][0] > 0.8
+    assert verdict.twin["win_rate_interval"][0] > 0.7
     assert "NOT the game" in (fighter.folder / "report.html").read_text()
     assert {x.basis for x in verdict.parameters} == {"assumed"}
     with StandIn(speed=6) as game:

@@ -1,13 +1,10 @@
 """The whole fight's rules, and measuring its abilities."""
 
-from dataclasses import replace
-
 import jax
 import jax.numpy as jnp
 import numpy as np
-import polars as pl
 import pytest
-from bouts import DRILL, RECORDED, episodes_of, played
+from bouts import DRILL, KNOWN, RECORDED, episodes_of, played, with_abilities
 
 from ranni_datasets import add_episodes
 from ranni_datasets.selection import all_episodes
@@ -17,20 +14,6 @@ from ranni_models.twin.bout import Abilities, bout_rules, start_bout, step_bout
 from ranni_models.twin.fight import Draws, start_fight, step_fight
 from ranni_models.twin.fit_abilities import with_measured_abilities
 from ranni_models.twin.pace import MoveLengths, TimedMove
-
-KNOWN = {
-    "run_speed": 3.0,
-    "sprint_speed": 7.0,
-    "roll_distance": 5.0,
-    "roll_stamina": 20,
-    "stamina_per_s": 27,
-    "stamina_pause_s": 0.6,
-    "attack_stamina": 30,
-    "attack_windup_s": 0.22,
-    "attack_reach": 2.0,
-    "attack_damage": 150,
-    "phase2_damage_factor": 1.5,
-}
 
 
 def test_with_forward_held_it_is_the_dodge_twin_step_for_step(shipped_twin):
@@ -67,8 +50,7 @@ def test_limiting_each_strikes_range_leaves_the_hit_rate_with_forward_held(shipp
 
 
 def test_abilities_far_from_the_assumed_ones_are_recovered_from_recordings(shipped_twin):
-    true = pl.col("name").replace_strict(KNOWN, default=pl.col("low"), return_dtype=pl.Float64)
-    game = replace(shipped_twin, abilities=shipped_twin.abilities.with_columns(low=true, high=true))
+    game = with_abilities(shipped_twin, KNOWN)
     revision = add_episodes("d", episodes_of(played(game, DRILL, 8, 4096)), message="")
     fitted = with_measured_abilities(shipped_twin, all_episodes(revision))
     measured = dict(fitted.abilities.filter(basis="measured").select("name", "low").iter_rows())

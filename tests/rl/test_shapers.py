@@ -1,5 +1,6 @@
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import jax
 import jax.numpy as jnp
@@ -36,16 +37,14 @@ def rollouts(shipped_twin, windows):
 
     @jax.jit
     def play(cues, quiet_steps):
-        def forward(observation):
+        def step(weights, observation, carry, first):
             rested = ~((recent_presses(observation) > 0) & (jnp.arange(12) < quiet_steps)).any(-1)
-            return jnp.where(cues[observation.tokens[:, 0]] & rested, 50.0, -50.0)[
-                :, None
-            ], jnp.zeros(ENVIRONMENTS)
+            logits = jnp.where(cues[observation.tokens[:, 0]] & rested, 50.0, -50.0)
+            return logits[:, None], jnp.zeros(ENVIRONMENTS), carry
 
-        key = jax.random.key(0)
-        return collect(
-            env, forward, start_players(env, key, ENVIRONMENTS), key, 512, jnp.float32(1)
-        )[1]
+        key, script = jax.random.key(0), SimpleNamespace(step=step, blank_carry=lambda _: ())
+        players = start_players(env, script, key, ENVIRONMENTS)
+        return collect(env, script, None, players, key, 512, jnp.float32(1))[1]
 
     always = np.ones_like(best)
     cheats = {

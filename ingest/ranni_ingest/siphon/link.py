@@ -120,7 +120,7 @@ class Link:
     def read_all(
         self, names: Iterable[str], deadline_s: float = CALL_DEADLINE_S
     ) -> dict[str, float]:
-        """In order, leaving out those that fail. The server's one mutex makes futures no quicker."""
+        """In order, leaving out those that fail. Under the server's mutex, futures gain nothing."""
         return {name: x for name in names if (x := self.read(name, deadline_s)) is not None}
 
     def write(self, name: str, value: float) -> None:

@@ -102,6 +102,7 @@ def test_undertales_terms_and_a_tracker_that_fails(workspace):
         assert paid(exp=30, hp=15, fight=5, max_hp=24, room=4) == 3 - 5 + 0.5 + 4
         assert paid(exp=30, hp=None, room=5) == 10
         assert paid(exp=40, hp=1, room=4) == 1
+        assert paid(exp=np.nan, room=np.nan) == 0
         assert ask(host, b"RESET") == b"OK" and paid(exp=0, room=4) == 10
         file.write_text('{"health": 3}')
         assert ask(host, b"GET") == b"ERR"

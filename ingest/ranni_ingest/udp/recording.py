@@ -39,8 +39,8 @@ class EpisodeRecorder:
     """Call `see` with each frame, and `add` with each step. `finish` hands back the journal."""
 
     def __init__(self, journal: Journal, shape: tuple[int, ...], crf: int = 0) -> None:
-        self._journal, self._started_s = journal, perf_counter()
-        self._seen_s = 0.0
+        self._journal = journal
+        self._started_s = self._seen_s = 0.0
         self._codec: Any = av.CodecContext.create("libx264rgb", "w")
         self._codec.height, self._codec.width = shape[:2]
         self._codec.pix_fmt, self._codec.time_base = "rgb24", Fraction(1, MAX_VIDEO_FPS)
@@ -50,8 +50,8 @@ class EpisodeRecorder:
         self._waiting: deque[Future] = deque()
 
     def see(self, frame: np.ndarray) -> None:
-        self._started_s = self._started_s if self._frames else perf_counter()
-        self._seen_s = perf_counter() - self._started_s if self._frames else 0
+        self._seen_s = perf_counter()
+        self._started_s = self._started_s or self._seen_s
         self._waiting.append(self._encoder.submit(self._encode, frame, self._frames))
         self._frames += 1
         while self._waiting and (
@@ -61,7 +61,11 @@ class EpisodeRecorder:
 
     def add(self, action: int, acknowledged: bool, **numbers: float | None) -> None:
         """The action taken on the last frame seen, and what followed it."""
-        row = {"time_s": self._seen_s, "action": action, "acknowledged": acknowledged}
+        row = {
+            "time_s": self._seen_s - self._started_s,
+            "action": action,
+            "acknowledged": acknowledged,
+        }
         self._journal.append(row | numbers)
 
     def finish(self) -> Journal:
@@ -80,7 +84,7 @@ def journal_episode(journal: Journal) -> Episode | None:
     if len(lines) < 2:
         return None
     columns = {name: np.array([line.get(name) for line in lines], float) for name in NUMBERS}
-    step_hz = min(1 / max(float(np.median(np.diff(columns["time_s"]))), 1e-9), MAX_STEP_HZ)
+    step_hz = min((len(lines) - 1) / max(lines[-1]["time_s"], 1e-9), MAX_STEP_HZ)
     fps = Fraction(min(max(round(step_hz), 1), MAX_VIDEO_FPS))
     steps, frames = np.arange(len(lines)), min(_whole_frames(journal.folder / FRAMES), len(lines))
     columns["video_time_s"] = np.where(steps < frames, steps / float(fps), np.nan)

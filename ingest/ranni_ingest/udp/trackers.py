@@ -3,6 +3,7 @@
 import math
 import pkgutil
 from collections.abc import Callable, Mapping
+from numbers import Real
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
@@ -23,7 +24,7 @@ class Tracker(Protocol):
 
 
 class ReadingsTracker:
-    """Pays a game's terms on named readings. One that is None or absent skips its term."""
+    """Pays a game's terms on named readings. One that is None, NaN or absent skips its term."""
 
     def __init__(self, read: Readings, config: GameConfig) -> None:
         self._read, self._config = read, config
@@ -35,11 +36,10 @@ class ReadingsTracker:
 
     def reward(self) -> float:
         readings, config = self._read(), self._config
-        known = {name: value for name, value in readings.items() if value is not None}
+        known = {name: value for name, value in readings.items() if _is_known(value)}
         if (terms := {*config.changes, *config.novelties}) and not terms & {*readings}:
             raise RanniError(f"The readings have none of {', '.join(sorted(terms))}. Check --game.")
-        now = {name: float(known[name]) for name in config.changes if name in known}
-        now = {name: value for name, value in now.items() if math.isfinite(value)}
+        now = {name: _number(name, known[name]) for name in config.changes if name in known}
         new = {(name, known[name]) for name in config.novelties if name in known} - self._seen
         reward = sum(
             config.changes[name] * (x - self._last.get(name, x)) for name, x in now.items()
@@ -48,6 +48,17 @@ class ReadingsTracker:
         self._last = now
         self._seen |= new
         return reward + sum(config.novelties[name] for name, _ in new)
+
+
+def _is_known(value: Any) -> bool:
+    return math.isfinite(value) if isinstance(value, Real) else value is not None
+
+
+def _number(name: str, value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError) as error:
+        raise RanniError(f"The reading {name} is {value!r:.40}. Give a number, or null.") from error
 
 
 def file_readings(path: Path) -> Readings:

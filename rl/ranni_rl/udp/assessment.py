@@ -3,8 +3,11 @@
 import numpy as np
 
 from ranni_datasets.console import print_table, with_interval
+from ranni_datasets.errors import RanniError
 from ranni_datasets.files import Document
+from ranni_datasets.page import Section, Table
 from ranni_models.measures import MEASURE_HEADER, Measure, measure_all, weighted_mean
+from ranni_rl.report import write_report
 from ranni_rl.run import Run
 from ranni_rl.udp.play import play_udp
 
@@ -16,22 +19,31 @@ class UdpAssessment(Document):
     basis: str
     measures: tuple[Measure, ...]
 
-    def print(self) -> None:
-        rows = [
+    def rows(self) -> list[tuple[str, ...]]:
+        return [
             (x.name, with_interval(x.value, x.interval, 2), f"{x.baseline:.2f}", x.baseline_name)
             for x in self.measures
         ]
-        print_table(MEASURE_HEADER, rows, self.basis)
+
+    def print(self) -> None:
+        print_table(MEASURE_HEADER, self.rows(), self.basis)
 
 
 def assess(run: Run, seed: int) -> UdpAssessment:
-    return _in_the_bundled_game(run, seed) if run.card.config.udp_demo else _in_training(run, seed)
+    found = (_in_the_bundled_game if run.card.config.udp_demo else _in_training)(run, seed)
+    write_report(run, [Section("Verdict", [found.basis], Table(MEASURE_HEADER, found.rows()))])
+    return found
 
 
 def _in_the_bundled_game(run: Run, seed: int) -> UdpAssessment:
     config = run.card.config
     steps = EPISODES * config.episode_steps
-    unpaced = {"udp_step_hz": None, "extrinsic_weight": 1, "foresight_model": None}
+    unpaced = {
+        "udp_step_hz": None,
+        "udp_pause_key": None,
+        "extrinsic_weight": 1,
+        "foresight_model": None,
+    }
     ours = play_udp(run, unpaced, steps=steps, seed=seed).episodes
     random = play_udp(None, config.model_dump() | unpaced, steps=steps, seed=seed).episodes
     columns = {
@@ -43,7 +55,8 @@ def _in_the_bundled_game(run: Run, seed: int) -> UdpAssessment:
 
 
 def _in_training(run: Run, seed: int) -> UdpAssessment:
-    metrics = run.metrics()
+    if not (metrics := run.metrics()):
+        raise RanniError(f"{run.folder} has played no rollout. `rl train --out {run.folder}` does.")
     count = max(round(TRAINING_SHARE * len(metrics)), 1)
     columns = {
         name: [

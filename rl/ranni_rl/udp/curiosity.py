@@ -30,8 +30,10 @@ class Curious(gymnasium.Wrapper[np.ndarray, Any, np.ndarray, Any]):
         self._settings = settings = settings or UdpSettings()
         self._encoder = encoder or FrameEncoder(settings.encoder, settings.image_size)
         self._model = Foresight.load(settings.foresight_model) if settings.foresight_model else None
+        blank = self._encoder(np.zeros((1, 1, 3), np.uint8))  # A game would not wait for compiling.
         if self._model:
             self._model.require_encoder(self._encoder)
+            self._model.advance(None, blank)
         self._worker = ThreadPoolExecutor(1)
         self.observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (self._encoder.width,))
 

@@ -3,8 +3,10 @@
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 
+import gymnasium
 import numpy as np
 
 from ranni_datasets.catalog import check_name
@@ -27,9 +29,10 @@ from ranni_rl.heads import OneOf
 from ranni_rl.tasks import Connection
 from ranni_rl.udp.curiosity import Curious
 from ranni_rl.udp.features import Moments
-from ranni_rl.udp.pause import Pause
+from ranni_rl.udp.pause import Pause, pausing
 
 RANDOM, TRAINING, TRAINED = "random", "training", "trained"  # who plays
+TERMS = ("reward", "e3b_bonus", "model_bonus")  # unweighted, as `steps` names them
 
 
 class UdpGame:
@@ -42,14 +45,14 @@ class UdpGame:
         connection: Connection,
         policy: str,
         bundled: rooms.Rooms | None,
+        pause: Pause,
     ) -> None:
         self._env, self._config, self._connection = env, config, connection
-        self._policy, self._bundled = policy, bundled
+        self._policy, self._bundled, self._pause = policy, bundled, pause
         self.head, self.token_count = OneOf(len(config.udp_keys)), len(config.udp_keys) + 1
-        self.moments = Moments.blank((env.observation_space.shape or ())[0])
+        self.moments = Moments.blank(gymnasium.spaces.flatdim(env.observation_space))
         self.blank_observation = self.moments.observation(self.moments.mean, None)
         self.event_names = ["extrinsic", "e3b", "model", "missing"] + ["new_rooms"] * bool(bundled)
-        self.pause: Pause | None = None
         self.revision: Revision | None = None  # the last that was recorded into
         self.last_info: dict[str, Any] = {}
         self._recorder: EpisodeRecorder | None = None
@@ -59,8 +62,7 @@ class UdpGame:
     def reset(self) -> Observation:
         with self._open_turn():
             self.rest()
-            if self.pause:
-                self.pause.wait(self._closed)
+            self._pause.wait(self._closed)
             embedding, info = self._env.reset()
             if self._connection.record:
                 journal = Journal.create(self._header(), self._connection.workspace)
@@ -82,13 +84,11 @@ class UdpGame:
                 events["new_rooms"] = self._rooms_visited() - rooms_before
             if self._recorder:
                 odds = np.exp(logits.astype(float) - logits.max())
-                numbers = {name: info[name] for name in ("reward", "e3b_bonus", "model_bonus")}
+                numbers = {name: info[name] for name in TERMS}
                 chance = odds[action] / odds.sum()
                 self._recorder.add(int(action), info["acknowledged"], action_prob=chance, **numbers)
-            ended = truncated or bool(self.pause and self.pause.is_on)
-            return self._observe(embedding, info, int(action)), Outcome(
-                reward, False, ended, events
-            )
+            outcome = Outcome(reward, False, truncated or self._pause.is_on, events)
+            return self._observe(embedding, info, int(action)), outcome
 
     def rest(self) -> None:
         """The server lets go of keys by itself, so only the recording needs finishing."""
@@ -133,19 +133,19 @@ class UdpGame:
 
 
 @contextmanager
-def open_game(config: TrainConfig, connection: Connection, policy: str) -> Iterator[UdpGame]:
+def open_game(
+    config: TrainConfig, connection: Connection, policy: str, run_folder: Path | None = None
+) -> Iterator[UdpGame]:
     """`connection.setup` may be a function that gives frames, in place of `udp_frames`."""
-    _check(config, connection)
-    if connection.record:
-        recover(connection.workspace)
+    _prepare(config, connection)
     encoder = FrameEncoder(config.encoder, config.image_size)
     with ExitStack() as stack:
-        bundled = rooms.Rooms() if config.udp_demo else None
+        host, frames = connection.host or DEFAULT_HOST, connection.setup or config.udp_frames
+        if bundled := rooms.Rooms() if config.udp_demo else None:
+            host, frames = stack.enter_context(rooms.serve_rooms(bundled)), bundled.frame
         env = UdpEnv(
-            stack.enter_context(rooms.serve_rooms(bundled))
-            if bundled
-            else connection.host or DEFAULT_HOST,
-            bundled.frame if bundled else connection.setup or config.udp_frames,
+            host,
+            frames,
             reward_port=config.udp_reward_port,
             keys=config.udp_keys,
             episode_steps=config.episode_steps,
@@ -153,12 +153,14 @@ def open_game(config: TrainConfig, connection: Connection, policy: str) -> Itera
             timeout_s=config.udp_timeout_s,
         )
         stack.callback(env.close)
-        game = UdpGame(Curious(env, config, encoder), config, connection, policy, bundled)
+        curious = Curious(env, config, encoder)
+        pause = stack.enter_context(pausing(run_folder, config.udp_pause_key))
+        game = UdpGame(curious, config, connection, policy, bundled, pause)
         stack.callback(game.close)
         yield game
 
 
-def _check(config: TrainConfig, connection: Connection) -> None:
+def _prepare(config: TrainConfig, connection: Connection) -> None:
     if connection.setup is not None and not callable(connection.setup):
         raise RanniError("Siphon's options are for Elden Ring. Leave them out of the udp task.")
     elsewhere = connection.host or connection.setup or config.udp_reward_port
@@ -169,3 +171,4 @@ def _check(config: TrainConfig, connection: Connection) -> None:
     if connection.record:
         writable_name(connection.record)
         check_name(config.udp_game, "game")
+        recover(connection.workspace)

@@ -1,17 +1,21 @@
-"""Pausing a run from outside it. It is paused while its folder holds a file of that name."""
+"""Pausing play from outside it. It is paused while its folder holds a file of that name."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from ranni_datasets.console import note
+from ranni_ingest.udp.keyboard import listen_for
 
 PAUSED = "paused"
 POLL_S = 0.05
 
 
 class Pause:
-    def __init__(self, folder: Path) -> None:
-        self._flag = folder / PAUSED
+    def __init__(self, folder: Path, cure: str = "") -> None:
+        self._flag, self._cure = folder / PAUSED, cure
 
     @property
     def is_on(self) -> bool:
@@ -23,14 +27,23 @@ class Pause:
         else:
             self._flag.unlink(missing_ok=True)
 
-    def toggle(self) -> None:
-        self.set(not self.is_on)
-
     def wait(self, stop: threading.Event) -> None:
         if not self.is_on:
             return
-        note(f"Paused. To go on, press udp_pause_key or run: rl resume {self._flag.parent}")
+        note(f"Paused. To go on, {self._cure}")
         while self.is_on:
             if stop.wait(POLL_S):
                 raise InterruptedError
         note("Playing.")
+
+
+@contextmanager
+def pausing(run_folder: Path | None, key: str | None) -> Iterator[Pause]:
+    """With a key, play starts paused, so that the game can be given the focus first."""
+    with ExitStack() as stack:
+        folder = run_folder or Path(stack.enter_context(TemporaryDirectory()))
+        pause = Pause(folder, f"press {key}." if key else f"run: rl resume {folder}")
+        if key:
+            stack.callback(listen_for(key, lambda: pause.set(not pause.is_on)))
+            pause.set(True)
+        yield pause

@@ -17,7 +17,7 @@ from ranni_rl.config import TrainConfig, with_settings
 from ranni_rl.network import ActorCritic
 from ranni_rl.run import Run, RunLike
 from ranni_rl.tasks import Connection
-from ranni_rl.udp.game import RANDOM, TRAINED, UdpGame, open_game
+from ranni_rl.udp.game import RANDOM, TERMS, TRAINED, UdpGame, open_game
 from ranni_rl.udp.run_files import MOMENTS, open_udp_run, self_contained
 
 Actor = Callable[[Observation, bool], np.ndarray]  # to logits, given whether an episode begins
@@ -78,8 +78,8 @@ def play_udp(
                 observation, outcome = game.step(action, logits, 1)
                 episodes[-1] = {name: x + outcome.events[name] for name, x in episodes[-1].items()}
                 ended, done = outcome.truncated, step + 1
-                terms = [game.last_info[name] for name in Step._fields[2:-1]]
-                on_step(Step(step, config.udp_keys[action].label, *terms, outcome.reward))
+                terms = {name: game.last_info[name] for name in TERMS}
+                on_step(Step(step, config.udp_keys[action].label, total=outcome.reward, **terms))
     return PlayedUdp(done, episodes, game.revision)
 
 

@@ -1,9 +1,8 @@
 """The udp task, as `rl train` and `rl eval` see it."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
-from ranni_ingest.udp.keyboard import listen_for
 from ranni_models.checkpoint import load_tree, save_tree
 from ranni_rl.live.learning import LivePpo
 from ranni_rl.ppo import Learner
@@ -11,7 +10,6 @@ from ranni_rl.run import Run
 from ranni_rl.tasks import Connection
 from ranni_rl.udp.assessment import assess as assess
 from ranni_rl.udp.game import TRAINING, UdpGame, open_game
-from ranni_rl.udp.pause import Pause
 from ranni_rl.udp.run_files import MOMENTS, self_contained
 
 
@@ -24,21 +22,16 @@ class _UdpPpo(LivePpo):
         """The scaling of observations is saved whenever the weights that depend on it are."""
         learner, metrics = super().iterate(learner)
         done = int(learner.iteration[0])
-        if done % self.config.save_freq == 0 or done == self.config.iterations:
+        if done % self._run.card.config.save_freq == 0 or done == self.config.iterations:
             save_tree(self._udp_game.moments, self._run.folder / MOMENTS)
         return learner, metrics
 
 
 @contextmanager
 def open_ppo(run: Run, connection: Connection) -> Iterator[LivePpo]:
-    config = self_contained(run)
-    with open_game(config, connection, TRAINING) as game, ExitStack() as stack:
+    with open_game(self_contained(run), connection, TRAINING, run.folder) as game:
         if (run.folder / MOMENTS).exists():
             game.moments = load_tree(game.moments, run.folder / MOMENTS)
-        game.pause = Pause(run.folder)
-        game.pause.set(config.udp_pause_key is not None)  # until the game has the focus
-        if config.udp_pause_key is not None:
-            stack.callback(listen_for(config.udp_pause_key, game.pause.toggle))
         yield _UdpPpo(game, run)
 
 

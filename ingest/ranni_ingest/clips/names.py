@@ -90,5 +90,7 @@ def _engine() -> Any:
             "Global.use_cls": False,
             "Global.log_level": "error",
             "EngineConfig.onnxruntime.intra_op_num_threads": 1,
+            # Without it, each reading fragments the heap by another 10 MB.
+            "EngineConfig.onnxruntime.enable_cpu_mem_arena": True,
         }
     )

@@ -2,10 +2,21 @@
 
 from typing import Any
 
-from ranni_datasets.files import Document
+from pydantic import Field
 
-DEFAULTS: dict[str, Any] = {}  # where the task's differ from PPO's
+from ranni_datasets.files import Document
+from ranni_rl.duel.rules import Rules, Side
+
+DEFAULTS: dict[str, Any] = {  # where the task's differ from PPO's
+    "total_timesteps": 8_000_000,
+    "learning_rate": 3e-3,
+    "gamma": 0.98,
+    "gae_lambda": 0.9,
+    "ent_coef": 0.005,
+    "initial_key_prob": 0.3,
+}
 
 
 class DuelSettings(Document):
-    pass
+    duel_side: Side = Field(default="tarnished", description="Who learns the duel")
+    duel_rules: Rules = Field(default=Rules(), description="Changes to the duel's rules")

@@ -1,0 +1,57 @@
+"""The settings of `rl evolve`."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from ranni_rl.duel.fitness import Fitness
+from ranni_rl.duel.rules import Grouped, Rules
+from ranni_rl.neat.config import Chance, NeatConfig
+
+MAX_GENERATION_TICKS = 2**28  # Their presses take 1 GiB.
+
+
+class EvolveConfig(Grouped):
+    seed: int = Field(default=0, ge=0, lt=2**31)
+    population: int = Field(default=300, ge=1, le=20_000)  # of each side
+    generations: int = Field(default=300, ge=1, le=100_000)  # in all, counting those done
+    opponents: int = Field(default=3, ge=1, le=256)  # from the other side's population
+    hall_opponents: int = Field(default=4, ge=0, le=256)  # from its past champions
+    novice_opponents: int = Field(default=5, ge=0, le=256)  # new, random networks
+    hall_size: int = Field(default=200, ge=1, le=1000)
+    epsilon: Chance = 0.0  # in the first generation, falling to 0 over epsilon_generations
+    epsilon_generations: int = Field(default=30, ge=1)
+    varied_starts: bool = True
+    keep_best: int = Field(default=5, ge=1, le=1_000_000)  # games of each side in each generation
+    keep_all: bool = False
+
+    rules: Rules = Rules()
+    fitness: Fitness = Fitness()
+    neat: NeatConfig = NeatConfig(
+        max_hidden=6,
+        max_links=80,
+        initial_link_prob=0.2,
+        initial_bias=-0.2,
+        max_bias=1,  # A larger one drifts until no link can sway its button.
+        perturb_prob=0.15,
+        perturb_scale=0.4,
+        replace_prob=0.005,
+        mix_prob=0.5,
+        add_link_prob=0.8,
+        delete_link_prob=0.6,
+        add_node_prob=0.03,
+        target_species=4,
+    )
+
+    @property
+    def panel_size(self) -> int:
+        return self.opponents + self.hall_opponents + self.novice_opponents
+
+    @model_validator(mode="after")
+    def _check_size(self) -> Self:
+        if 2 * self.population * self.panel_size * self.rules.max_ticks > MAX_GENERATION_TICKS:
+            raise ValueError(
+                f"a generation may have {MAX_GENERATION_TICKS:,} ticks. Lower population, "
+                "or the numbers of opponents"
+            )
+        return self

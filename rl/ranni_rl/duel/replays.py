@@ -1,0 +1,155 @@
+"""`rl replay`: choosing games, and the page that shows them."""
+
+import base64
+import re
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from jinja2 import ChoiceLoader, PackageLoader
+
+from ranni_datasets.console import note, progress
+from ranni_datasets.errors import RanniError
+from ranni_datasets.files import Document, write_bytes
+from ranni_datasets.page import TEMPLATES
+from ranni_datasets.store import Workspace
+from ranni_rl.duel.figures import evolution_sections
+from ranni_rl.duel.fitness import TERMS
+from ranni_rl.duel.gif import COLOURS, write_gif
+from ranni_rl.duel.lineage import Checkpoint, Lineage
+from ranni_rl.duel.rules import SIDES, TICK_HZ
+from ranni_rl.duel.scenes import Scene, retrace, weapons
+
+PAGE = "replay.html"
+MAX_GAMES = 5_000
+_NUMBER = r"[0-9]{1,9}"
+_TEMPLATES = TEMPLATES.overlay(
+    loader=ChoiceLoader([PackageLoader("ranni_rl.duel"), PackageLoader("ranni_datasets")])
+)
+
+
+class Replay(Document):
+    page: Path
+    gif: Path | None
+    games: list[str]  # as GENERATION:GAME, in the order shown
+
+
+def replay(
+    run: Path | str,
+    *,
+    best: int = 5,
+    trainer: str | None = None,
+    generations: str | int = 5,
+    game: str | None = None,
+    page: Path | str | None = None,
+    gif: Path | str | None = None,
+    workspace: Workspace = None,
+) -> Replay:
+    """Write a page of each side's `best` games, newest generation first, or of the one `game`."""
+    lineage = Lineage.latest(Path(run), workspace=workspace)
+    if lineage is None or not (checkpoint := lineage.checkpoint()).generation:
+        raise RanniError(f"{run} holds no finished generation. Run `rl evolve --out {run}`.")
+    rows = lineage.games(checkpoint.generation).filter("kept")
+    if game is None:
+        games = _best_games(
+            rows, best, trainer, pick_generations(str(generations), checkpoint.generation)
+        )
+    else:
+        games = _one_game(rows, game)
+    page = Path(page or lineage.folder / PAGE)
+    write_bytes(page, _render(lineage, checkpoint, games).encode())
+    if gif:
+        rules = lineage.card.config.rules
+        write_gif(Path(gif), rules, next(retrace(rules, games[:1])))
+    names = [f"{row['generation']}:{row['game']}" for row in games]
+    return Replay(page=page, gif=Path(gif) if gif else None, games=names)
+
+
+def pick_generations(text: str, played: int) -> list[int]:
+    """`all`, the last `N`, a range `A-B` or a list `A,B,C`, as numbers from the newest."""
+    wanted, newest_first = "".join(text.split()), range(played, 0, -1)
+    if wanted == "all":
+        chosen = list(newest_first)
+    elif re.fullmatch(_NUMBER, wanted):
+        chosen = list(newest_first[: int(wanted)])
+    elif re.fullmatch(rf"{_NUMBER}(-{_NUMBER})?(,{_NUMBER}(-{_NUMBER})?)*,?", wanted):
+        spans = [sorted(map(int, part.split("-"))) for part in wanted.rstrip(",").split(",")]
+        chosen = [x for x in newest_first if any(span[0] <= x <= span[-1] for span in spans)]
+    else:
+        raise RanniError(f"--generations takes N, A-B, A,B,C or all, not {text!r}.")
+    if not chosen:
+        raise RanniError(f"No generation matches {text!r}. The run has 1 to {played}.")
+    return chosen
+
+
+def _best_games(
+    rows: pl.LazyFrame, best: int, trainer: str | None, generations: list[int]
+) -> list[dict[str, Any]]:
+    sides = SIDES if trainer is None else [trainer.lower()]
+    if sides[0] not in SIDES:
+        raise RanniError(f"--trainer is tarnished or margit, not {trainer!r}.")
+    if not 0 < best <= MAX_GAMES:
+        raise RanniError(f"--best must be from 1 to {MAX_GAMES:,}, not {best}.")
+    rows = rows.filter(pl.col("generation").is_in(generations))
+    chosen = pl.concat(
+        rows.filter(pl.col(f"{side}_rank") <= best)
+        .sort("generation", f"{side}_rank", descending=[True, False])
+        .with_columns(ranked_for=pl.lit(side))
+        for side in sides
+    )
+    if (count := chosen.select(pl.len()).collect().item()) > MAX_GAMES:
+        raise RanniError(
+            f"That is {count:,} games, and a page holds {MAX_GAMES:,}. Lower --best, or choose "
+            "fewer --generations."
+        )
+    if count < best * len(sides) * len(generations):
+        note(f"Only {count:,} such games were kept. `rl evolve --keep-all` keeps every one.")
+    return chosen.collect().to_dicts()
+
+
+def _one_game(rows: pl.LazyFrame, name: str) -> list[dict[str, Any]]:
+    wanted = pl.col("episode_id") == name
+    if found := re.fullmatch(f"({_NUMBER}):({_NUMBER})", name):
+        wanted = (pl.col("generation") == int(found[1])) & (pl.col("game") == int(found[2]))
+    if not (games := rows.filter(wanted).with_columns(ranked_for=None).collect().to_dicts()):
+        raise RanniError(
+            f"No kept game is called {name!r}. Give GENERATION:GAME or an episode_id, as "
+            '`datasets sql "from games where kept"` lists them.'
+        )
+    return games
+
+
+def _render(lineage: Lineage, checkpoint: Checkpoint, games: list[dict[str, Any]]) -> str:
+    config, history = lineage.card.config, lineage.progress(checkpoint.generation)
+    shown = []
+    with progress("Replaying", len(games)) as report:
+        for game, scene in zip(games, retrace(config.rules, games), strict=True):
+            facts = {key: value for key, value in game.items() if not isinstance(value, list)}
+            shown.append(facts | {"frames": _packed(scene)})
+            report(len(shown))
+    numbers = {game["generation"] for game in games}
+    data = {
+        "rules": config.rules.model_dump(),
+        "weapons": [weapon.model_dump() | {"side": side} for side, weapon in weapons(config.rules)],
+        "colours": COLOURS,
+        "tickHz": TICK_HZ,
+        "terms": TERMS,
+        "generations": {row["generation"]: row for row in history if row["generation"] in numbers},
+        "games": shown,
+    }
+    return _TEMPLATES.get_template("replay.html").render(
+        title=f"Tarnished against Margit: {lineage.card.dataset}",
+        data=data,
+        sections=evolution_sections(config, checkpoint, history),
+    )
+
+
+def _packed(scene: Scene) -> str:
+    """Tracks of whole numbers, as deflated differences. replay.js names them in this order."""
+    fighters = [scene.duel.fighter(side) for side in SIDES]
+    tracks = [track for one in fighters for track in (one.x, one.y, one.angle, one.health)]
+    tracks += [scene.invulnerable, *(x * blow.active for blow in scene.blows for x in blow)]
+    changes = np.diff(np.round(tracks), prepend=0).astype("<i4")
+    return base64.b64encode(zlib.compress(changes.tobytes())).decode()

@@ -1,0 +1,76 @@
+"""Win rates against the scripted opponents."""
+
+import math
+from collections.abc import Mapping
+from typing import Self
+
+import numpy as np
+
+from ranni_datasets.console import print_table, with_interval
+from ranni_datasets.files import Document
+from ranni_datasets.page import Section, Table
+from ranni_rl.duel.players import SCRIPTS
+from ranni_rl.duel.rules import Side
+
+SCORED_GAMES = 500  # against each script
+BASELINES = ("random", "chase")
+HEADER = ("opponent", "win rate (95%)", "draws", *(f"{name} would win" for name in BASELINES))
+_Z = 1.96
+
+
+class Score(Document):
+    games: int
+    win_rate: float
+    interval: tuple[float, float]
+    draw_rate: float
+    baselines: dict[str, float]  # the win rate of each of those scripts, in the same games
+
+    @classmethod
+    def of(cls, results: np.ndarray, baselines: Mapping[str, np.ndarray]) -> Self:
+        """A result is 1 for a win, 0 for a draw and -1 for a loss."""
+        rate = float(np.mean(results > 0))
+        return cls(
+            games=results.size,
+            win_rate=rate,
+            interval=_wilson(rate, results.size),
+            draw_rate=float(np.mean(results == 0)),
+            baselines={name: float(np.mean(x > 0)) for name, x in baselines.items()},
+        )
+
+
+class Standing(Document):
+    side: Side
+    overall: Score
+    opponents: dict[str, Score]
+
+    @classmethod
+    def of(cls, side: Side, results: np.ndarray, baselines: Mapping[str, np.ndarray]) -> Self:
+        """All results are [script, game]."""
+        opponents = {
+            script: Score.of(results[place], {name: x[place] for name, x in baselines.items()})
+            for place, script in enumerate(SCRIPTS)
+        }
+        return cls(side=side, overall=Score.of(results, baselines), opponents=opponents)
+
+    def section(self) -> Section:
+        title = f"{self.side.capitalize()} in {self.overall.games:,} games from varied starts"
+        return Section(title, table=Table(HEADER, self._rows()))
+
+    def print(self) -> None:
+        print_table(HEADER, self._rows(), self.section().title)
+
+    def _rows(self) -> list[tuple[str, ...]]:
+        return [
+            (
+                name,
+                with_interval(score.win_rate, score.interval, 3),
+                *(f"{rate:.3f}" for rate in (score.draw_rate, *score.baselines.values())),
+            )
+            for name, score in (self.opponents | {"all": self.overall}).items()
+        ]
+
+
+def _wilson(rate: float, games: int) -> tuple[float, float]:
+    centre = rate * games + _Z**2 / 2
+    spread = _Z * math.sqrt(games * rate * (1 - rate) + _Z**2 / 4)
+    return max((centre - spread) / (games + _Z**2), 0), min((centre + spread) / (games + _Z**2), 1)

@@ -118,7 +118,9 @@ def _read_hero_bar(picture: Picture, layout: Layout, bar: BarLayout, top: int) -
     if not (filled or _starts_empty(columns, layout)):
         return None
     known = max(round(filled), ORNAMENT_PX)
-    length = known + _extent(_drawn(columns, layout, contrast)[MARGIN_PX + known :])
+    # Blur all but erases an empty track, unless bars on both sides blur into it, as with FP.
+    expected = contrast if bar is layout.fp else contrast - FAINTEST_RIM_CONTRAST
+    length = known + _extent(_drawn(columns, layout, expected)[MARGIN_PX + known :])
     if not bar.shortest <= length <= bar.end - bar.start:
         return None
     if length - filled <= CAP_PX * (1.5 if contrast < 0.7 * SHARP_RIM_CONTRAST else 1):

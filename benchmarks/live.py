@@ -88,13 +88,14 @@ def speed(run: Run, folder: Path) -> None:
             ours_hz = 200 / (time.perf_counter() - started_s)
         theirs_hz = upstream_hz(setup, 80)
         with recording(setup, 9) as recorder:
-            sample, late_ms, deciding_ms = recorder.reset(10**6), [], []
+            sample, woke_ms, late_ms, deciding_ms = recorder.reset(10**6), [], [], []
             for _ in range(300):
                 started_s = time.perf_counter()
                 chances = follower.see(sample, keys)
                 choice = choice_of(keys := chances > 0.5, chances)
                 deciding_ms.append(1000 * (time.perf_counter() - started_s))
                 sample = recorder.step(choice)
+                woke_ms.append(1000 * recorder.game.clock.late_s)
                 late_ms.append(1000 * (sample.clock_s - sample.step / 9))
     jitter_ms = np.abs(late_ms - np.median(late_ms))
     rows = [
@@ -103,8 +104,8 @@ def speed(run: Run, folder: Path) -> None:
         ("ratio", ours_hz / theirs_hz),
         ("policy latency, median ms", np.median(deciding_ms)),
         ("policy latency, 99th percentile", np.quantile(deciding_ms, 0.99)),
-        ("jitter of the last read, median ms", np.median(jitter_ms)),
-        ("jitter, 99th percentile", np.quantile(jitter_ms, 0.99)),
+        ("clock jitter, 99th percentile ms", np.quantile(woke_ms, 0.99)),
+        ("jitter after a step's reads, the same", np.quantile(jitter_ms, 0.99)),
     ]
     print_table(
         ("measure", "value"), [(name, round(float(x), 2)) for name, x in rows], "At 4 ms a read"
@@ -171,7 +172,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["skill", "speed", "abilities", "memory"])
     parser.add_argument("--times", type=int, default=8, help="real time, for skill")
-    parser.add_argument("--episodes", type=int, default=14, help="of random play, for skill")
+    parser.add_argument("--episodes", type=int, default=20, help="of random play, for skill")
     parser.add_argument("--run", help="a dodge run for speed, if skill is left out")
     options = parser.parse_args()
     start_jax()

@@ -36,7 +36,7 @@ SCENE_COLUMNS = (
     *(name for name in GAUGES if name != "height"),
 )
 SWING_HISTORY_STEPS = 10
-SCENE_FEATURES = 12 + len(KEYS) + 2 * SWING_HISTORY_STEPS
+SCENE_FEATURES = 14 + len(KEYS) + 2 * SWING_HISTORY_STEPS
 
 
 class Scene(NamedTuple):
@@ -48,6 +48,7 @@ class Scene(NamedTuple):
 class Surroundings(NamedTuple):
     vocabulary: Vocabulary
     field: DistanceField
+    strike_range: Any  # [token]: of the move's next strike; 0 if it has no more
 
 
 class SceneMemory(NamedTuple):
@@ -90,7 +91,10 @@ def encode_scene(known: Surroundings, memory: SceneMemory) -> Observation:
     edge = jnp.where(placed, look_up(known.field, jnp.nan_to_num(hero)), jnp.array([-10.0, 0, 0]))
     ahead, across = facing(jnp.nan_to_num(boss - hero))
     nearness = jnp.clip(1 + edge[0] / 5, 0, 1)
+    within_range = known.strike_range[base.tokens[0]] - memory.fight.distance
     scalars = [
+        jnp.clip(within_range / 3, 0, 1),
+        jnp.clip(within_range / 1.5 + 1, 0, 1),
         jnp.clip(height / 7, -1, 1),
         jnp.clip(edge[0] / 15, -1, 1),
         nearness,

@@ -40,6 +40,10 @@ class RewardTerms(Document):
     damage_reward: NonNegativeFloat = Field(
         default=0, description="Reward for all of the boss's HP, paid as it is lost"
     )
+    final_damage_reward: NonNegativeFloat | None = Field(
+        default=None,
+        description="What damage_reward eases to by mid-training; null keeps it constant",
+    )
     engage_reward: NonNegativeFloat = Field(
         default=0, description="Reward for a step near the boss"
     )
@@ -65,7 +69,6 @@ class RewardTerms(Document):
             (self.hit_penalty, events.hit),
             (self.attack_penalty, events.attack),
             (self.damage_penalty, events.hero_hp_lost_frac),
-            (self.damage_reward, events.boss_hp_lost_frac),
             (self.engage_reward, events.distance <= self.engage_distance),
             (self.disengage_penalty, events.distance > self.engage_distance),
             (
@@ -76,5 +79,12 @@ class RewardTerms(Document):
             (self.win_reward, events.won),
             (self.death_penalty, events.died),
         ]
+        if self.damage_reward:  # A blow must first be well paid, or attacking is never learned.
+            change = (
+                0
+                if self.final_damage_reward is None
+                else self.final_damage_reward - self.damage_reward
+            )
+            terms.append((1, (self.damage_reward + change * eased) * events.boss_hp_lost_frac))
         pressing = (first + (final - first) * eased) * events.dodge
         return sum((weight * amount for weight, amount in terms if weight), pressing)

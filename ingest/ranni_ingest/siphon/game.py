@@ -123,7 +123,7 @@ class Game:
         read_s = perf_counter()
         with suppress(NoAnswerError):
             values = self.sampler.read()
-            read_s = perf_counter()
+            read_s = self.sampler.read_at_s
             outcome = self._ending(values)
             taken = self._lost("Hero", values, self.rules.refund_player_hp and not outcome)
             dealt = self._lost("Npc", values, self.rules.refund_boss_hp and not outcome)

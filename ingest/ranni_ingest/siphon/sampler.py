@@ -48,12 +48,14 @@ class Sampler:
         self._each_step = [*optional[:spare], *fixed]
         seldom = [name for name in ("NpcId", *_MAXIMA, *_GLOBAL) if name in self.latest]
         self._turns = itertools.cycle([*seldom, *optional[spare:]] or ["NpcId"])
+        self.read_at_s = started_s
         self._offsets: dict[str, float] = {}
         self._place(self.latest)
 
     def read(self) -> dict[str, float]:
         """This step's values. One that is missing was not read, or could not be trusted."""
         values = self._link.read_all([next(self._turns), *self._each_step])
+        self.read_at_s = perf_counter()  # of the animations, whatever is checked after them
         if any(
             abs(values[x] - self.latest.get(x, 0)) > JUMP for x in EVERY_STEP[:2] if x in values
         ):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
+import polars as pl
 from jax import Array
 
 from ranni_datasets.arena import Boundary, DistanceField, look_up
@@ -136,8 +137,15 @@ def bout_rules(
 
 
 def surroundings_of(twin: Twin) -> Surroundings:
+    vocabulary = build_vocabulary(twin)
+    cells = twin.moves.join(
+        twin.strikes, on=["boss_anim_id", "strike"], how="left", maintain_order="left"
+    )
+    ranges = cells.select(pl.col("range").backward_fill().over("boss_anim_id").fill_null(0))
     return Surroundings(
-        build_vocabulary(twin), (twin.card.boundary or OPEN_GROUND).field(FIELD_RESOLUTION)
+        vocabulary,
+        (twin.card.boundary or OPEN_GROUND).field(FIELD_RESOLUTION),
+        np.pad(ranges.to_series().to_numpy().astype(np.float32), (vocabulary.first_token[1], 0)),
     )
 
 

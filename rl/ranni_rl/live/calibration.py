@@ -2,6 +2,7 @@
 
 import random
 import statistics
+from collections import deque
 from time import perf_counter, sleep
 from typing import NamedTuple
 
@@ -17,7 +18,8 @@ from ranni_models.twin.tables import Twin
 WANTED_MOVES, MIN_MOVES, MIN_ROLLS = 16, 6, 6
 MAX_GAME_S = 120
 POLL_STEPS = 0.15
-SAME_RATE = 0.015  # about the estimate's own error
+KEPT_MOVES = 300
+RATE_ERROR = 0.07  # twice the error of the rate that one move gives
 SHIFT_LIMITS_STEPS = (-0.7, 0.7)  # A tap must last, and must end within its step.
 ROLL_WITHIN_S = 0.7
 
@@ -30,16 +32,45 @@ class Timing(NamedTuple):
     twin_roll_delay_s: float
 
 
-def calibrate(game: Game, twin: Twin) -> Timing:
+class Stopwatch:
+    """Times the boss's attacks, in game time, and says what step rate they imply."""
+
+    def __init__(self, twin: Twin) -> None:
+        self._lengths, self._assumed_hz = MoveLengths(twin), twin.step_hz
+        self.moves: deque[TimedMove] = deque(maxlen=KEPT_MOVES)
+        self.restart()
+
+    def restart(self) -> None:
+        self._shown, self._began_s, self._before_s = None, None, 0.0
+
+    def see(self, read: dict[str, float], now_s: float) -> float:
+        """Returns when any change in this read happened: midway since the last."""
+        changed_s, self._before_s = (self._before_s + now_s) / 2, now_s
+        anim_id = read.get("NpcAnimId", self._shown)
+        if anim_id != self._shown and anim_id != read.get("HeroAnimId"):
+            if self._shown and self._began_s:
+                move = TimedMove(int(self._shown), changed_s - self._began_s)
+                self.moves += [move] * self._lengths.informs(move)
+            self._shown, self._began_s = anim_id, self._shown and changed_s
+        return changed_s
+
+    def step_hz(self) -> float:
+        """The data's own, unless it is clearly wrong."""
+        if len(self.moves) < MIN_MOVES:
+            return self._assumed_hz
+        found = self._lengths.step_hz(self.moves)
+        differs = abs(found / self._assumed_hz - 1) > RATE_ERROR / len(self.moves) ** 0.5
+        return round(found, 2) if differs else self._assumed_hz
+
+
+def calibrate(game: Game, twin: Twin, stopwatch: Stopwatch | None = None) -> Timing:
     """Watch the boss and roll now and then, with HP refilled, and correct the game's rules."""
     game.get_ready()
-    lengths = MoveLengths(twin)
-    moves, delays_s = _watch(game, twin, lengths)
-    step_hz = twin.step_hz
+    stopwatch = stopwatch or Stopwatch(twin)
+    delays_s = _watch(game, twin, stopwatch)
+    moves, step_hz = stopwatch.moves, stopwatch.step_hz()
     if len(moves) < MIN_MOVES:
         note(f"Only {len(moves)} known attacks were seen, so the timing stays as the data has it.")
-    elif abs((found := lengths.step_hz(moves)) / step_hz - 1) > SAME_RATE:
-        step_hz = round(found, 2)
     expected_s = dict(twin.constants.iter_rows())["roll_shows_steps"] / step_hz
     delay_s = statistics.mean(delays_s) if len(delays_s) >= MIN_ROLLS else None
     shift = 0.0
@@ -72,32 +103,21 @@ def _tell(timing: Timing, twin: Twin, wanted_shift_steps: float) -> None:
         note(f"To merge this play with imported files, import them with --step-hz {step_hz:g}.")
 
 
-def _watch(game: Game, twin: Twin, lengths: MoveLengths) -> tuple[list[TimedMove], list[float]]:
-    """Times are the game's. A change is put midway between the two polls around it."""
-    moves, rolls, started_s = list[TimedMove](), _RollTimer(game, twin), perf_counter()
-    shown, began_s, before_s, now_s = None, None, 0.0, 0.0
+def _watch(game: Game, twin: Twin, stopwatch: Stopwatch) -> list[float]:
+    """Returns the delay of each roll."""
+    rolls, started_s, now_s = _RollTimer(game, twin), perf_counter(), 0.0
     game.keyboard.hold(["move_forward"])
     with progress("Timing the game", WANTED_MOVES) as report:
-        while len(moves) < WANTED_MOVES and now_s < MAX_GAME_S:
+        while len(stopwatch.moves) < WANTED_MOVES and now_s < MAX_GAME_S:
             read = game.link.read_all(["HeroHp", "HeroAnimId", "NpcAnimId"])
             now_s = (perf_counter() - started_s) * game.speed
-            changed_s, before_s = (before_s + now_s) / 2, now_s
-            anim_id = read.get("NpcAnimId", shown)
-            if anim_id != shown and anim_id != read.get("HeroAnimId"):
-                if (
-                    shown
-                    and began_s
-                    and lengths.informs(move := TimedMove(int(shown), changed_s - began_s))
-                ):
-                    moves.append(move)
-                    report(len(moves))
-                shown, began_s = anim_id, shown and changed_s
             if 0 < read.get("HeroHp", 0) < (full := game.sampler.latest.get("HeroMaxHp", 0)):
                 game.link.write("HeroHp", full)
-            rolls.poll(read.get("HeroAnimId", 0), changed_s, now_s)
+            rolls.poll(read.get("HeroAnimId", 0), stopwatch.see(read, now_s), now_s)
+            report(len(stopwatch.moves))
             sleep(POLL_STEPS * game.period_s)
     game.keyboard.hold(())
-    return moves, rolls.delays_s
+    return rolls.delays_s
 
 
 class _RollTimer:

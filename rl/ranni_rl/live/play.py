@@ -14,7 +14,7 @@ from ranni_ingest.siphon.record import EPISODE_STEPS
 from ranni_ingest.siphon.recorder import Choice, Played, Recorder, play_episodes
 from ranni_ingest.siphon.settings import Setup
 from ranni_models.scene import KEYS
-from ranni_rl.live.calibration import Timing, calibrate
+from ranni_rl.live.calibration import Stopwatch, Timing, calibrate
 from ranni_rl.live.scenes import Follower, choice_of, task_actions, task_rules
 from ranni_rl.policy import TASK_KEYS
 from ranni_rl.run import Run, RunLike
@@ -67,14 +67,19 @@ def play(
         recorder = Recorder(
             game, dataset, config.task, video=video, push_to=push_to or setup.push_to
         )
-        timing = calibrate(game, run.twin) if correct_timing else None
+        stopwatch = Stopwatch(run.twin)
+        timing = calibrate(game, run.twin, stopwatch) if correct_timing else None
 
         def new_player() -> Callable[[Sample], Choice]:
             keys = np.zeros(len(KEYS), bool)
             follower.restart()
+            stopwatch.restart()
+            if correct_timing:  # Each episode's attacks sharpen the rate for the next.
+                game.rules = game.rules.model_copy(update={"step_hz": stopwatch.step_hz()})
 
             def choose(sample: Sample) -> Choice:
                 nonlocal keys
+                stopwatch.see(sample.values, sample.clock_s * game.speed)
                 frame = [stream.latest(*size)[0]] if stream and size else []
                 chances = np.abs(follower.see(sample, keys, *frame) - flip)
                 keys = draws.random(len(KEYS)) < chances
@@ -86,4 +91,4 @@ def play(
         played = play_episodes(
             recorder, new_player, episodes or (steps and 1), steps or longest, fresh=mortal
         )
-    return PlayResult(played, timing)
+    return PlayResult(played, timing and timing._replace(step_hz=game.rules.step_hz))

@@ -14,19 +14,15 @@ from pathlib import Path
 from unittest.mock import patch
 
 import cv2
-import jax
 import numpy as np
 from scipy import stats
 
 from ranni_datasets.console import print_table
 from ranni_ingest.udp.client import UdpClient
 from ranni_ingest.udp.rooms import Rooms
-from ranni_models import Foresight, FrameEncoder
+from ranni_models import FrameEncoder
 from ranni_models.cli import start_jax
-from ranni_models.provenance import Provenance
 from ranni_models.sight import lstm
-from ranni_models.sight.fit import CONFIG
-from ranni_models.sight.foresight import KIND, ForesightCard
 from ranni_rl import TrainConfig, play_udp, train
 from ranni_rl.live.learning import LivePpo
 from ranni_rl.tasks import Connection
@@ -34,6 +30,8 @@ from ranni_rl.udp.game import TRAINING, open_game
 
 HERE = Path(__file__).resolve().parent
 sys.path.append(str(HERE.parent / "tests"))
+from udp_support import bad_network, running, untrained_foresight  # noqa: E402
+
 MODELS = ("facebook/dinov2-small", "facebook/dinov2-with-registers-small")
 DEMO = {"task": "udp", "udp_demo": True}
 SEEDS, LAST_EPISODES = range(5), 20
@@ -68,7 +66,7 @@ def embedding(options: argparse.Namespace) -> None:
 
 def step(options: argparse.Namespace) -> None:
     """From one key's release to the next press, on a frame whose embedding is remembered."""
-    model = _untrained_foresight(options.runs / KIND)
+    model = untrained_foresight(options.runs / "foresight", FrameEncoder())
     cases = {
         "policy, UDP and E3B": ({}, None),
         "and recording": ({}, "bench"),
@@ -99,26 +97,7 @@ def _step_ms(settings: dict, record: str | None, workspace: Path) -> list[float]
     return np.round(1000 * np.quantile(np.diff(moments_s)[1::2], [0.5, 0.95]), 2).tolist()
 
 
-def _untrained_foresight(folder: Path) -> str:
-    encoder = FrameEncoder()
-    nothing = {"dataset": "none", "revision": "0" * 64, "boss": "none", "fitted_episodes": ()}
-    card = ForesightCard(
-        kind=KIND,
-        provenance=Provenance(test_fold=None, simulated=True, step_hz=1, **nothing),
-        config=CONFIG,
-        encoder=encoder.choice,
-        encoder_fingerprint=encoder.fingerprint,
-        embedding_width=encoder.width,
-    )
-    weights = lstm.blank_weights(jax.random.key(0), encoder.width, CONFIG.width, CONFIG.depth)
-    prior = lstm.Prior(*(np.ones(shape, np.float32) for shape in (encoder.width, (), (), 2)))
-    Foresight(card, weights, prior).save(folder)
-    return str(folder)
-
-
 def network(options: argparse.Namespace, steps: int = 5000) -> None:
-    from udp_support import bad_network, running
-
     with running(bad_network(0)) as host, closing(UdpClient(host, timeout_s=0.01)) as client:
         client.reset()
         played = [(n, client.act(n, 0), client.reward()) for n in range(1, steps + 1)]

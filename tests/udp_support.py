@@ -8,11 +8,18 @@ import subprocess
 import threading
 import time
 from contextlib import contextmanager
+from functools import partial
 from socketserver import UDPServer
 
+import jax
 import numpy as np
 import pytest
 from safetensors.numpy import save_file
+
+from ranni_models.provenance import Provenance
+from ranni_models.sight import lstm
+from ranni_models.sight.fit import CONFIG
+from ranni_models.sight.foresight import KIND, Foresight, ForesightCard
 
 WIDTH, HEADS, LAYERS, PATCH = 24, 2, 2, 14
 
@@ -52,6 +59,29 @@ def write_dino(folder, registers=0, side=2, seed=0):
     save_file(tensors, folder / "model.safetensors")
     (folder / "config.json").write_text(json.dumps(config))
     return tensors
+
+
+def untrained_foresight(folder, encoder, **sizes):
+    """It predicts that nothing changes, at the cost of a trained one."""
+    config = CONFIG.model_copy(update=sizes)
+    nothing = {"dataset": "none", "revision": "0" * 64, "boss": "none", "fitted_episodes": ()}
+    card = ForesightCard(
+        kind=KIND,
+        provenance=Provenance(test_fold=None, simulated=True, step_hz=1, **nothing),
+        config=config,
+        encoder=encoder.choice,
+        encoder_fingerprint=encoder.fingerprint,
+        embedding_width=encoder.width,
+    )
+    blank = partial(
+        lstm.blank_weights, embedding_width=encoder.width, width=config.width, depth=config.depth
+    )
+    weights = jax.tree.map(
+        lambda x: np.zeros(x.shape, x.dtype), jax.eval_shape(blank, jax.random.key(0))
+    )
+    prior = lstm.Prior(*map(np.float32, (np.zeros(encoder.width), 1, 1, [0, 0])))
+    Foresight(card, weights, prior).save(folder)
+    return str(folder)
 
 
 def ask(host, message, patience_s=20):
@@ -150,3 +180,11 @@ def virtual_screen():
             yield os.environ | {"DISPLAY": f":{int(xvfb.stdout.readline())}"}
         finally:
             xvfb.terminate()
+
+
+@pytest.fixture(autouse=True, scope="module")
+def quick_compiling():
+    """For a module that imports it. With networks so small, compiling is most of the time."""
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)

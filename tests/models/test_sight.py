@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from support import add, flip_byte, refused, run
 from udp_support import HEADS, LAYERS, PATCH, WIDTH, ask, running, write_dino
+from udp_support import quick_compiling as quick_compiling
 
 import ranni_models as api
 from ranni_datasets import RanniError, add_episodes

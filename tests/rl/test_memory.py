@@ -3,6 +3,7 @@
 import jax
 import jax.numpy as jnp
 import pytest
+from udp_support import quick_compiling as quick_compiling
 
 from ranni_models.encoder import Observation
 from ranni_rl.config import PpoConfig

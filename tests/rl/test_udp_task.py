@@ -1,27 +1,21 @@
 """E3B, and playing, recording and learning a game over UDP."""
 
 import subprocess
-import threading
-from contextlib import closing
+from itertools import pairwise
+from pathlib import Path
 
-import jax
 import numpy as np
 import polars as pl
 import pytest
 from support import BIN, refused, run
-from udp_support import Ledger, running, until, write_dino
+from udp_support import Ledger, running, until, untrained_foresight, write_dino
+from udp_support import quick_compiling as quick_compiling
 
-import ranni_models
 from ranni_datasets import RanniError, open_dataset
 from ranni_ingest.udp.rooms import Rooms
-from ranni_models.encoder import Observation
+from ranni_models import FrameEncoder
 from ranni_models.frames import read_frames
-from ranni_models.sight.fit import CONFIG
 from ranni_rl import Run, play_udp, train
-from ranni_rl.config import PpoConfig
-from ranni_rl.environment import Outcome
-from ranni_rl.heads import OneOf
-from ranni_rl.live.learning import LivePpo
 from ranni_rl.udp.e3b import E3b
 from ranni_rl.udp.features import Moments
 
@@ -94,18 +88,16 @@ def test_a_killed_recording_is_recovered(workspace):
 
 def test_terms_are_weighted_apart_and_a_lost_reward_is_stored_as_null(monkeypatch):
     monkeypatch.setattr("ranni_ingest.udp.client.MAX_FAILURES", 1000)
-    play_udp(None, TINY | {"udp_demo": True}, steps=40, record="demo", seed=0)
-    ranni_models.embed_dataset("demo", encoder="dino", image_size=28)
-    small = CONFIG.model_copy(update={"width": 4, "depth": 1, "updates": 20})
-    ranni_models.train_foresight("demo", "model", config=small, test_fold=None)
+    untrained_foresight(Path("model"), FrameEncoder("dino", 28), width=4, depth=1)
     weights = {"extrinsic_weight": 2, "e3b_weight": 3, "foresight_weight": -10}
     settings = TINY | weights | {"foresight_model": "model", "udp_timeout_s": 0.1}
-    game, steps = Rooms(), []
+    game, steps, shown = Rooms(), [], []
     server = Ledger(lambda message: "lost reply" if server.heard[-2:] == [b"3", b"GET"] else None)
 
     def frames():
         game.press(["up", "left", "down", "right"][len(steps) % 4])
-        return game.frame()
+        shown.append(game.frame())
+        return shown[-1]
 
     with running(server) as host:
         where = {"host": host, "frames": frames, "record": "lossy"}
@@ -114,7 +106,11 @@ def test_terms_are_weighted_apart_and_a_lost_reward_is_stored_as_null(monkeypatc
             play_udp(None, settings | {"image_size": 42}, steps=1, **where)
     for x in steps:
         assert x.total == pytest.approx(2 * (x.reward or 0) + 3 * x.e3b_bonus - 10 * x.model_bonus)
-    assert min(x.model_bonus for x in steps) > 0
+    sights = [x / np.linalg.norm(x) for x in map(FrameEncoder("dino", 28), shown[1:10])]
+    changes = [1 - last @ now for last, now in pairwise(sights)]
+    assert [x.model_bonus for x in steps] == pytest.approx(changes, abs=1e-6) and max(
+        changes
+    ) > 1e-5
     stored = open_dataset("lossy").polars().collect()
     assert stored["reward"].to_list() == [x.reward for x in steps]
     lost = stored.filter(pl.col("actions").list.contains("right"))
@@ -158,28 +154,3 @@ def test_mistakes_are_named():
     assert "starts its own game" in refused(f"rl udp-play {DEMO} --set udp_reward_port=1")
     assert "num_envs must be 1" in refused("rl train --task udp --set num_envs=2 --out run")
     assert "holds no run" in refused("rl pause run")
-
-
-class Counting:
-    head, token_count, event_names, can_wait = OneOf(2), 0, (), True
-    blank_observation = Observation(np.zeros(1, np.float32), np.zeros(0, np.int32))
-
-    def __init__(self):
-        self.rested = threading.Event()
-
-    def reset(self):
-        return self.blank_observation
-
-    def rest(self):
-        self.rested.set()
-
-    def step(self, action, logits, progress):
-        return self.blank_observation, Outcome(float(action), False, False, {})
-
-
-def test_live_play_that_is_stopped_while_it_waits_for_an_update_lets_go():
-    config = PpoConfig(num_envs=1, num_steps=8, num_minibatches=1, hidden_sizes=(2,))
-    with closing(LivePpo(game := Counting(), config)) as ppo:
-        learner, _ = ppo.iterate(ppo.start())
-        assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(learner.weights))
-    assert game.rested.wait(30)

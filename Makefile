@@ -1,16 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
-# Real random-policy episodes for the benchmarks. Without them, two are left out.
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+# Real random-policy episodes and screenshots. Benchmarks that need them are left out without them.
 EPISODES ?= ../shared/data/margit
+FRAMES ?= ../shared/data/frames
 
 .PHONY: install demo test bench
 
 install: .venv/installed
 
+# pynput comes without evdev, which needs a compiler and serves only consoles with no X server.
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(INSTALL) ".[dev,huggingface,track,zarr]"
+	$(PIP) --editable ".[dev,dask,huggingface,ocr,track,zarr]" mss python-xlib
+	$(PIP) --no-deps pynput
 	touch $@
 
 demo: install
@@ -20,14 +23,23 @@ test: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
-	$(BIN)/pyright
+	$(BIN)/pyright --threads 2
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 bench: install
-	$(INSTALL) ".[bench]"
+	$(PIP) --editable ".[bench]"
 	$(BIN)/python benchmarks/ppo.py
+	$(BIN)/python benchmarks/ppo.py --width 256 --epochs 8 --rollouts 20
 	$(BIN)/python benchmarks/storage.py $(wildcard $(EPISODES))
+	$(BIN)/python benchmarks/commands.py
+	$(BIN)/python benchmarks/live.py
+	$(BIN)/python benchmarks/cloning.py
+	$(BIN)/python benchmarks/duel.py
+	$(BIN)/python benchmarks/udp.py
 ifneq ($(wildcard $(EPISODES)),)
 	$(BIN)/python benchmarks/world_model.py $(EPISODES)
 	$(BIN)/python benchmarks/shaping.py $(EPISODES)
+endif
+ifneq ($(wildcard $(FRAMES)),)
+	$(BIN)/python benchmarks/video.py $(FRAMES)
 endif

@@ -20,8 +20,9 @@ from ranni_models.measures import MEASURE_HEADER
 from ranni_models.scripts import scripted
 from ranni_models.twin.fight import simulate
 from ranni_models.twin.record import simulated_episodes
+from ranni_models.twin.tables import SHIPPED_TWIN, Twin
 from ranni_models.twin.trial import Trial
-from ranni_rl import Run, TrainConfig
+from ranni_rl import Run, TrainConfig, train
 from ranni_rl.boss.dodge import DodgeEnvironment
 from ranni_rl.boss.warm_start import initial_weights
 from ranni_rl.policy import dodge_policy
@@ -104,15 +105,20 @@ def vision(filmed: Revision, folder: Path) -> None:
     )
 
 
+def new_teacher(folder: Path) -> Run:
+    episodes = simulated_episodes(Twin.load(SHIPPED_TWIN), scripted(0.1), 180, seed=0)
+    return train(add_episodes("random", episodes, message="", workspace=folder), folder / "run")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("run", type=Path, help="a finished dodge run")
+    parser.add_argument("--run", help="a finished dodge run; one is trained if it is left out")
     parser.add_argument("parts", nargs="*", default=["clone", "vision"])
     parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
     start_jax()
-    teacher = Run.open(options.run)
     with TemporaryDirectory() as name:
+        teacher = Run.open(options.run or new_teacher(Path(name)))
         if "clone" in options.parts:
             start_from_a_clone(teacher, Path(name), options.seeds)
         if "vision" in options.parts:

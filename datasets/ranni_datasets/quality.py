@@ -12,6 +12,7 @@ FLAG_REASONS = {
     "wrong_target_id": "the game reports another character as the target",
     "distance_spike": "the distance jumps away for one step and comes back",
     "missed_step": "the game could not be read in time for this step",
+    "hud_hidden": "a cutscene or an overlay hides the bars",
     "unsure_label": "the model that labelled this animation was unsure of it",
     "teleported": "the hero left the arena, and was put back",
 }

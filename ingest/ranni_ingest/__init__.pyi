@@ -1,3 +1,6 @@
+from .clips.pipeline import ingest_videos as ingest_videos
+from .clips.pipeline import ingest_youtube as ingest_youtube
+from .clips.stills import read_hud as read_hud
 from .importer import import_files as import_files
 from .recovery import recover as recover
 from .siphon.doctor import doctor as doctor
@@ -9,6 +12,3 @@ from .udp.server import serve_game as serve_game
 from .udp.settings import GameConfig as GameConfig
 from .udp.trackers import ReadingsTracker as ReadingsTracker
 from .udp.window import show_rooms as show_rooms
-from .clips.pipeline import ingest_videos as ingest_videos
-from .clips.pipeline import ingest_youtube as ingest_youtube
-from .clips.stills import read_hud as read_hud

@@ -4,7 +4,7 @@ from time import perf_counter, sleep
 
 
 class Clock:
-    """Ticks fall on a fixed grid, so lateness never adds up. A tick that is long past is skipped."""
+    """Ticks fall on a fixed grid, so lateness never adds up. One that is long past is skipped."""
 
     def __init__(self, period_s: float) -> None:
         self.period_s = period_s

@@ -1,5 +1,7 @@
 """A model's folder: a `model.json` that says what it is, beside its tables or weights."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
@@ -34,3 +36,11 @@ def check_writable(folder: Path | str | None, kind: str) -> None:
     """A model may replace one of its own kind, and no other."""
     if folder is not None and (Path(folder) / CARD_NAME).exists() and model_kind(folder) != kind:
         raise RanniError(f"{folder} holds a {model_kind(folder)} model. Give --out another folder.")
+
+
+@contextmanager
+def saving(folder: Path, card: ModelCard) -> Iterator[None]:
+    """The card goes last, so a folder that has one is complete."""
+    (folder / CARD_NAME).unlink(missing_ok=True)
+    yield
+    card.save(folder / CARD_NAME)

@@ -16,7 +16,7 @@ from ranni_features.runs import FIGHT_COLUMNS
 from ranni_models.checkpoint import load_arrays, load_tree, save_tree
 from ranni_models.encoder import Vocabulary
 from ranni_models.fitting import FitConfig, Recorded, encode_for_fitting, fit_sequences
-from ranni_models.folder import CARD_NAME, ModelCard, check_writable, require_kind
+from ranni_models.folder import CARD_NAME, ModelCard, check_writable, require_kind, saving
 from ranni_models.provenance import Provenance
 from ranni_models.runtime import prepare_jax
 
@@ -61,10 +61,9 @@ class NeuralModel:
         return model
 
     def save(self, folder: Path) -> None:
-        (folder / CARD_NAME).unlink(missing_ok=True)
-        save_tree(self.vocabulary, folder / "vocabulary.safetensors")
-        save_tree(self.members, folder / "weights.safetensors")
-        self.card.save(folder / CARD_NAME)  # last, so a folder that has one is complete
+        with saving(folder, self.card):
+            save_tree(self.vocabulary, folder / "vocabulary.safetensors")
+            save_tree(self.members, folder / "weights.safetensors")
 
     @classmethod
     def load(cls, folder: Self | Path | str) -> Self:

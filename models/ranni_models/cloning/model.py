@@ -19,7 +19,7 @@ from ranni_models.cloning.presses import HeadKind, before, decide
 from ranni_models.cloning.rows import open_rows
 from ranni_models.cloning.training import blank_weights, run_network
 from ranni_models.encoder import Observation, token_count
-from ranni_models.folder import CARD_NAME, ModelCard, require_kind
+from ranni_models.folder import CARD_NAME, ModelCard, require_kind, saving
 from ranni_models.reading import Policy
 from ranni_models.runtime import prepare_jax
 from ranni_models.scene import (
@@ -126,10 +126,9 @@ class Clone:
         return decide(self.chances(selection, steps), was_held, np.array(self.card.thresholds))
 
     def save(self, folder: Path) -> None:
-        (folder / CARD_NAME).unlink(missing_ok=True)
-        self.twin.save(folder / TWIN)
-        save_tree(self.weights, folder / WEIGHTS)
-        self.card.save(folder / CARD_NAME)
+        with saving(folder, self.card):
+            self.twin.save(folder / TWIN)
+            save_tree(self.weights, folder / WEIGHTS)
 
     @classmethod
     def load(cls, folder: Path | str) -> Self:

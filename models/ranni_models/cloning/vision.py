@@ -27,7 +27,7 @@ from ranni_models.cloning.training import (
     run_network,
     validation_ids,
 )
-from ranni_models.folder import CARD_NAME, ModelCard, check_writable, require_kind
+from ranni_models.folder import CARD_NAME, ModelCard, check_writable, require_kind, saving
 from ranni_models.measures import Report, measure_all, weighted_mean
 from ranni_models.provenance import Provenance, unseen_episodes
 from ranni_models.runtime import prepare_jax
@@ -155,9 +155,8 @@ def train_vision(
         flags = steps["known"].to_numpy(), steps["validation"].to_numpy()
         model = Vision(card, fit_network(Vision(card, None).network, rows, _loss, targets, *flags))
     if out is not None:
-        (Path(out) / CARD_NAME).unlink(missing_ok=True)
-        save_tree(model.weights, Path(out) / WEIGHTS)
-        card.save(Path(out) / CARD_NAME)
+        with saving(Path(out), card):
+            save_tree(model.weights, Path(out) / WEIGHTS)
     return model
 
 

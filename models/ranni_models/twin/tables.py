@@ -10,7 +10,7 @@ from ranni_datasets.arena import Boundary
 from ranni_datasets.errors import RanniError
 from ranni_datasets.files import write_bytes
 from ranni_datasets.profile import Entrance, HeroProfile
-from ranni_models.folder import CARD_NAME, ModelCard, require_kind
+from ranni_models.folder import CARD_NAME, ModelCard, require_kind, saving
 
 TABLES = (
     "constants",
@@ -50,11 +50,9 @@ class Twin:
         return self.card.provenance.step_hz
 
     def save(self, folder: Path) -> None:
-        # The card goes last, so a folder that has one is complete.
-        (folder / CARD_NAME).unlink(missing_ok=True)
-        for name in TABLES:
-            write_bytes(folder / f"{name}.csv", getattr(self, name).write_csv().encode())
-        self.card.save(folder / CARD_NAME)
+        with saving(folder, self.card):
+            for name in TABLES:
+                write_bytes(folder / f"{name}.csv", getattr(self, name).write_csv().encode())
 
     @classmethod
     def load(cls, folder: Path | str) -> Self:

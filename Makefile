@@ -4,6 +4,7 @@ PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # Real random-policy episodes and screenshots. Benchmarks that need them are left out without them.
 EPISODES ?= ../shared/data/margit
 FRAMES ?= ../shared/data/frames
+# PEER names a Python with torch and transformers, to time DINOv2 beside.
 
 .PHONY: install demo test bench
 
@@ -35,7 +36,7 @@ bench: install
 	$(BIN)/python benchmarks/live.py
 	$(BIN)/python benchmarks/cloning.py
 	$(BIN)/python benchmarks/duel.py
-	$(BIN)/python benchmarks/udp.py
+	$(BIN)/python benchmarks/udp.py $(if $(PEER),--peer $(PEER))
 ifneq ($(wildcard $(EPISODES)),)
 	$(BIN)/python benchmarks/world_model.py $(EPISODES)
 	$(BIN)/python benchmarks/shaping.py $(EPISODES)

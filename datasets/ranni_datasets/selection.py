@@ -67,6 +67,11 @@ class Selection:
     def without(self, episode_ids: Collection[str]) -> Self:
         return self.where(~pl.col("episode_id").is_in(list(episode_ids)))
 
+    def with_video(self) -> Self:
+        """A pulled dataset may name clips that were kept off the Hub."""
+        withheld = pl.Series([*self.revision.withheld_videos], dtype=pl.String).implode()
+        return self.where(pl.col("video").is_not_null() & ~pl.col("video").is_in(withheld))
+
     def sample(self, max_steps: int) -> Self:
         """Ids are hashes, so the first by id are a random sample."""
         by_id = self.episodes.sort("episode_id")

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 
 from ranni_datasets.charts import BLUE, GREY, RED, attack_panels, chart, panels
 from ranni_datasets.page import Section, Table, write_page
@@ -104,7 +105,9 @@ def _learning_curve(rows: list[dict]) -> Figure:
     names = [*(name for name in metrics.columns if name.endswith("_per_1000")), "entropy"]
     figure, grid = panels(len(names), width_in=11, height_in=2.4, columns=3)
     for axes, name in zip(grid, names, strict=True):
-        axes.plot(metrics["timesteps"] / 1e6, metrics[name], color=BLUE)
+        axes.plot(metrics["timesteps"], metrics[name], color=BLUE)
         title = name.replace("_per_1000", " per 1,000 steps").replace("_", " ")
-        axes.set(title=title, xlabel="million steps")
+        axes.set(title=title, xlabel="steps")
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        axes.locator_params(axis="x", nbins=5)
     return figure

@@ -28,8 +28,7 @@ def label(folder: Path | str, dataset: str, *, workspace: Workspace = None) -> R
     model, name = Vision.load(folder), writable_name(dataset)
     latest = open_dataset(f"{name}@latest", workspace)
     boss = model.card.provenance.boss
-    selection = all_episodes(latest).where(pl.col("video").is_not_null() & (pl.col("boss") == boss))
-    selection = selection.where(~pl.col("video").is_in([*latest.withheld_videos]))
+    selection = all_episodes(latest).with_video().where(pl.col("boss") == boss)
     ids = set(selection.ids)
 
     def labelled() -> Iterator[Episode]:

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import av
 import numpy as np
-import polars as pl
 
 from ranni_datasets.console import progress
 from ranni_datasets.errors import RanniError
@@ -34,7 +33,7 @@ class Embedded(NamedTuple):
 
 class Embeddings:
     def __init__(self, selection: Selection, encoder: FrameEncoder) -> None:
-        self.selection = selection.where(pl.col("video").is_not_null())
+        self.selection = selection.with_video()
         if self.selection.episodes.is_empty():
             raise RanniError(
                 f"{selection.revision} has no usable episode with a video. Record some with "

@@ -12,7 +12,7 @@ from pydantic import Field, PositiveInt
 from ranni_datasets.errors import RanniError
 from ranni_models.checkpoint import load_tree, save_tree
 from ranni_models.fitting import FitConfig
-from ranni_models.folder import CARD_NAME, ModelCard, require_kind
+from ranni_models.folder import CARD_NAME, ModelCard, require_kind, saving
 from ranni_models.lanes import pack_lanes
 from ranni_models.runtime import prepare_jax
 from ranni_models.sight import lstm
@@ -44,9 +44,8 @@ class Foresight:
     prior: lstm.Prior
 
     def save(self, folder: Path) -> None:
-        (folder / CARD_NAME).unlink(missing_ok=True)
-        save_tree((self.weights, self.prior), folder / WEIGHTS)
-        self.card.save(folder / CARD_NAME)  # last, so a folder that has one is complete
+        with saving(folder, self.card):
+            save_tree((self.weights, self.prior), folder / WEIGHTS)
 
     @classmethod
     def load(cls, folder: Self | Path | str) -> Self:

@@ -22,7 +22,9 @@ ExtraName = Annotated[str, Field(pattern=EXTRA_NAME_PATTERN)]
 class StoredFile(Document):
     """A file whose name is its hash, so no manifest can point outside the store."""
 
-    path: Annotated[str, Field(pattern=r"^(episodes|steps|media|tables)/[0-9a-f]{64}\.[a-z0-9]{1,8}$")]
+    path: Annotated[
+        str, Field(pattern=r"^(episodes|steps|media|tables)/[0-9a-f]{64}\.[a-z0-9]{1,8}$")
+    ]
     bytes: NonNegativeInt
 
     @property

@@ -78,7 +78,8 @@ class Database:
         self.connection.execute(
             f"create schema if not exists {quoted(schema)}; "
             f"create or replace view memory.{quoted(schema)}.{quoted(table)} as "
-            f"from read_parquet([{files}], hive_partitioning = false, union_by_name = {table not in TABLES})"
+            f"from read_parquet([{files}], hive_partitioning = false, "
+            f"union_by_name = {table not in TABLES})"
         )
 
 

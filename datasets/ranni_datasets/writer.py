@@ -14,7 +14,14 @@ from ranni_datasets.episode import Episode
 from ranni_datasets.errors import RanniError
 from ranni_datasets.files import scratch_file
 from ranni_datasets.housekeeping import pack_if_crowded
-from ranni_datasets.manifest import EXTRA_NAME_PATTERN, ExtraTables, Manifest, Shard, StoredFile, TableName
+from ranni_datasets.manifest import (
+    EXTRA_NAME_PATTERN,
+    ExtraTables,
+    Manifest,
+    Shard,
+    StoredFile,
+    TableName,
+)
 from ranni_datasets.revision import Revision
 from ranni_datasets.shards import compact, episode_ids, read_table, without_episodes, write_shards
 from ranni_datasets.store import Store, Workspace

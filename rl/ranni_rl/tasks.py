@@ -10,7 +10,7 @@ from ranni_rl.run import Run
 
 
 class Connection(NamedTuple):
-    """Where the live game is, if there is one. It is no part of a run, which may resume elsewhere."""
+    """Where the live game is, if there is one. It is no part of a run, which may move."""
 
     host: str | None = None
     record: str | None = None  # the dataset that its steps are stored in

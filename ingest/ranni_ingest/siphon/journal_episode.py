@@ -127,7 +127,7 @@ def _footage(
 def _clock_gap_s(
     ours_s: np.ndarray, ours: np.ndarray, theirs_s: np.ndarray, theirs: np.ndarray, speed: float
 ) -> float:
-    """No file links the two clocks, so find the shift at which both logs show the same animation."""
+    """No file links the two clocks, so find the shift at which both show the same animation."""
     shifts_s = np.arange(-MAX_CLOCK_GAP_S, MAX_CLOCK_GAP_S, 0.005 / min(speed, 5))
     midpoints_s = (theirs_s[1:] + theirs_s[:-1]) / 2
     agree = np.array(

@@ -64,7 +64,7 @@ class Keyboard:
         return self._keys.get(action) or key_for(action, self._bindings)
 
     def hold(self, actions: Collection[str]) -> None:
-        """Press these and release the rest. Dodge goes last, as a roll takes the way it is going."""
+        """Press these and release the rest. Dodge goes last, as a roll goes the way held."""
         changed = (self.held ^ {*actions}) | self._unsure
         for action in sorted(changed, key=lambda action: (action == "dodge", action)):
             self._unsure.add(action)

@@ -27,9 +27,9 @@ def evaluate_world(
     """Score the model, and draw its calibration and each attack on `page` if that is given."""
     model = WorldModel.load(model)
     holdout = open_holdout(model.card.provenance, dataset, workspace=workspace)
-    fights = Fights(holdout.fight, holdout.profile, holdout.selection.step_hz)
+    fights = Fights(holdout.selection, holdout.profile, holdout.selection.step_hz)
     predictions = model.predict(holdout.selection).rename({"next_anim_id": "predicted_anim_id"})
-    rows = tables.sequences(fights).join(
+    rows = pl.concat(tables.sequences(fights)).join(
         predictions, on=["episode_id", "step"], maintain_order="left"
     )
     rows = rows.filter(

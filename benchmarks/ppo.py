@@ -106,13 +106,17 @@ def bare_rate(config: PpoConfig) -> float:
 
 
 def compare(config: PpoConfig, seeds: int) -> list[list[Any]]:
-    ours, theirs = Ppo(CartPole(), config), build_rejax(config)
-    ours.iterate(ours.start())
+    mixed = config.model_copy(update={"mixed_precision": True})
+    ours = {"ours": Ppo(CartPole(), config), "ours, mixed_precision": Ppo(CartPole(), mixed)}
+    for ppo in ours.values():
+        ppo.iterate(ppo.start())
+    theirs = build_rejax(config)
     train = jax.jit(theirs.train).lower(jax.random.PRNGKey(0)).compile()
-    results: dict[str, list[tuple[float, float]]] = {"ranni": [], "rejax": []}
+    results: dict[str, list[tuple[float, float]]] = {name: [] for name in (*ours, "rejax")}
     for seed in range(seeds):  # in turn, so that a busy moment costs both alike
-        ours.config = config.model_copy(update={"seed": seed})
-        results["ranni"].append(run_ours(ours))
+        for name, ppo in ours.items():
+            ppo.config = ppo.config.model_copy(update={"seed": seed})
+            results[name].append(run_ours(ppo))
         started = time.perf_counter()
         state, _ = jax.block_until_ready(train(jax.random.PRNGKey(seed)))
         rate = config.total_timesteps / (time.perf_counter() - started)
@@ -163,7 +167,7 @@ def main() -> None:
             "PPO",
             "steps a second",
             "ratio",
-            "share of the bare product rate",
+            "share of the bare float32 product rate",
             "final return by seed (best 500)",
         ],
         compare(config, options.seeds),

@@ -65,6 +65,9 @@ class PpoConfig(Document):
     shared_trunk: bool = Field(
         default=True, description="One network under both the actor and the critic"
     )
+    mixed_precision: bool = Field(
+        default=False, description="In updates, multiply between hidden layers in bfloat16"
+    )
 
     lstm_sizes: tuple[Width, ...] = Field(
         default=(), max_length=4, description="Widths of LSTM layers after the hidden ones"

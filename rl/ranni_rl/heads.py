@@ -1,4 +1,4 @@
-"""What an actor's outputs mean. The last axis of `logits` is the head's `count`."""
+"""What an actor's outputs mean. The last axis of `logits` and `uniforms` is the head's `count`."""
 
 import math
 from dataclasses import dataclass
@@ -20,8 +20,8 @@ class Keys:
         signs = jnp.array([-1 if key in self.usually_down else 1 for key in range(self.count)])
         return signs * math.log(key_prob / (1 - key_prob))
 
-    def sample(self, key: Array, logits: Array) -> Array:
-        return jax.random.uniform(key, logits.shape) < jax.nn.sigmoid(logits)
+    def sample(self, uniforms: Array, logits: Array) -> Array:
+        return uniforms < jax.nn.sigmoid(logits)
 
     def likeliest(self, logits: Array) -> Array:
         return logits > 0
@@ -42,8 +42,8 @@ class OneOf:
     def prior(self, key_prob: float) -> Array:
         return jnp.zeros(self.count)
 
-    def sample(self, key: Array, logits: Array) -> Array:
-        return jax.random.categorical(key, logits)
+    def sample(self, uniforms: Array, logits: Array) -> Array:
+        return (logits - jnp.log(-jnp.log(uniforms))).argmax(axis=-1)  # by Gumbel's noise
 
     def likeliest(self, logits: Array) -> Array:
         return logits.argmax(axis=-1)

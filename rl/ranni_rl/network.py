@@ -28,13 +28,14 @@ ACTIVATIONS = {"relu": nn.relu, "tanh": tanh}
 class Trunk(nn.Module):
     config: PpoConfig
     token_count: int
+    dot_general: Any
 
     @nn.compact
     def __call__(self, observation: Observation, carry: tuple, first: Any) -> tuple[Array, tuple]:
         activation, (width, *others) = ACTIVATIONS[self.config.activation], self.config.hidden_sizes
         hidden = activation(embed(self, observation, width, self.token_count))
         for width in others:
-            hidden = activation(nn.Dense(width)(hidden))
+            hidden = activation(nn.Dense(width, dot_general=self.dot_general)(hidden))
         states = []
         for width, state in zip(self.config.lstm_sizes, carry, strict=True):
             state, remembered = recur(nn.OptimizedLSTMCell(width), state, hidden, first)
@@ -48,6 +49,7 @@ class ActorCritic(nn.Module):
     config: PpoConfig
     head: Head
     token_count: int
+    dot_general: Any = None  # between hidden layers
 
     @nn.compact
     def __call__(
@@ -60,7 +62,9 @@ class ActorCritic(nn.Module):
         names = ["trunk"] if self.config.shared_trunk else ["trunk", "critic_trunk"]
         hidden, carry = zip(
             *(
-                Trunk(self.config, self.token_count, name=name)(observation, own, first)
+                Trunk(self.config, self.token_count, self.dot_general, name=name)(
+                    observation, own, first
+                )
                 for name, own in zip(names, carry, strict=True)
             ),
             strict=True,

@@ -5,6 +5,7 @@ and the shards average their gradients, so the result is that of one large batch
 """
 
 from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -19,8 +20,10 @@ from ranni_datasets.errors import RanniError
 from ranni_models.runtime import CPU_DEVICES, prepare_jax
 from ranni_rl.config import PpoConfig
 from ranni_rl.environment import Environment
+from ranni_rl.fusion import KEEP_BARRIERS
 from ranni_rl.network import ActorCritic
 from ranni_rl.objective import Sample, gae, ppo_loss
+from ranni_rl.products import dot_general
 from ranni_rl.rollout import SHARD, Player, Rollout, collect, start_players
 from ranni_rl.shapers import Shaper
 
@@ -47,6 +50,7 @@ class Ppo:
             optax.clip_by_global_norm(config.max_grad_norm),
             optax.adam(optax.linear_schedule(config.learning_rate, final_rate, updates), eps=1e-5),
         )
+        self._spread_seed = cache(lambda seed: self.spread(np.full(self._shards, seed, np.uint32)))
         self._start = self._over_shards(self._start_shard)
         self._iterate = self._over_shards(self._iterate_shard)
         self._update = self._over_shards(self._update_shard)
@@ -90,11 +94,11 @@ class Ppo:
         return learner.iteration / self.config.iterations
 
     def _seeds(self) -> Any:
-        return self.spread(np.full(self._shards, self.config.seed, np.uint32))
+        return self._spread_seed(self.config.seed)
 
     def _over_shards(self, function: Callable) -> Callable:
         if self._sharding is None:
-            return jax.jit(jax.vmap(function, axis_name=SHARD))
+            return jax.jit(jax.vmap(function, axis_name=SHARD), compiler_options=KEEP_BARRIERS)
 
         def on_device(*blocks: Any) -> Any:
             results = function(*jax.tree.map(lambda block: block[0], blocks))
@@ -104,7 +108,7 @@ class Ppo:
         sharded = jax.shard_map(
             on_device, mesh=mesh, in_specs=split, out_specs=split, check_vma=False
         )
-        return jax.jit(sharded, in_shardings=self._sharding)
+        return jax.jit(sharded, in_shardings=self._sharding, compiler_options=KEEP_BARRIERS)
 
     def _start_shard(self, seed: Array) -> Learner:
         weights_key, players_key = jax.random.split(jax.random.key(seed))
@@ -154,10 +158,13 @@ class Ppo:
         flat, unravel = ravel_pytree(learner.weights)
         ent_coef = self.config.ent_coef * (1 - self.config.anneal_ent * self._progress(learner))
 
+        dtype = jnp.bfloat16 if self.config.mixed_precision else jnp.float32
+        network = self.network.clone(dot_general=partial(dot_general, dtype))
+
         def loss(weights: Any, sample: Sample, carry: tuple) -> tuple[Array, dict[str, Array]]:
             if self.config.lstm_sizes:
                 sample = jax.tree.map(lambda x: x.swapaxes(0, 1), sample)
-            outputs: Any = self.network.apply(weights, sample.observation, carry, sample.first)
+            outputs: Any = network.apply(weights, sample.observation, carry, sample.first)
             return ppo_loss(self.env.head, outputs[0], outputs[1], sample, self.config, ent_coef)
 
         def descend(state: tuple[Any, Any], rows: Array) -> tuple[tuple[Any, Any], dict]:

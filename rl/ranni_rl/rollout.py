@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from ranni_models.encoder import Observation
@@ -17,6 +18,7 @@ from ranni_rl.environment import Environment
 from ranni_rl.network import ActorCritic
 
 SHARD = "shard"  # the axis over which a batch of environments is split
+START_REUSE = 16  # steps on which a start is on offer
 
 
 class Player(NamedTuple):
@@ -60,17 +62,19 @@ def collect(
     progress: Array,
 ) -> tuple[Player, Rollout, Array]:
     """Returns the players, their rollout, and the value of where it ended."""
-    action_key, step_key = jax.random.split(key)
+    action_key, step_key, reset_key = jax.random.split(key, 3)
     count = len(players.live)
+    # Few lanes reset on any step, so each step's starts are a window that slides over one pool.
+    offsets = np.arange(steps) * -(-count // START_REUSE)
+    starts = jax.vmap(env.reset)(jax.random.split(reset_key, int(offsets[-1]) + count))
 
-    def play(players: Player, keys: tuple[Array, Array]) -> tuple[Player, Rollout]:
+    def play(players: Player, draws: tuple[Array, ...]) -> tuple[Player, Rollout]:
+        uniforms, keys, offset = draws
         observation = jax.vmap(env.observe)(players.state)
         logits, value, carry = network.step(weights, observation, players.carry, players.first)
-        action = env.head.sample(keys[0], logits)
-        state, outcome = jax.vmap(env.step, (0, 0, 0, None))(
-            keys[1], players.state, action, progress
-        )
-        fresh = jax.vmap(env.reset)(keys[1])  # A key serves the step or the reset, never both.
+        action = env.head.sample(uniforms, logits)
+        state, outcome = jax.vmap(env.step, (0, 0, 0, None))(keys, players.state, action, progress)
+        fresh = jax.tree.map(lambda x: jax.lax.dynamic_slice_in_dim(x, offset, count), starts)
         ended = players.live & (outcome.terminated | outcome.truncated)
         row = Rollout(
             observation,
@@ -87,7 +91,8 @@ def collect(
         state = jax.vmap(select)(players.live, state, fresh)
         return Player(state, ~ended, ~players.live, carry), row
 
-    keys = jax.random.split(action_key, steps), jax.random.split(step_key, (steps, count))
-    players, rollout = jax.lax.scan(play, players, keys)
+    uniforms = jax.random.uniform(action_key, (steps, count, env.head.count))
+    keys = jax.random.split(step_key, (steps, count))
+    players, rollout = jax.lax.scan(play, players, (uniforms, keys, offsets))
     last = jax.vmap(env.observe)(players.state)
     return players, rollout, network.step(weights, last, players.carry, players.first)[1]

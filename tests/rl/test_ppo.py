@@ -8,10 +8,12 @@ import pytest
 from ranni_models.encoder import Observation
 from ranni_rl.config import PpoConfig
 from ranni_rl.environment import Outcome
-from ranni_rl.heads import Keys
+from ranni_rl.fusion import KEEP_BARRIERS
+from ranni_rl.heads import Keys, OneOf
 from ranni_rl.network import tanh
 from ranni_rl.objective import gae
 from ranni_rl.ppo import Ppo, deal
+from ranni_rl.products import product
 
 CONFIG = PpoConfig(
     total_timesteps=40_000, num_envs=32, num_steps=16, gamma=0.5, ent_coef=0, hidden_sizes=(16,)
@@ -56,9 +58,10 @@ def test_a_truncated_episode_is_bootstrapped_and_a_terminated_one_is_not(termina
     assert values[0] == pytest.approx(value, abs=0.05)
 
 
-def test_the_action_comes_to_depend_on_the_observation():
+def test_the_action_comes_to_depend_on_the_observation_even_in_mixed_precision():
     chances, _ = learn(
-        Probe(lambda state, pressed: (state, pressed == state, True, False), starts=2)
+        Probe(lambda state, pressed: (state, pressed == state, True, False), starts=2),
+        CONFIG.model_copy(update={"hidden_sizes": (16, 16), "mixed_precision": True}),
     )
     assert chances[:2] == pytest.approx([0, 1], abs=0.05)
 
@@ -103,3 +106,23 @@ def test_every_epoch_deals_each_row_once_and_differently():
     first, second = np.asarray(deal(jax.random.key(0), 96, 2, 4)).reshape(2, -1)
     assert sorted(first) == sorted(second) == list(range(96))
     assert set(first[:24]) != set(second[:24])
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(jnp.float32, 1e-4), (jnp.bfloat16, 0.2)])
+@pytest.mark.parametrize("shape", [(96, 40, 24), (7, 3, 5), (1, 1, 1)])
+def test_our_products_gradient_is_the_plain_one(dtype, tolerance, shape):
+    rng, (count, inputs, outputs) = np.random.default_rng(0), shape
+    rows, kernel, change = (
+        rng.standard_normal(size, np.float32)
+        for size in ((count, inputs), (inputs, outputs), (count, outputs))
+    )
+    gradient = jax.grad(lambda *factors: (product(dtype, *factors) * change).sum(), (0, 1))
+    found = jax.jit(gradient, compiler_options=KEEP_BARRIERS)(rows, kernel)
+    np.testing.assert_allclose(found[0], change @ kernel.T, atol=tolerance)
+    np.testing.assert_allclose(found[1], rows.T @ change, atol=tolerance)
+
+
+def test_one_of_many_is_drawn_at_its_own_rate():
+    chances, uniforms = np.array([0.1, 0.2, 0.7]), np.random.default_rng(0).random((20_000, 3))
+    drawn = OneOf(3).sample(uniforms, np.log(chances))
+    assert np.bincount(drawn) / len(drawn) == pytest.approx(chances, abs=0.01)

@@ -8,7 +8,7 @@ from jax import Array
 from ranni_rl.duel.arena import Duel, Fighter
 from ranni_rl.duel.geometry import cosine, sine
 from ranni_rl.duel.rules import ACTION_IDS, Rules, Side, foe_of
-from ranni_rl.neat.fusion import once
+from ranni_rl.fusion import once
 
 NEAR = 100  # pixels, at which a distance reads 0
 INPUTS = (

@@ -17,8 +17,8 @@ from ranni_rl.duel.rules import Rules, Side, foe_of
 from ranni_rl.duel.scores import BASELINES, SCORED_GAMES, Standing
 from ranni_rl.duel.senses import sense
 from ranni_rl.environment import Outcome
+from ranni_rl.fusion import KEEP_BARRIERS
 from ranni_rl.heads import Keys
-from ranni_rl.neat.fusion import KEEP_BARRIERS
 from ranni_rl.network import ActorCritic
 from ranni_rl.ppo import Ppo
 from ranni_rl.report import write_report

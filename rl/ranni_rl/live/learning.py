@@ -88,7 +88,7 @@ class LivePpo(Ppo):
         lanes = jax.tree.map(lambda x: x[None], (observation, first))
         logits, value, carry = self.network.step(weights, lanes[0], carry, lanes[1])
         key = jax.random.fold_in(jax.random.key(self.config.seed), step)
-        action = self.env.head.sample(key, logits[0])
+        action = self.env.head.sample(jax.random.uniform(key, logits[0].shape), logits[0])
         return (logits[0], action, self.env.head.log_prob(logits[0], action), value[0]), carry
 
     def _decide(self, observation: Observation, carry: Any, first: bool, step: int) -> Any:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ranni_rl.fusion import once
 from ranni_rl.neat.config import ACTIVATIONS
-from ranni_rl.neat.fusion import once
 from ranni_rl.neat.genomes import Genomes, Shape
 
 _TANH, _SIGMOID, _RELU = map(ACTIVATIONS.index, ("tanh", "sigmoid", "relu"))

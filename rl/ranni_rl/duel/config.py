@@ -36,11 +36,13 @@ class EvolveConfig(Grouped):
         perturb_prob=0.15,
         perturb_scale=0.4,
         replace_prob=0.005,
+        crossover_prob=1,
         mix_prob=0.5,
-        add_link_prob=0.8,
-        delete_link_prob=0.6,
+        add_link_prob=1,
+        delete_link_prob=1,
         add_node_prob=0.03,
-        target_species=4,
+        target_species=3,
+        survival_share=0.15,
     )
 
     @property

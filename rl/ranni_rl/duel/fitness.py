@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from ranni_datasets.files import Document
 from ranni_rl.duel.rules import Rules, Side, foe_of
@@ -15,7 +15,7 @@ FULL_APPROACH = 400
 class Fitness(Document):
     """Each weight is the most that its term gives or, for the last three, takes."""
 
-    version: str = Field(default="1", pattern=r"^[A-Za-z0-9._-]{1,32}$", coerce_numbers_to_str=True)
+    version: str = Field(default="1", pattern=r"^[A-Za-z0-9._-]{1,32}$")
     damage_dealt: Weight = 100
     approach: Weight = 10
     win: Weight = 20
@@ -23,6 +23,13 @@ class Fitness(Document):
     damage_taken: Weight = 40
     standing_still: Weight = 45
     fall: Weight = 50
+
+    @field_validator("version", mode="before")
+    @classmethod
+    def _as_text(cls, version: Any) -> Any:
+        if isinstance(version, float):
+            raise ValueError("YAML reads 1.10 as 1.1, so quote it, or write it as v1.10")
+        return str(version) if isinstance(version, int) else version
 
     @model_validator(mode="after")
     def _check_order(self) -> Self:

@@ -158,7 +158,7 @@ def abilities(folder: Path, times: int) -> None:
     shipped = Twin.load(SHIPPED_TWIN)
     with_abilities(shipped, KNOWN).save(folder / "known")
     with served(f"--speed {times} --twin {folder / 'known'}", folder) as setup:
-        env = EldenRingEnv(setup, actions="move", attacks=True, dataset="drill", max_steps=7000)
+        env = EldenRingEnv(setup, actions="move", attacks=True, dataset="drill", max_steps=20_000)
         with closing(env):
             _, info = env.reset(options={"fresh": False})
             while not info["outcome"]:

@@ -19,6 +19,7 @@ from ranni_datasets.errors import RanniError
 
 PARTIAL_SUFFIX = ".partial"
 MAX_DOCUMENT_BYTES = 2**20
+MAX_DOCUMENT_VALUES = 1_000_000
 
 
 class Document(BaseModel):
@@ -88,10 +89,17 @@ def read_toml(path: Path) -> dict[str, Any]:
 def parse_yaml(text: str, origin: object) -> Any:
     """Plain values only. A repeated key is an error."""
     try:
-        return YAML(typ="safe", pure=True).load(text)
+        content = YAML(typ="safe", pure=True).load(text)
     except (YAMLError, RecursionError, ValueError) as error:
         cause = " ".join(str(error).split("To suppress")[0].split())
         raise RanniError(f"{origin} is not valid YAML: {cause}") from error
+    values = [content]
+    for value in values:  # It grows as it is read.
+        if isinstance(value, dict | list | tuple):
+            values.extend(value.values() if isinstance(value, dict) else value)
+        if len(values) > MAX_DOCUMENT_VALUES:
+            raise RanniError(f"{origin}: its aliases make over {MAX_DOCUMENT_VALUES:,} values.")
+    return content
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

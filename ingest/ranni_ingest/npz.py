@@ -58,6 +58,7 @@ def open_archive(path: Path) -> Iterator[NpzFile]:
         zlib.error,
         EOFError,
         MemoryError,
+        OSError,
         RuntimeError,
         ValueError,
     ) as error:

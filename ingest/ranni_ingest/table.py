@@ -26,6 +26,7 @@ _NAMES = (
 )
 _CONTENT = {"boss_anim_id", "hero_anim_id", "hero_hp", "boss_hp", "hero_hp_frac", "boss_hp_frac"}
 _SORT_MEMORY = "300MB"
+MAX_TABLE_ROWS, MAX_CELL_BYTES = 10**9, 512
 
 
 def read_steps_table(path: Path, is_parquet: bool, options: ImportOptions) -> Iterator[Episode]:
@@ -49,7 +50,7 @@ def read_steps_table(path: Path, is_parquet: bool, options: ImportOptions) -> It
                 _episode(one, path, options)
                 for one in _starting_alike(_by_episode(rows, path), path)
             )
-        except (duckdb.Error, OSError) as error:
+        except (duckdb.Error, OSError, RuntimeError, UnicodeError) as error:
             raise RanniError(f"{path} is not a readable table: {error}") from error
 
 
@@ -75,6 +76,7 @@ def _by_episode(rows: duckdb.DuckDBPyRelation, path: Path) -> Iterator[pl.DataFr
         )
     if "episode_id" not in rows.columns:
         rows = rows.project("*, '' as episode_id")
+    _check_sizes(rows, path)
     order = [name for name in ("episode_id", "step", "time_s", LINE) if name in rows.columns]
     unfinished = None
     for batch in rows.order(", ".join(order)).to_arrow_reader(2**16):
@@ -82,13 +84,25 @@ def _by_episode(rows: duckdb.DuckDBPyRelation, path: Path) -> Iterator[pl.DataFr
         frame = frame if unfinished is None else pl.concat([unfinished, frame])
         *whole, unfinished = frame.partition_by("episode_id")
         yield from whole
-        if len(unfinished) > MAX_EPISODE_STEPS:
-            raise RanniError(
-                f"{path} has an episode of over {MAX_EPISODE_STEPS:,} steps. Add episode_id."
-            )
     if unfinished is None:
         raise RanniError(f"{path} has no rows.")
     yield unfinished
+
+
+def _check_sizes(rows: duckdb.DuckDBPyRelation, path: Path) -> None:
+    """Before the sort, as a few kilobytes of Parquet can stand for any amount."""
+    if len(rows) > MAX_TABLE_ROWS:
+        raise RanniError(f"{path} has over {MAX_TABLE_ROWS:,} rows. Split it.")
+    for name in (name for name in _TEXT if name in rows.columns):
+        if rows.filter(f"strlen({name}) > {MAX_CELL_BYTES}").project("1").limit(1).fetchall():
+            raise RanniError(
+                f"{path}: a cell of {name} is over {MAX_CELL_BYTES} bytes. Shorten it."
+            )
+    lengths = rows.aggregate("count(*) as steps", "episode_id")
+    if lengths.filter(f"steps > {MAX_EPISODE_STEPS}").fetchall():
+        raise RanniError(
+            f"{path} has an episode of over {MAX_EPISODE_STEPS:,} steps. Add episode_id."
+        )
 
 
 def _starting_alike(episodes: Iterator[pl.DataFrame], path: Path) -> Iterator[pl.DataFrame]:

@@ -1,8 +1,11 @@
 """What every model and run records about the data behind it."""
 
 from collections.abc import Callable
-from typing import Self
+from typing import Annotated, Self
 
+from pydantic import AfterValidator
+
+from ranni_datasets.catalog import check_name
 from ranni_datasets.errors import RanniError
 from ranni_datasets.files import Document
 from ranni_datasets.manifest import Sha256
@@ -12,11 +15,11 @@ from ranni_datasets.store import Workspace
 
 
 class Provenance(Document):
-    dataset: str
+    dataset: Annotated[str, AfterValidator(check_name)]
     revision: Sha256
     test_fold: int | None
     simulated: bool
-    boss: str
+    boss: Annotated[str, AfterValidator(lambda name: check_name(name, "boss"))]
     step_hz: float
     fitted_episodes: tuple[str, ...]
 

@@ -33,7 +33,7 @@ class PpoConfig(Document):
         default=42, ge=0, lt=2**31, description="Seed of the weights, the play and the updates"
     )
     total_timesteps: PositiveInt = Field(
-        default=12_000_000, description="Rounded up to whole rollouts"
+        default=12_000_000, le=10**12, description="Rounded up to whole rollouts"
     )
     num_envs: PositiveInt = Field(default=512, description="Environments played side by side")
     num_shards: PositiveInt | None = Field(
@@ -118,7 +118,9 @@ class TrainConfig(UdpSettings, DuelSettings, RewardTerms, PpoConfig):
     late_release_prob: Share = Field(
         default=0.1, description="Chance in training that the key comes up a step late"
     )
-    episode_steps: PositiveInt = Field(default=24, description="The longest training episode")
+    episode_steps: PositiveInt = Field(
+        default=24, le=10**9, description="The longest training episode"
+    )
     test_fold: Annotated[int, Field(ge=0, lt=FOLDS)] | None = Field(
         default=0, description="The fifth of the episodes kept for the verdict; null trains on all"
     )
@@ -172,6 +174,16 @@ class TrainConfig(UdpSettings, DuelSettings, RewardTerms, PpoConfig):
     @property
     def has_twin(self) -> bool:
         return self.task in ("dodge", "move", "fight")
+
+    def in_effect(self) -> list[tuple[str, Any]]:
+        """The keys that this task reads, with their values."""
+        own = {"duel": DuelSettings, "udp": UdpSettings}.get(self.task)
+        if own:
+            keys = {"task", *PpoConfig.model_fields, *own.model_fields}
+            keys |= {"episode_steps"} if self.task == "udp" else set()
+            return [(key, value) for key, value in self if key in keys]
+        others = {*DuelSettings.model_fields, *UdpSettings.model_fields}
+        return [(key, value) for key, value in self if key not in others]
 
     def uses(self, shaper: str) -> bool:
         """Any key that starts with a shaper's name turns it on, unless it is 0."""

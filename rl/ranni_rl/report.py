@@ -39,7 +39,7 @@ def write_report(run: Run, sections: Sequence[Section] = ()) -> None:
     learning = (
         [Section("Learning curve", notes, chart=chart(_learning_curve(metrics)))] if metrics else []
     )
-    settings = Section("How it was trained", origin, Table(("key", "value"), list(config)))
+    settings = Section("How it was trained", origin, Table(("key", "value"), config.in_effect()))
     judged = sections or [Section("Verdict", ["Not judged yet: `rl eval` fills this in."])]
     write_page(
         run.folder / REPORT, f"Run {run.folder.resolve().name}", [*judged, *learning, settings]

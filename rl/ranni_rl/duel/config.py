@@ -13,11 +13,11 @@ MAX_GENERATION_TICKS = 2**28  # Their presses take 1 GiB.
 
 class EvolveConfig(Grouped):
     seed: int = Field(default=0, ge=0, lt=2**31)
-    population: int = Field(default=300, ge=1, le=20_000)  # of each side
+    population: int = Field(default=400, ge=1, le=20_000)  # of each side
     generations: int = Field(default=300, ge=1, le=100_000)  # in all, counting those done
-    opponents: int = Field(default=3, ge=1, le=256)  # from the other side's population
+    opponents: int = Field(default=2, ge=1, le=256)  # from the other side's population
     hall_opponents: int = Field(default=4, ge=0, le=256)  # from its past champions
-    novice_opponents: int = Field(default=5, ge=0, le=256)  # new, random networks
+    novice_opponents: int = Field(default=8, ge=0, le=256)  # new, random networks
     hall_size: int = Field(default=200, ge=1, le=1000)
     epsilon: Chance = 0.0  # in the first generation, falling to 0 over epsilon_generations
     epsilon_generations: int = Field(default=30, ge=1)

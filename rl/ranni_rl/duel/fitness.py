@@ -18,7 +18,7 @@ class Fitness(Document):
     version: str = Field(default="1", pattern=r"^[A-Za-z0-9._-]{1,32}$")
     damage_dealt: Weight = 100
     approach: Weight = 10
-    win: Weight = 20
+    win: Weight = 80  # With less, wounding strong foes pays better than killing weak ones.
     haste: Weight = 20
     damage_taken: Weight = 40
     standing_still: Weight = 45

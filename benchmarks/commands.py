@@ -68,7 +68,7 @@ def main() -> None:
                 started_s = time.perf_counter()
                 call()
                 cells = [f"{seconds} s, {megabytes} MB", f"{time.perf_counter() - started_s:.2f} s"]
-                results.setdefault(" ".join(line[:2]), []).extend(cells)
+                results.setdefault(" ".join(line[: 2 + (line[1] == "train")]), []).extend(cells)
                 note(f"{line[:2]} on {dataset}: {cells}")
     header = ["job", "small: command", "Python", "large: command", "Python"]
     title = f"{SMALL_EPISODES:,} and {SMALL_EPISODES * times:,} simulated episodes"

@@ -16,7 +16,7 @@ from pysiphon import SiphonClient
 from scipy.stats import chi2
 
 from ranni_datasets import open_dataset
-from ranni_datasets.console import print_table, with_interval
+from ranni_datasets.console import print_table, tracked, with_interval
 from ranni_datasets.selection import all_episodes
 from ranni_ingest import Setup, record
 from ranni_ingest.siphon.game import Game, Rules
@@ -116,7 +116,7 @@ def memory(steps: int, folder: Path) -> None:
     rows = []
     with served("--speed 20", folder) as setup, recording(setup, 50) as recorder:
         sample = recorder.reset(8192)
-        for step in range(1, steps + 1):
+        for step in tracked(range(1, steps + 1), "Recording"):
             sample = recorder.reset(8192) if sample.outcome else sample
             sample = recorder.step(FORWARD if step % 10 else ROLL)
             if step % (steps // 5) == 0:

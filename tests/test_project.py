@@ -3,6 +3,7 @@
 import importlib
 import os
 import re
+import shlex
 import subprocess
 import sys
 import zipfile
@@ -46,6 +47,19 @@ def test_every_command_setting_and_column_is_documented():
     columns = [name for schema in SCHEMAS.values() for name in schema.names]
     expected = [*commands, *(f"`{name}`" for name in (*TrainConfig.model_fields, *columns))]
     assert [text for text in expected if text not in DOCS] == []
+
+
+def test_every_command_line_in_the_guides_is_one_that_its_command_accepts():
+    pages = ["README.md", *(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
+    lines = [x for page in pages for block in blocks(page, "sh") for x in block.splitlines()]
+    commands = [line.removesuffix(" &") for line in lines if line.partition(" ")[0] in PACKAGES]
+    assert len(commands) > 60
+    for line in commands:
+        package, *words = shlex.split(line, comments=True)
+        command = typer.main.get_command(importlib.import_module(f"ranni_{package}.cli").app)
+        while hasattr(command, "commands"):
+            command = command.commands[words.pop(0)]
+        assert command.make_context(line, words).args == [], line
 
 
 def test_help_loads_no_heavy_library():

@@ -8,11 +8,11 @@ from ranni_datasets.files import Document
 from ranni_rl.duel.rules import Rules, Side
 
 DEFAULTS: dict[str, Any] = {  # where the task's differ from PPO's
-    "total_timesteps": 8_000_000,
+    "total_timesteps": 40_000_000,
     "learning_rate": 3e-3,
     "gamma": 0.98,
     "gae_lambda": 0.9,
-    "ent_coef": 0.005,
+    "ent_coef": 0.003,
     "initial_key_prob": 0.3,
 }
 

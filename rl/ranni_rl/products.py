@@ -41,4 +41,5 @@ product.defvjp(_forward, _backward)
 
 def dot_general(dtype: Any, inputs: Array, kernel: Array, *_: Any, **__: Any) -> Array:
     """`product`, as Flax's `Dense` calls it."""
-    return product(dtype, inputs.reshape(-1, len(kernel)), kernel).reshape(*inputs.shape[:-1], -1)
+    rows: Any = product(dtype, inputs.reshape(-1, len(kernel)), kernel)
+    return rows.reshape(*inputs.shape[:-1], -1)

@@ -68,7 +68,7 @@ def collect(
     offsets = np.arange(steps) * -(-count // START_REUSE)
     starts = jax.vmap(env.reset)(jax.random.split(reset_key, int(offsets[-1]) + count))
 
-    def play(players: Player, draws: tuple[Array, ...]) -> tuple[Player, Rollout]:
+    def play(players: Player, draws: tuple) -> tuple[Player, Rollout]:
         uniforms, keys, offset = draws
         observation = jax.vmap(env.observe)(players.state)
         logits, value, carry = network.step(weights, observation, players.carry, players.first)

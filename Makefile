@@ -6,7 +6,7 @@ EPISODES ?= ../shared/data/margit
 FRAMES ?= ../shared/data/frames
 # PEER names a Python with torch and transformers, to time DINOv2 beside.
 
-.PHONY: install demo test bench
+.PHONY: install demo test test-slow bench
 
 install: .venv/installed
 
@@ -25,7 +25,10 @@ test: install
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/pyright --threads 2
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m "not slow"
+
+test-slow: install
+	$(BIN)/pytest --numprocesses 2 -m slow
 
 bench: install
 	$(PIP) --editable ".[bench]"

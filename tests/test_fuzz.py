@@ -2,7 +2,6 @@
 
 import io
 import json
-import resource
 import shutil
 import subprocess
 import tomllib
@@ -42,7 +41,7 @@ VALUES = st.recursive(
     max_leaves=4,
 )
 MARGIT = profile.load_profile("margit", Path("nowhere"))
-MEMORY_CAP_BYTES = 2**30
+MEMORY_CAP_KB = 2**20
 
 
 def spoiled(draw, value, depth=0):
@@ -177,11 +176,10 @@ def write_aliases(path):
 def test_a_file_that_inflates_enormously_is_refused_in_little_memory(bomb, workspace):
     command, *arguments = bomb().split()
     result = subprocess.run(
-        [BIN / command, *arguments],
+        ["sh", "-c", f'ulimit -d {MEMORY_CAP_KB} && exec "$0" "$@"', BIN / command, *arguments],
         capture_output=True,
         text=True,
         timeout=30,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP_BYTES,) * 2),
     )
     assert result.stderr.startswith("Error: bomb"), result.stderr
     assert not [*workspace.glob(".ranni/datasets/*/refs.json")]

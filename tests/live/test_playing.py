@@ -50,6 +50,7 @@ def test_live_training_starts_from_a_run_uses_shapers_and_records_every_step(dod
     assert "--host" in refused("rl train --dataset sim --out other --record d")
 
 
+@pytest.mark.slow
 def test_a_fighter_beats_the_scripts_in_the_twin_and_hurts_the_stand_ins_boss(
     quick_twin, monkeypatch
 ):

@@ -49,6 +49,7 @@ def test_the_steadiest_path_is_the_best_of_all_paths():
     assert tuple(steadiest_path(scores)) == best
 
 
+@pytest.mark.slow
 def test_a_state_clone_dodges_like_its_teacher_and_starts_ppo(shipped_twin):
     teacher = windows_and_openings(surroundings_of(shipped_twin), 9, attacks=False)
     api.add_episodes("d", episodes_of(played(shipped_twin, teacher, 20, 1024)), message="")
@@ -97,6 +98,7 @@ def test_a_clone_acts_a_step_at_a_time_as_it_was_scored_in_batches(shipped_twin,
     assert "needs frames" in refused("rl eval clone")
 
 
+@pytest.mark.slow
 def test_vision_labels_unseen_clips_well_enough_to_time_strikes(shipped_twin):
     idle = fighter(surroundings_of(shipped_twin), 9)
     api.add_episodes("d", episodes_of(played(shipped_twin, idle, 12, 640), video=True), message="")

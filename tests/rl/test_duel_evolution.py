@@ -150,7 +150,7 @@ def test_runs_are_resumed_by_fitness_version_and_never_deleted(evolved, tmp_path
     Path("small.yaml").write_text(json.dumps(SMALL | {"generations": 1}))
     before = Path("runs/duel", RUN, lineage.CHECKPOINT).read_bytes()
     assert "population 12, not 13" in refused("rl evolve --population 13")
-    assert "fitness.win 20.0, not 1.0" in refused("rl evolve --set fitness.win=1")
+    assert "fitness.win 80.0, not 1.0" in refused("rl evolve --set fitness.win=1")
     reset = run("rl evolve --config small.yaml --reset --json")
     other = run("rl evolve --config small.yaml --set fitness.version=2 --json")
     resumed = run("rl evolve --generations 2 --json")

@@ -14,7 +14,7 @@ import ranni_datasets as api
 from ranni_datasets.splits import fold_of
 from ranni_rl import Run, evaluate, predict
 
-SMALL_OPTIONS = "--total-timesteps 1200000 --set save_freq=2"
+SMALL_OPTIONS = "--total-timesteps 2400000 --set save_freq=2"
 
 
 @pytest.fixture(autouse=True)
@@ -66,7 +66,7 @@ def test_a_prediction_covers_every_row_and_uses_nothing_later(dodge_run, simulat
         return predict(dodge_run, api.add_episodes(name, [episode], message=""))["p_dodge"]
 
     whole = predictions("whole", steps)
-    assert 20 < whole.sum() < len(whole) / 7  # the rate of rolling without a pause
+    assert 20 < whole.sum() < 100
     for last in (whole > 0).arg_true()[:3]:
         at_last = pl.col("step") == last
         changed = steps.head(last + 1).with_columns(
@@ -140,7 +140,6 @@ def test_a_bad_config_names_its_fault(text, options, cause):
     assert cause in refused(f"rl train --dataset sim --out run --config c.yaml {options}")
 
 
-@pytest.mark.slow
 def test_cross_validation_judges_each_episode_by_the_run_that_never_saw_it(quick_twin, monkeypatch):
     monkeypatch.setattr("ranni_models.twin.trial.EPISODES", 64)
     Path("c.yaml").write_text("total_timesteps: 2e4\nnum_envs: 63\nhidden_sizes: [8]\nseed: 5")

@@ -18,6 +18,8 @@ from ranni_datasets.revision import Revision, open_dataset
 from ranni_datasets.schema import OUTCOMES, SCHEMAS
 from ranni_datasets.store import Store, Workspace
 
+_Files = list[tuple[StoredFile, pa.Schema | None]]  # with the schema that each must have
+
 
 class Suspect(Document):
     episode_id: str
@@ -45,7 +47,7 @@ def check(dataset: str | Revision, workspace: Workspace = None) -> Audit:
     revision = open_dataset(dataset, workspace)
     damage, suspects, ids = [], [], Counter()
     for shard in tracked(revision.manifest.shards, "Checking"):
-        faults = list(_file_faults(revision.store, shard))
+        faults = list(_file_faults(revision.store, _files_of(revision.store, shard)))
         if not faults:
             episodes, steps = (
                 _read(revision.store, file) for file in (shard.episodes, shard.steps)
@@ -54,6 +56,8 @@ def check(dataset: str | Revision, workspace: Workspace = None) -> Audit:
             ids.update(episodes["episode_id"])
             suspects += [] if faults else _suspects(episodes, steps)
         damage += faults
+    extra_files = (file for files in revision.manifest.tables.values() for file in files)
+    damage += _file_faults(revision.store, [(file, None) for file in extra_files])
     damage += [f"Episode {id} is stored {count} times." for id, count in ids.items() if count > 1]
     return Audit(
         **revision.totals(),
@@ -69,10 +73,13 @@ def _read(store: Store, file: StoredFile) -> pl.DataFrame:
     return pl.read_parquet(store.objects / file.path, glob=False, hive_partitioning=False)
 
 
-def _file_faults(store: Store, shard: Shard) -> Iterator[str]:
+def _files_of(store: Store, shard: Shard) -> _Files:
     tables = [(shard.episodes, SCHEMAS["episodes"]), (shard.steps, SCHEMAS["steps"])]
-    videos = [(video, None) for video in shard.media if not store.withheld(video)]
-    for file, schema in [*tables, *videos]:
+    return [*tables, *((video, None) for video in shard.media if not store.withheld(video))]
+
+
+def _file_faults(store: Store, files: _Files) -> Iterator[str]:
+    for file, schema in files:
         try:
             path = store.verified_path(file)
             if schema is not None and not pq.read_schema(path).equals(schema):

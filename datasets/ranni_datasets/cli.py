@@ -80,6 +80,7 @@ def show(dataset: DatasetOption, as_json: JsonOption = False) -> None:
     if not as_json:
         print_records(summary["sources"], "Sources")
         print_records(summary["columns"], "Known values of steps")
+        print_records(summary["extra_tables"], "Extra tables")
 
 
 @app.command()
@@ -161,7 +162,7 @@ def export(
 ) -> None:
     """Write a revision's tables and videos as ordinary files."""
     paths = api.export_dataset(dataset, out, format)
-    report(as_json, paths, f"Wrote {' and '.join(map(str, paths))}.")
+    report(as_json, paths, f"Wrote {', '.join(map(str, paths))}.")
 
 
 @app.command()

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import duckdb
 
+from ranni_datasets.console import tracked
 from ranni_datasets.errors import RanniError
 from ranni_datasets.files import replacing
 from ranni_datasets.revision import Revision, open_dataset
@@ -17,19 +18,20 @@ FORMATS = ("parquet", "arrow", "csv")
 def export_dataset(
     dataset: str | Revision, out: Path | str, format: str = "parquet", workspace: Workspace = None
 ) -> list[Path]:
-    """Write `episodes`, `steps` and any videos into the folder `out`. Returns the tables' paths."""
+    """Write every table and video into the folder `out`. Returns the tables' paths."""
     revision, out = open_dataset(dataset, workspace), Path(out)
-    paths = [out / f"{table}.{format}" for table in TABLES]
-    if taken := [path for path in paths if path.exists()]:
+    paths = {table: out / f"{table}.{format}" for table in TABLES}
+    paths |= {table: out / "tables" / f"{table}.{format}" for table in revision.manifest.tables}
+    if taken := [path for path in paths.values() if path.exists()]:
         raise RanniError(f"{taken[0]} exists. Remove it, or give --out another folder.")
     connection = revision.duckdb()
-    for table, path in zip(TABLES, paths, strict=True):
-        write_result(connection.view(table), path)
+    for table, path in tracked(list(paths.items()), "Exporting"):
+        write_result(connection.sql(f"from {quoted(table)}"), path)
     videos = (file for shard in revision.manifest.shards for file in shard.media)
     for file in (file for file in videos if not revision.store.withheld(file)):
         with replacing(out / file.path) as scratch:
             shutil.copyfile(revision.store.verified_path(file), scratch)
-    return paths
+    return list(paths.values())
 
 
 def write_result(result: duckdb.DuckDBPyRelation, path: Path) -> None:

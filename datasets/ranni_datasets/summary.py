@@ -35,4 +35,8 @@ def summarise(dataset: str | Revision, workspace: Workspace = None) -> dict[str,
         "bytes": sum(file.bytes for file in revision.manifest.files),
         "sources": row_objects(sources),
         "columns": [{"column": name, **found} for name, found in statistics if found["rows"]],
+        "extra_tables": [
+            {"table": table, "rows": len(connection.sql(f"from {quoted(table)}"))}
+            for table in revision.manifest.tables
+        ],
     }

@@ -10,7 +10,6 @@ _CURVES = {
     "random": "Blue is the chance of the hit after a press at that step, with a 95% band. Grey is "
     "that chance with no press.",
     "demos": "Blue is the share of the attack's runs that were dodged by a press at that step.",
-    "file": "",
 }
 
 
@@ -35,6 +34,6 @@ def draw_windows(windows: Windows, path: Path | str) -> None:
                 axes.plot(curve["step"], [row["hit_rate_undodged"]] * len(curve), color=GREY, lw=1)
     text = (
         "Press in the green window; the strike lands at the red line. Steps below 0 are in the "
-        f"move before. {_CURVES[windows.method]}"
+        f"move before. {_CURVES.get(windows.method, '')}"
     )
     write_page(Path(path), "Dodge windows", [Section("By attack", [text], chart=chart(figure))])

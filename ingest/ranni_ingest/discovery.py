@@ -43,12 +43,12 @@ def _walk(folder: Path, depth: int) -> Iterator[tuple[Path, Kind]]:
     elif depth > MAX_DEPTH:
         raise RanniError(f"{folder} is over {MAX_DEPTH} folders deep. Name a nearer folder.")
     else:
-        # Upstream writes a metadata.npz beside its episodes, and `datasets export` a list of them.
+        # Upstream writes a metadata.npz beside its episodes, and `datasets export` other tables.
         entries = [
             path
             for path in sorted(folder.iterdir())
             if not path.name.startswith((".", "__MACOSX", "~$")) and path.name != "metadata.npz"
-            if not (path.stem == "episodes" and path.with_stem("steps").exists())
+            if not (path.stem in ("episodes", "tables") and any(folder.glob("steps.*")))
         ]
         others = []
         for path in entries:

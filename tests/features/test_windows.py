@@ -145,3 +145,10 @@ def test_features_are_the_same_when_the_dataset_is_read_in_batches(simulated, mo
     monkeypatch.setattr("ranni_features.fights.BATCH_STEPS", 50_000)
     for batched, expected in zip(everything(), whole, strict=True):
         assert_frame_equal(batched, expected, check_row_order=False)
+
+
+def test_windows_timed_from_hits_alone_are_drawn_too(simulated, tmp_path):
+    from ranni_features import dodge_windows, draw_windows
+
+    draw_windows(dodge_windows(simulated, method="hits"), tmp_path / "hits.html")
+    assert "2003014" in (tmp_path / "hits.html").read_text()

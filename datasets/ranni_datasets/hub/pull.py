@@ -139,4 +139,4 @@ def _merge(store: Store, name: str, base: str | None, ours: str, theirs: str) ->
         without_episodes(store, remote.manifest.shards, removed_here),
     )
     note(f"Both sides have changed. Merging {remote} from the Hub into {local}.")
-    return commit(store, name, shards, f"Merge {remote} from the Hub").id
+    return commit(store, name, shards, f"Merge {remote} from the Hub", [remote.manifest.tables]).id

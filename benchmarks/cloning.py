@@ -14,9 +14,9 @@ from ranni_datasets import Revision, add_episodes
 from ranni_datasets.console import print_table, with_interval
 from ranni_datasets.selection import all_episodes
 from ranni_models import evaluate_vision, train_clone, train_vision
-from ranni_models.cli import start_jax
 from ranni_models.cloning.rows import open_rows
 from ranni_models.measures import MEASURE_HEADER
+from ranni_models.runtime import start_jax
 from ranni_models.scripts import scripted
 from ranni_models.twin.fight import simulate
 from ranni_models.twin.record import simulated_episodes

@@ -15,7 +15,7 @@ import ranni_features as features
 import ranni_models as models
 import ranni_rl as rl
 from ranni_datasets.console import note, print_table
-from ranni_models.cli import start_jax
+from ranni_models.runtime import start_jax
 from ranni_models.scripts import scripted
 from ranni_models.twin.record import simulated_episodes
 from ranni_models.twin.tables import SHIPPED_TWIN, Twin

@@ -22,7 +22,7 @@ from ranni_ingest import Setup, record
 from ranni_ingest.siphon.game import Game, Rules
 from ranni_ingest.siphon.recorder import Choice, Played, Recorder
 from ranni_ingest.siphon.settings import PRESETS
-from ranni_models.cli import start_jax
+from ranni_models.runtime import start_jax
 from ranni_models.scene import KEYS
 from ranni_models.twin.fit_abilities import with_measured_abilities
 from ranni_models.twin.tables import SHIPPED_TWIN, Twin

@@ -21,7 +21,7 @@ from ranni_datasets.console import print_table
 from ranni_ingest.udp.client import UdpClient
 from ranni_ingest.udp.rooms import Rooms
 from ranni_models import FrameEncoder
-from ranni_models.cli import start_jax
+from ranni_models.runtime import start_jax
 from ranni_models.sight import lstm
 from ranni_rl import TrainConfig, play_udp, train
 from ranni_rl.live.learning import LivePpo

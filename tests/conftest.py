@@ -8,7 +8,7 @@ from hub_stand_in import Hub
 from hypothesis import HealthCheck, settings
 from support import SHARED, SMALL_RUN
 
-from ranni_models.runtime import cache_compilations, prepare_jax
+from ranni_models.runtime import start_jax
 
 HUB = Hub()
 # Workers inherit the folder, and so share what JAX compiles.
@@ -27,8 +27,7 @@ os.environ.update(
     WANDB_MODE="offline",
     WANDB_ERROR_REPORTING="false",
 )
-prepare_jax()
-cache_compilations()
+start_jax()
 settings.register_profile(
     "seeded",
     derandomize=True,

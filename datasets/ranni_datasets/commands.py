@@ -31,7 +31,8 @@ HostOption = Annotated[
 ]
 ConfigOption = Annotated[Path | None, typer.Option(help="A YAML file of settings.")]
 SetOption = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting.")
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Override a setting, or GROUP.KEY in a group."),
 ]
 ParquetOption = Annotated[Path, typer.Option("--out", help="The Parquet file to write.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]

@@ -7,7 +7,7 @@ import os
 import tomllib
 import uuid
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -15,7 +15,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, ValidationError
 from ruamel.yaml import YAML, YAMLError
 
-from ranni_datasets.errors import RanniError
+from ranni_datasets.errors import DamagedDataError, RanniError
 
 PARTIAL_SUFFIX = ".partial"
 MAX_DOCUMENT_BYTES = 2**20
@@ -109,17 +109,32 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return content or {}
 
 
-def gather_settings(
-    path: Path | None, assignments: Sequence[str], **options: Any
-) -> dict[str, Any]:
-    """A YAML file's keys, then each `KEY=VALUE`, then the options that are not None."""
-    settings = read_yaml(path) if path else {}
-    for assignment in assignments:
-        key, equals, value = assignment.partition("=")
-        if not equals:
-            raise RanniError(f"--set takes KEY=VALUE, as in --set gamma=0.9, not {assignment!r}.")
-        settings[key.strip()] = parse_yaml(value, f"--set {key}")
-    return settings | {key: value for key, value in options.items() if value is not None}
+def json_line(value: Any) -> bytes:
+    return json.dumps(value).encode() + b"\n"
+
+
+def read_json_lines(path: Path) -> list[Any]:
+    """A log that may not exist yet. A last line that a kill cut short is left out."""
+    try:
+        return [json.loads(x) for x in path.read_bytes().split(b"\n")[:-1]] if path.exists() else []
+    except ValueError as error:
+        raise DamagedDataError(f"{path} is damaged. Restore it, or remove it.") from error
+
+
+@contextmanager
+def sole_writer(lock: Path, command: str) -> Iterator[None]:
+    """Refuse at once if another such command is at work in the lock's folder."""
+    from filelock import FileLock, Timeout
+
+    lock.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(lock).acquire(timeout=0)
+    except Timeout as error:
+        raise RanniError(
+            f"Another `{command}` is writing to {lock.parent}. Let it finish."
+        ) from error
+    with held:
+        yield
 
 
 @contextmanager

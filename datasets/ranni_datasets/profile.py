@@ -1,6 +1,7 @@
 """Facts about the game and its bosses, which live in data files and not in code."""
 
 from pathlib import Path
+from typing import Any
 
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
@@ -11,6 +12,8 @@ from ranni_datasets.files import Document, read_yaml
 
 DEFAULT_BOSS = "margit"
 USUAL_STEP_HZ = 9.0  # upstream's unpaced loop, inferred from how fast the hero runs
+USUAL_DODGE_PROB = 0.1  # what upstream's collector uses, whatever it is told
+USUAL_EPISODE_STEPS = 1024  # as in the public recordings
 _SHIPPED = Path(__file__).with_name("profiles")
 
 IdRanges = tuple[tuple[int, int], ...]  # inclusive
@@ -29,6 +32,10 @@ class HeroProfile(Document):
     roll_s: PositiveFloat
     iframes_s: PositiveFloat
     staggers: dict[str, Stagger]
+
+    def is_rolling(self, anim_id: Any) -> Any:
+        """For one id, or an array of them."""
+        return sum((low <= anim_id) & (anim_id <= high) for low, high in self.roll_anim_ids) > 0
 
 
 class Character(Document):

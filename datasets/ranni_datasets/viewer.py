@@ -88,9 +88,8 @@ def _timelines(selection: Selection) -> dict[str, dict[str, Any]]:
             for id, rows in zip(
                 steps["episode_id"][starts], np.split(numbers, starts[1:]), strict=True
             ):
-                changes = np.diff(rows.T, prepend=np.int32(0)).astype(
-                    "<i4"
-                )  # These compress better.
+                # Differences compress better.
+                changes = np.diff(rows.T, prepend=np.int32(0)).astype("<i4")
                 packed = gzip.compress(changes.tobytes(), compresslevel=4, mtime=0)
                 timelines[id] = {"packed": base64.b64encode(packed).decode(), "flags": {}}
             for id, step, flags in (

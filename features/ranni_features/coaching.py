@@ -9,6 +9,7 @@ from ranni_datasets.errors import RanniError
 from ranni_datasets.revision import Revision, open_dataset
 from ranni_datasets.selection import usable_episodes
 from ranni_datasets.store import Workspace
+from ranni_datasets.stretches import stretches
 from ranni_features.fights import IS_RANDOM, load_fights
 from ranni_features.windows import Windows
 from ranni_features.windows_file import expert_windows
@@ -53,8 +54,7 @@ def coach(
 
 def _taps(batch: pl.DataFrame, step_hz: float) -> np.ndarray:
     """The last row of each short press. The roll starts when the key comes up."""
-    down = batch["dodge"].to_numpy()
-    starts, stops = np.flatnonzero(np.diff(down, prepend=False, append=False)).reshape(-1, 2).T
+    starts, stops = stretches(batch["dodge"].to_numpy()).T
     return stops[stops - starts <= MAX_TAP_S * step_hz] - 1
 
 

@@ -18,7 +18,7 @@ from typing import Any, Literal, Self
 
 from filelock import FileLock, Timeout
 
-from ranni_datasets.files import Document
+from ranni_datasets.files import Document, json_line
 from ranni_datasets.store import Store, Workspace
 
 HEADER, ROWS = "header.json", "rows.jsonl"
@@ -76,12 +76,11 @@ class Journal:
 
     def append(self, row: dict[str, Any]) -> None:
         with (self.folder / ROWS).open("ab") as file:
-            file.write(json.dumps(row).encode() + b"\n")
+            file.write(json_line(row))
         if monotonic() - self._synced_s > SYNC_EVERY_S:
             self._synced_s = monotonic()
-            threading.Thread(
-                target=self._sync, daemon=True
-            ).start()  # A disk can take a step's time.
+            # A disk can take a step's time.
+            threading.Thread(target=self._sync, daemon=True).start()
 
     def rows(self) -> list[dict[str, Any]]:
         """Up to the first line that a crash cut short."""

@@ -12,6 +12,7 @@ from numpy.lib.npyio import NpzFile
 from ranni_datasets.episode import Episode
 from ranni_datasets.errors import RanniError
 from ranni_datasets.profile import HeroProfile
+from ranni_datasets.stretches import stretches
 from ranni_ingest.options import ImportOptions
 from ranni_ingest.user_files import read_vocabulary
 
@@ -127,10 +128,8 @@ def read_demo(path: Path, options: ImportOptions) -> Episode:
 
 def infer_presses(hero_anim_id: np.ndarray, hero: HeroProfile, step_hz: float) -> np.ndarray:
     """A press shortly before each roll shows. Chained rolls share one run, so its length tells."""
-    rolling = np.any([(a <= hero_anim_id) & (hero_anim_id <= b) for a, b in hero.roll_anim_ids], 0)
-    runs = np.flatnonzero(np.diff(rolling, prepend=False, append=False)).reshape(-1, 2)
     pressed = np.zeros(len(hero_anim_id), bool)
-    for start, stop in runs:
+    for start, stop in stretches(hero.is_rolling(hero_anim_id)):
         rolls = max(round((stop - start) / (ROLL_SHOWS_FOR_S * step_hz)), 1)
         onsets = np.linspace(start, stop, rolls, endpoint=False)
         rows = np.round(onsets - hero.press_to_roll_s * step_hz).astype(int)

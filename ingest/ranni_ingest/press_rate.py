@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import bdtr
 
 from ranni_datasets.errors import RanniError
+from ranni_datasets.profile import USUAL_DODGE_PROB
 
-USUAL_DODGE_PROB = 0.1  # what upstream's collector uses, whatever it is told
 SIGNIFICANCE = 1e-6
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import av
 import numpy as np
+from av.container import OutputContainer
 from av.error import FFmpegError
 
 from ranni_datasets.errors import RanniError
@@ -29,11 +30,16 @@ def frame_times_s(path: Path) -> np.ndarray:
         ) from error
 
 
+def writing_mp4(path: Path) -> OutputContainer:
+    """With its index first, so that a browser can seek before it has loaded."""
+    return av.open(str(path), "w", format="mp4", options={"movflags": "faststart"})
+
+
 def copy_until(source: Path, end_s: float, path: Path) -> None:
     """Copy the start of an MP4, without decoding it."""
     with (
         av.open(str(source), format="mp4") as original,
-        av.open(str(path), "w", format="mp4", options={"movflags": "faststart"}) as copy,
+        writing_mp4(path) as copy,
     ):
         stream = copy.add_stream_from_template(original.streams.video[0])
         for packet in original.demux(video=0):
@@ -45,7 +51,7 @@ def copy_until(source: Path, end_s: float, path: Path) -> None:
 
 def encode_frames(frames_bgr: Iterable[np.ndarray], fps: float, path: Path) -> None:
     """Frames are [height, width, 3]. The video is H.264, which every browser plays."""
-    with av.open(str(path), "w", format="mp4", options={"movflags": "faststart"}) as container:
+    with writing_mp4(path) as container:
         rate = Fraction(fps).limit_denominator(1000)
         options = {
             "crf": "18",

@@ -22,6 +22,8 @@ from ranni_datasets.commands import (
 )
 from ranni_datasets.console import note, print_json, print_table, say, with_interval
 from ranni_datasets.errors import RanniError
+from ranni_datasets.settings import gather_settings
+from ranni_models.runtime import start_jax
 from ranni_models.sight.cli import app as sight_commands
 
 if TYPE_CHECKING:
@@ -33,13 +35,6 @@ app.add_typer(sight_commands)
 FolderArgument = Annotated[Path, typer.Argument(help="A folder made by `models train`.")]
 KINDS = ("twin", "world", "rudder", "clone", "vision", "foresight")
 PAGE = "report.html"
-
-
-def start_jax() -> None:
-    from ranni_models.runtime import cache_compilations, prepare_jax
-
-    prepare_jax()
-    cache_compilations()
 
 
 @app.command()
@@ -61,14 +56,13 @@ def train(
     as_json: JsonOption = False,
 ) -> None:
     """Fit a model to a dataset: a simulator, a predictor, a clone of the player or a labeller."""
-    from ranni_datasets.files import gather_settings
 
     if kind not in KINDS:
         raise RanniError(f"There is no kind of model {kind!r}. Choose from {', '.join(KINDS)}.")
     options: dict[str, object] = (
         {} if kind == "twin" else {"seed": seed}
     )  # A twin's fit draws nothing.
-    if settings := gather_settings(config, assignments or []):
+    if settings := gather_settings(config, assignments):
         if kind not in ("clone", "vision"):
             raise RanniError("--config and --set are for clone and vision models.")
         options["config"] = settings

@@ -71,3 +71,11 @@ def measure_all(listed: Sequence[tuple], episode: np.ndarray, seed: int) -> list
         )
         for name, statistic, baseline, baseline_name in listed
     ]
+
+
+def share_interval(successes: np.ndarray) -> tuple[float, float]:
+    """Wilson's, at 95%, for the share of booleans that are true."""
+    from scipy.stats import binomtest
+
+    low, high = binomtest(int(successes.sum()), successes.size).proportion_ci(method="wilson")
+    return float(low), float(high)

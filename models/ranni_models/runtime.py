@@ -1,9 +1,7 @@
-"""Setting JAX up before its first computation."""
+"""Setting JAX up before its first computation. It is imported late, to keep `--help` quick."""
 
 from contextlib import suppress
 from functools import cache
-
-import jax
 
 # XLA spreads small products over cores badly. Two devices, each with half the batch, do not.
 CPU_DEVICES = 2
@@ -12,15 +10,19 @@ CPU_DEVICES = 2
 @cache
 def prepare_jax() -> None:
     """Leaves alone whatever the caller has already configured or started."""
+    import jax
+
     if jax.config.values["jax_num_cpu_devices"] < 0:
         with suppress(RuntimeError):
             jax.config.update("jax_num_cpu_devices", CPU_DEVICES)
 
 
-def cache_compilations() -> None:
-    """Let later commands reuse what this one compiles."""
+def start_jax() -> None:
+    """For a command: also let later ones reuse what it compiles."""
+    import jax
     from platformdirs import user_cache_path
 
+    prepare_jax()
     if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(user_cache_path("ranni") / "jax"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)

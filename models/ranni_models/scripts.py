@@ -6,10 +6,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ranni_datasets.profile import Profile
+from ranni_datasets.profile import USUAL_DODGE_PROB, Profile
 from ranni_models.reading import UNKNOWN_ANIM_ID, Policy, Reading
 
-RANDOM_DODGE_PROB = 0.1
 PERIOD_STEPS = 7  # about one roll's length
 BEST_EXPERT_LEAD_S = 0.44
 
@@ -61,7 +60,7 @@ def expert_timing(profile: Profile, step_hz: float, early_steps: int) -> Policy:
 def baselines(profile: Profile, step_hz: float) -> dict[str, Policy]:
     policies = {
         "never": scripted(),
-        "random": scripted(dodge_prob=RANDOM_DODGE_PROB),
+        "random": scripted(dodge_prob=USUAL_DODGE_PROB),
         "every_7th_step": scripted(period_steps=PERIOD_STEPS),
     }
     if profile.expert_roll_s:

@@ -20,13 +20,14 @@ from ranni_datasets.commands import (
     write_predictions,
 )
 from ranni_datasets.console import note, print_json, print_table, say
+from ranni_datasets.settings import gather_settings
 from ranni_ingest.live_options import (
     KeybindsOption,
     RecorderOption,
     RestoreSaveOption,
     SiphonOption,
 )
-from ranni_models.cli import start_jax
+from ranni_models.runtime import start_jax
 from ranni_rl.duel.cli import app as duel_commands
 from ranni_rl.live.cli import app as live_commands
 from ranni_rl.udp.cli import app as udp_commands
@@ -80,10 +81,9 @@ def train(
     as_json: JsonOption = False,
 ) -> None:
     """Train a policy: in a twin that is fitted to a dataset, or in a live game."""
-    from ranni_datasets.files import gather_settings
 
     settings = gather_settings(
-        config, assignments or [], task=task, total_timesteps=total_timesteps, seed=seed, init=init
+        config, assignments, task=task, total_timesteps=total_timesteps, seed=seed, init=init
     )
     interrupt_on_signals()
     setup = None
@@ -174,7 +174,6 @@ def demo(
     as_json: JsonOption = False,
 ) -> None:
     """Record, train and judge on simulated episodes, with no game or download."""
-    from ranni_datasets.files import gather_settings
     from ranni_rl.demo import RUN
 
     start_jax()

@@ -8,6 +8,7 @@ from jax.experimental import multihost_utils
 
 from ranni_datasets.console import note
 from ranni_datasets.errors import RanniError
+from ranni_ingest.hosts import check_host
 from ranni_models.runtime import prepare_jax
 
 JOIN_PATIENCE_S = 300
@@ -15,8 +16,6 @@ JOIN_PATIENCE_S = 300
 
 def join_cluster(coordinator: str, processes: int, rank: int) -> None:
     """Call it before JAX computes anything. Rank 0 listens on `coordinator` alone."""
-    from ranni_ingest.siphon.settings import check_host
-
     if not 0 <= rank < processes:
         raise RanniError(
             f"--rank must be from 0 to {processes - 1}, as --processes is {processes}."
@@ -24,7 +23,7 @@ def join_cluster(coordinator: str, processes: int, rank: int) -> None:
     prepare_jax()
     note(f"Waiting for all {processes} processes to join at {coordinator}.")
     jax.distributed.initialize(
-        check_host(coordinator),
+        check_host(coordinator, "10.0.0.1:50100"),
         processes,
         rank,
         coordinator_bind_address=coordinator,

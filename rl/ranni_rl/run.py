@@ -1,6 +1,5 @@
 """A run's folder: what it was trained on, its twin, its checkpoint, metrics and policy."""
 
-import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from ranni_datasets.errors import RanniError
-from ranni_datasets.files import Document
+from ranni_datasets.files import Document, read_json_lines
 from ranni_datasets.profile import Character, load_character
 from ranni_datasets.selection import Selection
 from ranni_models.checkpoint import load_tree
@@ -157,10 +156,8 @@ class Run:
         return replay(self.pilot, steps, recorded_scenes)[:, DODGE].astype(np.float64)
 
     def metrics(self) -> list[dict[str, Any]]:
-        """One entry for each rollout. A line that a kill cut short is left out."""
-        path = self.folder / METRICS
-        lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
-        return [json.loads(line) for line in lines]
+        """One entry for each rollout."""
+        return read_json_lines(self.folder / METRICS)
 
 
 RunLike = Run | Path | str

@@ -1,12 +1,11 @@
 """Where metrics go: always to the run's own file, and on request to Weights & Biases."""
 
-import json
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from ranni_datasets.errors import RanniError, import_extra
-from ranni_datasets.files import write_bytes
+from ranni_datasets.files import json_line, write_bytes
 from ranni_rl.run import METRICS, Run
 
 Metrics = dict[str, Any]
@@ -16,7 +15,7 @@ Metrics = dict[str, Any]
 def metrics_log(run: Run, iterations_done: int, track: bool) -> Iterator[Callable[[Metrics], None]]:
     """Yield a function that logs one rollout. Entries past the checkpoint are dropped first."""
     kept = run.metrics()[:iterations_done]
-    write_bytes(run.folder / METRICS, b"".join(map(_line, kept)))
+    write_bytes(run.folder / METRICS, b"".join(map(json_line, kept)))
     with ExitStack() as stack:
         file = stack.enter_context((run.folder / METRICS).open("ab", buffering=0))
         tracker = stack.enter_context(_start_wandb(run)) if track else None
@@ -26,16 +25,12 @@ def metrics_log(run: Run, iterations_done: int, track: bool) -> Iterator[Callabl
                 tracker.log(metrics, step=metrics["timesteps"])
 
         def log(metrics: Metrics) -> None:
-            file.write(_line(metrics))
+            file.write(json_line(metrics))
             mirror(metrics)
 
         for metrics in kept:
             mirror(metrics)
         yield log
-
-
-def _line(metrics: Metrics) -> bytes:
-    return json.dumps(metrics).encode() + b"\n"
 
 
 def _start_wandb(run: Run) -> Any:

@@ -5,17 +5,17 @@ import hashlib
 import math
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
-from filelock import FileLock, Timeout
 
 from ranni_datasets.console import note, progress
 from ranni_datasets.errors import RanniError, import_extra
+from ranni_datasets.files import sole_writer
 from ranni_datasets.revision import Revision, open_dataset
 from ranni_datasets.store import Workspace
 from ranni_models.checkpoint import load_tree, save_tree
@@ -74,7 +74,7 @@ def train(
     if record and not (run.card.config.live or run.card.config.task == "udp"):
         raise RanniError("--record stores live steps, so it needs --host.")
     require_agreement(hashlib.sha256(run.card.model_dump_json().encode()).digest())
-    with _sole_trainer(out):
+    with sole_writer(out / _LOCK, "rl train"):
         if from_leader(np.bool_(run.finished)):
             note(f"{out} has already finished training.")
         else:
@@ -108,7 +108,7 @@ def _create(
         card, store = RunCard(provenance=None, config=config), lambda: None
     else:
         raise RanniError(f"The {config.task} task reads no dataset. Leave out --dataset.")
-    with _sole_trainer(out):
+    with sole_writer(out / _LOCK, "rl train"):
         if (out / CARD).exists():
             raise RanniError(f"Another `rl train` has just started in {out}. Choose another --out.")
         store()
@@ -136,17 +136,6 @@ def _resumable(
             f"or resume that run with `rl train --out {run.folder}`."
         )
     return run
-
-
-@contextmanager
-def _sole_trainer(folder: Path) -> Iterator[None]:
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        held = FileLock(folder / _LOCK).acquire(timeout=0)
-    except Timeout as error:
-        raise RanniError(f"Another `rl train` is writing to {folder}. Let it finish.") from error
-    with held:
-        yield
 
 
 def _learn(run: Run, connection: Connection, track: bool) -> None:

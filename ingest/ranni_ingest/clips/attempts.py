@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from ranni_datasets.stretches import stretches
+
 BANNERS = ("none", "died", "felled")
 READING = np.dtype(
     [
@@ -39,11 +41,6 @@ def steps_in(seconds: float, step_hz: float) -> int:
     return max(math.ceil(seconds * step_hz), 1)
 
 
-def runs_of(mask: np.ndarray) -> np.ndarray:
-    """[runs, 2]: where each stretch of True starts and stops."""
-    return np.flatnonzero(np.diff(np.concatenate([[0], mask, [0]]))).reshape(-1, 2)
-
-
 def without_spikes(values: np.ndarray, step_hz: float) -> np.ndarray:
     """A running median, which leaves every real step of a bar where it is."""
     return ndimage.median_filter(values, 2 * round(0.2 * step_hz) + 1, mode="nearest")
@@ -70,7 +67,7 @@ class _Video:
         self.readings, self.step_hz = readings, step_hz
         self.banner = np.zeros(len(readings), np.uint8)
         for kind in (1, 2):
-            for start, stop in runs_of(readings["banner"] == kind):
+            for start, stop in stretches(readings["banner"] == kind):
                 self.banner[start:stop] = kind * (stop - start >= steps_in(BANNER_S, step_hz))
         self.hero = readings["hp"][:, 0] / readings["hp"][:, 1]
         known = ~np.isnan(self.hero)

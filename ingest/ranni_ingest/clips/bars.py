@@ -11,6 +11,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from ranni_datasets.stretches import stretches
 from ranni_ingest.clips.layout import BarLayout, Layout
 from ranni_ingest.clips.picture import Picture
 
@@ -269,9 +270,8 @@ def _median(values: np.ndarray) -> float:
 
 
 def _runs(mask: np.ndarray) -> np.ndarray:
-    """[runs, 2]: where each stretch of True starts and stops. Specks of noise do not end one."""
-    smooth = cv2.medianBlur(mask.view(np.uint8)[None], 5)[0]
-    return np.flatnonzero(np.diff(np.concatenate([[0], smooth, [0]]))).reshape(-1, 2)
+    """Specks of noise do not end one."""
+    return stretches(cv2.medianBlur(mask.view(np.uint8)[None], 5)[0])
 
 
 def _extent(drawn: np.ndarray) -> int:

@@ -12,7 +12,7 @@ from av.video.frame import PictureType
 
 from ranni_ingest.clips.layout import HEIGHT_PX, WIDTH_PX
 from ranni_ingest.clips.picture import Picture
-from ranni_ingest.video import KEYFRAME_EVERY_S
+from ranni_ingest.video import KEYFRAME_EVERY_S, writing_mp4
 
 CLIP_WIDTH_PX, CLIP_HEIGHT_PX = 480, 270
 _PLANE_SIZES = [(CLIP_WIDTH_PX // n, CLIP_HEIGHT_PX // n) for n in (1, 2, 2)]
@@ -57,7 +57,7 @@ def recording(path: Path, step_hz: float) -> Iterator[Reel]:
 def copy_clip(reel: Path, step_hz: float, keyframe_step: int, stop_step: int, path: Path) -> None:
     with (
         av.open(str(reel), format="mp4") as source,
-        av.open(str(path), "w", format="mp4", options={"movflags": "faststart"}) as clip,
+        writing_mp4(path) as clip,
     ):
         original = source.streams.video[0]
         stream = clip.add_stream_from_template(original)

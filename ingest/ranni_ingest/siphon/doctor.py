@@ -111,5 +111,4 @@ def _rolls(game: Game) -> bool:
         sleep(game.period_s)
         seen.add(game.link.read("HeroAnimId") or 0)
     game.keyboard.hold(())
-    ranges = game.setup.profile.hero.roll_anim_ids
-    return any(low <= anim_id <= high for anim_id in seen for low, high in ranges)
+    return any(map(game.setup.profile.hero.is_rolling, seen))

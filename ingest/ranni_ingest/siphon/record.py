@@ -9,7 +9,7 @@ from time import time
 from ranni_datasets.console import note, panel
 from ranni_datasets.errors import RanniError
 from ranni_datasets.files import write_bytes
-from ranni_datasets.profile import USUAL_STEP_HZ
+from ranni_datasets.profile import USUAL_DODGE_PROB, USUAL_EPISODE_STEPS, USUAL_STEP_HZ
 from ranni_datasets.writer import writable_name
 from ranni_ingest.clock import Clock
 from ranni_ingest.siphon.game import Game, Rules, Sample
@@ -17,8 +17,6 @@ from ranni_ingest.siphon.link import Link
 from ranni_ingest.siphon.recorder import Choice, Played, Recorder, play_episodes
 from ranni_ingest.siphon.settings import Setup
 
-EPISODE_STEPS = 1024  # as in the public recordings
-USUAL_DODGE_PROB = 0.1
 TRACE_HZ = 10
 MAX_TRACE_S = 3600
 
@@ -69,7 +67,8 @@ def record(
             Recorder(game, dataset, policy, video=video, push_to=push_to or setup.push_to),
             lambda: (lambda _: Choice()) if human else dodge_at_random,
             episodes or (steps and 1),
-            steps or (max(round(setup.max_episode_s * step_hz), 2) if human else EPISODE_STEPS),
+            steps
+            or (max(round(setup.max_episode_s * step_hz), 2) if human else USUAL_EPISODE_STEPS),
         )
 
 

@@ -1,6 +1,5 @@
 """Users' Siphon and recorder TOML files, and what a live run takes from them."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -12,6 +11,7 @@ from ranni_datasets.errors import RanniError
 from ranni_datasets.files import Document, read_toml
 from ranni_datasets.profile import DEFAULT_BOSS, Profile, load_profile
 from ranni_datasets.store import Workspace
+from ranni_ingest.hosts import check_host
 from ranni_ingest.siphon.conditions import Condition, parse_condition
 from ranni_ingest.user_files import read_keybinds
 
@@ -119,7 +119,7 @@ class Setup:
         )
         stops = episode.stop_conditions or (single,)
         setup = cls(
-            host=check_host(host or file.server.host),
+            host=check_host(host or file.server.host, DEFAULT_HOST),
             boss=boss,
             workspace=folder,
             profile=profile,
@@ -138,13 +138,6 @@ class Setup:
                     "define. Mend the name, or give a Siphon TOML that has it with --siphon."
                 )
         return setup
-
-
-def check_host(host: str) -> str:
-    found = re.fullmatch(r"(\[[0-9a-fA-F:]+\]|[\w.-]+):(\d{1,5})", host.strip(), re.ASCII)
-    if found is None or not 0 < int(found[2]) < 2**16:
-        raise RanniError(f"{host!r} is not a host and a port, such as {DEFAULT_HOST}.")
-    return found[0]
 
 
 def _recorder_file(path: Path | str | None, boss: str) -> RecorderFile:

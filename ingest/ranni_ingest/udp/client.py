@@ -11,6 +11,7 @@ from time import monotonic
 from typing import Any, NamedTuple
 
 from ranni_datasets.errors import RanniError
+from ranni_ingest.hosts import split_host
 from ranni_ingest.udp.protocol import (
     DEFAULT_HOST,
     DONE,
@@ -20,7 +21,6 @@ from ranni_ingest.udp.protocol import (
     RESET,
     normalise,
     parse_reward,
-    split_host,
 )
 
 TIMEOUT_S = 1.0
@@ -46,11 +46,11 @@ class UdpClient:
     def __init__(
         self, host: str = DEFAULT_HOST, reward_port: int | None = None, timeout_s: float = TIMEOUT_S
     ) -> None:
-        name, port = split_host(host)
+        name, port = split_host(host, DEFAULT_HOST)
         try:
             address = socket.gethostbyname(name)
         except (OSError, UnicodeError) as error:
-            raise DeadServerError(f"The host {name} is unknown. Check --host.") from error
+            raise DeadServerError(f"The host {name} has no IPv4 address. Check --host.") from error
         self._addresses = dict.fromkeys([GET, RESET], (address, reward_port or port))
         self._addresses[ACTION] = address, port
         self._timeout_s = timeout_s

@@ -2,8 +2,6 @@
 
 import re
 
-from ranni_datasets.errors import RanniError
-
 LOOPBACK = "127.0.0.1"
 ACTION_PORT = 5005
 DEFAULT_HOST = f"{LOOPBACK}:{ACTION_PORT}"
@@ -32,10 +30,3 @@ def parse_reward(message: bytes) -> float | None:
 
 def format_reward(reward: float) -> bytes:
     return b"%.6f" % reward if abs(reward) < MAX_REWARD else ERR
-
-
-def split_host(host: str) -> tuple[str, int]:
-    found = re.fullmatch(r"([\w.-]+):(\d{1,5})", host.strip(), re.ASCII)
-    if not found or not 0 < int(found[2]) < 2**16:
-        raise RanniError(f"{host!r} is not an IPv4 host and a port, such as {DEFAULT_HOST}.")
-    return found[1], int(found[2])

@@ -22,6 +22,7 @@ from ranni_datasets.episode import MAX_STEP_HZ, Episode, build_episode
 from ranni_datasets.files import sha256_of
 from ranni_ingest.journal import ROWS, Journal
 from ranni_ingest.udp.settings import Press
+from ranni_ingest.video import writing_mp4
 
 FRAMES = "frames.h264"
 KEYFRAME_EVERY = 64
@@ -120,7 +121,7 @@ def _whole_frames(path: Path) -> int:
 def _write_mp4(source: Path, frames: int, fps: Fraction, path: Path) -> None:
     with (
         av.open(str(source), format="h264") as bare,
-        av.open(str(path), "w", format="mp4", options={"movflags": "faststart"}) as video,
+        writing_mp4(path) as video,
     ):
         stream = video.add_stream_from_template(bare.streams.video[0])
         for index, packet in zip(range(frames), bare.demux(), strict=False):

@@ -9,6 +9,7 @@ import typer
 import ranni_models as api
 from ranni_datasets.commands import DatasetOption, JsonOption, interrupt_on_signals, report
 from ranni_datasets.console import note
+from ranni_models.runtime import start_jax
 
 app = typer.Typer()
 
@@ -26,8 +27,6 @@ def embed(
     as_json: JsonOption = False,
 ) -> None:
     """Store the DINOv2 embedding of every row that has a frame, once."""
-    from ranni_models.cli import start_jax
-
     start_jax()
     done = api.embed_dataset(dataset, out, encoder=encoder, image_size=image_size)
     text = f"{done.frames:,} frames are embedded by {done.encoder}; {done.new_frames:,} are new."
@@ -41,8 +40,6 @@ def udp_server(
     bind: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
 ) -> None:
     """Serve a foresight model to clients of upstream's world-model protocol."""
-    from ranni_models.cli import start_jax
-
     interrupt_on_signals()
     start_jax()
     with api.ForesightServer(folder, port, bind) as server, suppress(KeyboardInterrupt):

@@ -107,7 +107,7 @@ def bout_rules(
         name: (low, high) for name, low, high in twin.abilities.select("name", "low", "high").rows()
     }
     spans |= character.model_dump()
-    boss_hp = dict(twin.constants.iter_rows())["boss_hp"]
+    boss_hp = twin.constant("boss_hp")
     if missing := [name for name in Abilities._fields if name not in spans] + ["boss_hp"] * (
         boss_hp <= 0
     ):

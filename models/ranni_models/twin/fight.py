@@ -7,14 +7,13 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from ranni_datasets.profile import USUAL_EPISODE_STEPS
 from ranni_features.runs import FIRST_STAGGER, FREE
 from ranni_models.reading import Policy, Reading
 from ranni_models.twin.contact import REACH_LAG_STEPS, exposed_share, reach_terms, scale_odds
 from ranni_models.twin.dynamics import Dynamics
 from ranni_models.twin.hero import Hero, apply_hit, apply_key, rested_hero
 from ranni_models.twin.spacing import band_of, phase_of, situation_of
-
-EPISODE_STEPS = 1024  # as in the public recordings, so the walk in weighs the same
 
 
 class Fight(NamedTuple):
@@ -137,7 +136,7 @@ def _next_distance(
 
 
 def simulate(
-    twin: Dynamics, policy: Policy, episodes: int, seed: int, steps: int = EPISODE_STEPS
+    twin: Dynamics, policy: Policy, episodes: int, seed: int, steps: int = USUAL_EPISODE_STEPS
 ) -> Trace:
     """Let a policy play the twin."""
     return jax.device_get(_simulate(twin, *policy, seed, (steps, episodes)))

@@ -39,7 +39,7 @@ def with_measured_abilities(twin: Twin, episodes: Selection) -> Twin:
     steps = episodes.steps([*FIGHT_COLUMNS, *_COLUMNS])
     steps = steps.with_columns(**dict(zip(KEYS, keys_down(steps).T, strict=True)))
     rows = label_fight(steps, card.hero, needed=("boss_anim_id", "damage_taken"))
-    roll_steps = dict(twin.constants.iter_rows())["roll_steps"]
+    roll_steps = twin.constant("roll_steps")
     samples = (
         _movement(rows, twin.step_hz, roll_steps)
         | _stamina(rows, twin.step_hz)

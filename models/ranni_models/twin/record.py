@@ -27,12 +27,11 @@ def trace_steps(trace: Trace) -> pl.DataFrame:
 def simulated_episodes(twin: Twin, policy: Policy, count: int, seed: int) -> Iterator[Episode]:
     """HP is refilled after each hit, as in the public recordings."""
     prepare_jax()
-    constants = dict(twin.constants.iter_rows())
     steps = trace_steps(simulate(compile_twin(twin), policy, count, seed)).with_columns(
         *split_runs("boss_anim_id", "boss_anim"),
-        hero_hp=constants["hero_hp"]
+        hero_hp=twin.constant("hero_hp")
         - pl.col("damage_taken").shift(fill_value=0).over("episode_id"),
-        boss_hp=constants["boss_hp"],
+        boss_hp=twin.constant("boss_hp"),
         dodge_prob=pl.col("dodge_prob").cast(pl.Float64).round(6),
     )
     for index, rows in enumerate(steps.partition_by("episode_id")):

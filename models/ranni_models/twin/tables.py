@@ -49,6 +49,9 @@ class Twin:
     def step_hz(self) -> float:
         return self.card.provenance.step_hz
 
+    def constant(self, name: str) -> float:
+        return dict(self.constants.iter_rows())[name]
+
     def save(self, folder: Path) -> None:
         with saving(folder, self.card):
             for name in TABLES:

@@ -7,9 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from ranni_datasets.profile import USUAL_EPISODE_STEPS
 from ranni_models.encoder import blank_memory, encode, remember
 from ranni_models.reading import UNKNOWN_ANIM_ID, Policy, Reading
-from ranni_models.twin.fight import EPISODE_STEPS, Trace
+from ranni_models.twin.fight import Trace
 from ranni_models.world.model import WorldModel
 from ranni_models.world.network import Prediction
 
@@ -22,7 +23,7 @@ def imagine(
     start: Reading,
     episodes: int,
     seed: int = 0,
-    steps: int = EPISODE_STEPS,
+    steps: int = USUAL_EPISODE_STEPS,
 ) -> Trace:
     """Play from the reading `start`. Damage is not modelled, so a hit counts as 1."""
     vocabulary = jax.device_put(model.vocabulary)

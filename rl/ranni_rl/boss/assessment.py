@@ -1,13 +1,13 @@
 """Judging a policy that moves or fights. No recording can, so these scores are the twin's alone."""
 
 import numpy as np
-from scipy.stats import binomtest
 
 from ranni_datasets.console import print_table, say, tracked, with_interval
 from ranni_datasets.files import Document
 from ranni_datasets.page import Section, Table
 from ranni_models.estimate import resampled_totals
 from ranni_models.fight_scripts import fighter, windows_and_openings
+from ranni_models.measures import share_interval
 from ranni_models.reading import Policy
 from ranni_models.scene import DODGE
 from ranni_models.twin.bout_play import BoutTrace, play_bouts
@@ -141,8 +141,7 @@ def score_pilot(run: Run, pilot: Policy, episodes: int, seed: int) -> Scores:
         ratios["time_to_kill_s"] = won * steps / step_hz, won
         ratios["damage_taken"] = run.bout_rules.hero_hp - end.hero_hp, np.ones(episodes)
         for name, successes in (("win_rate", won), ("no_hit_rate", won & (hits == 0))):
-            bounds = binomtest(int(successes.sum()), episodes).proportion_ci(method="wilson")
-            scores |= {name: float(successes.mean()), f"{name}_interval": (bounds.low, bounds.high)}
+            scores |= {name: float(successes.mean()), f"{name}_interval": share_interval(successes)}
     else:
         ratios |= {"engaged_share": (near, steps), "exits_per_1000": (1000 * exits, steps)}
     for name, parts in ratios.items():

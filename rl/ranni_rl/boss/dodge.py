@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from ranni_datasets.profile import USUAL_DODGE_PROB, USUAL_EPISODE_STEPS
 from ranni_models.encoder import (
     Memory,
     Observation,
@@ -15,9 +16,8 @@ from ranni_models.encoder import (
     remember,
     token_count,
 )
-from ranni_models.scripts import RANDOM_DODGE_PROB
 from ranni_models.twin.dynamics import compile_twin
-from ranni_models.twin.fight import EPISODE_STEPS, Draws, Fight, read_fight, start_fight, step_fight
+from ranni_models.twin.fight import Draws, Fight, read_fight, start_fight, step_fight
 from ranni_models.twin.tables import Twin
 from ranni_rl.config import TrainConfig
 from ranni_rl.environment import Outcome
@@ -80,11 +80,11 @@ class DodgeEnvironment:
 
     def _random_play(self, seed: int) -> DodgeState:
         def row(state: DodgeState, uniforms: Array) -> tuple[DodgeState, DodgeState]:
-            state, _ = self._advance(state, uniforms[0] < RANDOM_DODGE_PROB, uniforms[1:])
+            state, _ = self._advance(state, uniforms[0] < USUAL_DODGE_PROB, uniforms[1:])
             return state, state
 
         start = DodgeState(start_fight(self._twin), blank_memory(), jnp.int32(0))
-        shape = (START_EPISODES, EPISODE_STEPS, 1 + len(Draws._fields))
+        shape = (START_EPISODES, USUAL_EPISODE_STEPS, 1 + len(Draws._fields))
         uniforms = jax.random.uniform(jax.random.key(seed), shape)
         states = jax.vmap(lambda episode: jax.lax.scan(row, start, episode)[1])(uniforms)
         return jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:]), states)

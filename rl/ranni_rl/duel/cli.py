@@ -10,9 +10,16 @@ import typer
 from typer.core import TyperCommand
 
 import ranni_rl
-from ranni_datasets.commands import JsonOption, interrupt_on_signals, report
+from ranni_datasets.commands import (
+    ConfigOption,
+    JsonOption,
+    SetOption,
+    interrupt_on_signals,
+    report,
+)
 from ranni_datasets.console import note, print_json, say
-from ranni_models.cli import start_jax
+from ranni_datasets.settings import gather_settings
+from ranni_models.runtime import start_jax
 
 app = typer.Typer()
 
@@ -32,19 +39,15 @@ def evolve(
     keep_all: Annotated[
         bool | None, typer.Option("--keep-all/--keep-best", help="Which games can be replayed.")
     ] = None,
-    config: Annotated[Path | None, typer.Option(help="A YAML file of settings.")] = None,
-    assignments: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="As in rules.slash.damage=4."),
-    ] = None,
+    config: ConfigOption = None,
+    assignments: SetOption = None,
     seed: Annotated[int | None, typer.Option(help="Override the config's seed.")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Co-evolve the Tarnished and Margit with NEAT, resuming the latest run."""
-    from ranni_datasets.files import gather_settings
 
     options = {"population": population, "generations": generations, "keep_all": keep_all}
-    settings = gather_settings(config, assignments or [], seed=seed, **options)
+    settings = gather_settings(config, assignments, seed=seed, **options)
     interrupt_on_signals()
     start_jax()
     try:

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock, Timeout
 
 from ranni_datasets.console import note, progress
 from ranni_datasets.errors import RanniError
-from ranni_datasets.files import Document
+from ranni_datasets.files import Document, sole_writer
+from ranni_datasets.settings import overlaid
 from ranni_datasets.store import Workspace
 from ranni_rl.duel.config import EvolveConfig
 from ranni_rl.duel.evolution import (
@@ -24,7 +24,7 @@ from ranni_rl.duel.evolution import (
 from ranni_rl.duel.games import games_table
 from ranni_rl.duel.lineage import CARD, Checkpoint, Lineage
 from ranni_rl.duel.players import SCRIPTS, Players
-from ranni_rl.duel.rules import SIDES, Side, overlaid
+from ranni_rl.duel.rules import SIDES, Side
 from ranni_rl.duel.scores import BASELINES, SCORED_GAMES, Standing
 
 _ADJUSTABLE = ("generations", "keep_best", "keep_all")  # These do not change what evolves.
@@ -55,12 +55,7 @@ def evolve(
     out, settings = Path(out), dict(config or {})
     asked = EvolveConfig.parse(settings, "The config")
     root = out.resolve().parent.parent if (out / CARD).exists() else out
-    root.mkdir(parents=True, exist_ok=True)
-    try:
-        held = FileLock(root / ".evolve.lock").acquire(timeout=0)
-    except Timeout as error:
-        raise RanniError(f"Another `rl evolve` is writing to {root}. Let it finish.") from error
-    with held:
+    with sole_writer(root / ".evolve.lock", "rl evolve"):
         found = None if reset else Lineage.latest(out, asked.fitness.version, workspace)
         run = _resumable(found, settings) if found else Lineage.create(root, asked, workspace)
         generations, camps = _advance(run)

@@ -4,7 +4,6 @@ A generation writes its games and its progress, and then the checkpoint, which a
 Games wait in the folder until there are enough for a revision.
 """
 
-import json
 import re
 import secrets
 from collections.abc import Mapping
@@ -22,8 +21,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ranni_datasets.catalog import read_catalog
-from ranni_datasets.errors import DamagedDataError, RanniError
-from ranni_datasets.files import Document, replacing, write_bytes
+from ranni_datasets.errors import RanniError
+from ranni_datasets.files import Document, json_line, read_json_lines, replacing, write_bytes
 from ranni_datasets.revision import open_dataset
 from ranni_datasets.sql import extra_tables
 from ranni_datasets.store import Store, Workspace
@@ -89,16 +88,11 @@ class Lineage:
         return Checkpoint(int(generation), camps)
 
     def progress(self, generations: int) -> list[dict[str, Any]]:
-        path = self.folder / PROGRESS
-        lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
-        try:
-            return [json.loads(line) for line in lines[:generations]]
-        except ValueError as error:
-            raise DamagedDataError(f"{path} is damaged. Restore it, or remove it.") from error
+        return read_json_lines(self.folder / PROGRESS)[:generations]
 
     def discard_unfinished(self, generations: int) -> None:
         """Drop what the generation after the checkpoint had written, if it was cut short."""
-        write_bytes(self.folder / PROGRESS, b"".join(map(_line, self.progress(generations))))
+        write_bytes(self.folder / PROGRESS, b"".join(map(json_line, self.progress(generations))))
         for number, path in self._waiting().items():
             if number > generations:
                 path.unlink()
@@ -107,7 +101,7 @@ class Lineage:
         with replacing(self.folder / WAITING / f"{checkpoint.generation}.parquet") as scratch:
             pq.write_table(games, scratch, compression="zstd")
         with (self.folder / PROGRESS).open("ab") as file:
-            file.write(_line(progress))
+            file.write(json_line(progress))
         save_tree(checkpoint, self.folder / CHECKPOINT)
         sizes = [path.stat().st_size for path in self._waiting().values()]
         if len(sizes) >= MAX_WAITING_GENERATIONS or sum(sizes) >= MAX_WAITING_BYTES:
@@ -161,10 +155,6 @@ class Lineage:
                 f"{store.workspace}. Go to the one where it began, or use `rl evolve --reset`."
             )
         return frames, last
-
-
-def _line(progress: Mapping[str, Any]) -> bytes:
-    return json.dumps(progress).encode() + b"\n"
 
 
 def _claim_dataset(store: Store, wish: str) -> str:

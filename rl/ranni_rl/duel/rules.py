@@ -1,11 +1,11 @@
 """The duel's rules, in pixels, ticks and degrees. y points down, and a right turn is positive."""
 
-from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
 from ranni_datasets.files import Document
+from ranni_datasets.settings import overlaid
 
 Side = Literal["tarnished", "margit"]
 SIDES: tuple[Side, ...] = get_args(Side)
@@ -21,17 +21,6 @@ Size = Annotated[float, Field(ge=1, le=10_000)]
 Ticks = Annotated[int, Field(ge=0, le=1_000)]
 Points = Annotated[int, Field(ge=0, le=30_000)]
 Degrees = Annotated[int, Field(ge=-360, le=360)]
-
-
-def overlaid(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """`base` with `changes` laid over it, group by group. A key `a.b` means `b` in group `a`."""
-    result = dict(base)
-    for key, value in changes.items():
-        key, _, inner = str(key).partition(".")
-        value = {inner: value} if inner else value
-        nested = isinstance(value, Mapping) and isinstance(result.get(key), Mapping)
-        result[key] = overlaid(result[key], value) if nested else value
-    return result
 
 
 class Grouped(Document):

@@ -1,6 +1,5 @@
 """Win rates against the scripted opponents."""
 
-import math
 from collections.abc import Mapping
 from typing import Self
 
@@ -9,13 +8,13 @@ import numpy as np
 from ranni_datasets.console import print_table, with_interval
 from ranni_datasets.files import Document
 from ranni_datasets.page import Section, Table
+from ranni_models.measures import share_interval
 from ranni_rl.duel.players import SCRIPTS
 from ranni_rl.duel.rules import Side
 
 SCORED_GAMES = 500  # against each script
 BASELINES = ("random", "chase")
 HEADER = ("opponent", "win rate (95%)", "draws", *(f"{name} would win" for name in BASELINES))
-_Z = 1.96
 
 
 class Score(Document):
@@ -28,11 +27,10 @@ class Score(Document):
     @classmethod
     def of(cls, results: np.ndarray, baselines: Mapping[str, np.ndarray]) -> Self:
         """A result is 1 for a win, 0 for a draw and -1 for a loss."""
-        rate = float(np.mean(results > 0))
         return cls(
             games=results.size,
-            win_rate=rate,
-            interval=_wilson(rate, results.size),
+            win_rate=float(np.mean(results > 0)),
+            interval=share_interval(results > 0),
             draw_rate=float(np.mean(results == 0)),
             baselines={name: float(np.mean(x > 0)) for name, x in baselines.items()},
         )
@@ -68,9 +66,3 @@ class Standing(Document):
             )
             for name, score in (self.opponents | {"all": self.overall}).items()
         ]
-
-
-def _wilson(rate: float, games: int) -> tuple[float, float]:
-    centre = rate * games + _Z**2 / 2
-    spread = _Z * math.sqrt(games * rate * (1 - rate) + _Z**2 / 4)
-    return max((centre - spread) / (games + _Z**2), 0), min((centre + spread) / (games + _Z**2), 1)

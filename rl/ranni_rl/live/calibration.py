@@ -71,7 +71,7 @@ def calibrate(game: Game, twin: Twin, stopwatch: Stopwatch | None = None) -> Tim
     moves, step_hz = stopwatch.moves, stopwatch.step_hz()
     if len(moves) < MIN_MOVES:
         note(f"Only {len(moves)} known attacks were seen, so the timing stays as the data has it.")
-    expected_s = dict(twin.constants.iter_rows())["roll_shows_steps"] / step_hz
+    expected_s = twin.constant("roll_shows_steps") / step_hz
     delay_s = statistics.mean(delays_s) if len(delays_s) >= MIN_ROLLS else None
     shift = 0.0
     if (

@@ -22,7 +22,7 @@ from ranni_ingest.live_options import (
     StepsOption,
     report_played,
 )
-from ranni_models.cli import start_jax
+from ranni_models.runtime import start_jax
 
 app = typer.Typer()
 

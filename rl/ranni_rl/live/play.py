@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ranni_datasets.errors import RanniError
+from ranni_datasets.profile import USUAL_EPISODE_STEPS
 from ranni_datasets.writer import writable_name
 from ranni_ingest.siphon.footage import FrameStream
 from ranni_ingest.siphon.game import Game, Sample
-from ranni_ingest.siphon.record import EPISODE_STEPS
 from ranni_ingest.siphon.recorder import Choice, Played, Recorder, play_episodes
 from ranni_ingest.siphon.settings import Setup
 from ranni_models.scene import KEYS
@@ -87,7 +87,7 @@ def play(
 
             return choose
 
-        longest = round(setup.max_episode_s * game.rules.step_hz) if mortal else EPISODE_STEPS
+        longest = round(setup.max_episode_s * game.rules.step_hz) if mortal else USUAL_EPISODE_STEPS
         played = play_episodes(
             recorder, new_player, episodes or (steps and 1), steps or longest, fresh=mortal
         )

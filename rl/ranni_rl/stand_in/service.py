@@ -256,18 +256,14 @@ class Service:
 
     def _grab(self) -> np.ndarray:
         with self.now() as world:
-            read, offset, rolls = (
-                world.attributes() | world.gauges,
-                world.boss - world.hero,
-                world.profile.hero.roll_anim_ids,
-            )
+            read, offset = world.attributes() | world.gauges, world.boss - world.hero
             view = View(
                 stage=world.stage,
                 boss_anim_id=int(read["NpcAnimId"]),
                 move_s=world.move_s,
                 distance=math.hypot(*offset),
                 bearing=read.get("HeroAngle", 0),
-                rolling=any(low <= read["HeroAnimId"] <= high for low, high in rolls),
+                rolling=world.profile.hero.is_rolling(read["HeroAnimId"]),
                 hero_bars=tuple(
                     (read.get(f"Hero{x}", 0), read.get(f"HeroMax{x}", 1))
                     for x in ("Hp", "Fp", "Sp")

@@ -6,9 +6,17 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import ranni_rl as api
-from ranni_datasets.commands import HostOption, JsonOption, interrupt_on_signals, report
+from ranni_datasets.commands import (
+    ConfigOption,
+    HostOption,
+    JsonOption,
+    SetOption,
+    interrupt_on_signals,
+    report,
+)
 from ranni_datasets.console import note, say
-from ranni_models.cli import start_jax
+from ranni_datasets.settings import gather_settings
+from ranni_models.runtime import start_jax
 
 if TYPE_CHECKING:
     from ranni_rl.udp.play import Step
@@ -31,19 +39,16 @@ def udp_play(
         str | None,
         typer.Option("--record", "--dataset", metavar="NAME", help="The dataset for the steps."),
     ] = None,
-    config: Annotated[Path | None, typer.Option(help="A YAML file of settings.")] = None,
-    assignments: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting.")
-    ] = None,
+    config: ConfigOption = None,
+    assignments: SetOption = None,
     seed: Annotated[
         int | None, typer.Option(min=0, help="Of the actions. New each time if left out.")
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Play a game over UDP, and print each reward term. Random play checks a set-up."""
-    from ranni_datasets.files import gather_settings
 
-    settings = gather_settings(config, assignments or [])
+    settings = gather_settings(config, assignments)
     interrupt_on_signals()
     start_jax()
     show = (lambda step: None) if as_json else _print_step

@@ -115,10 +115,10 @@ def browser_page():
 
 @pytest.fixture(scope="session")
 def world_folder(simulated, tmp_path_factory):
-    from ranni_models.world.fit import CONFIG, train_world
+    from ranni_models.world.fit import train_world
 
     folder = tmp_path_factory.mktemp("world")
-    train_world(simulated, folder, config=CONFIG.model_copy(update={"members": 1, "updates": 700}))
+    train_world(simulated, folder, config={"members": 1, "updates": 700})
     return folder
 
 

@@ -63,6 +63,22 @@ class Revision:
 
         return pl.scan_parquet(self.paths(table), glob=False, hive_partitioning=False)
 
+    def steps_of(self, episode_ids: Sequence[str]) -> pl.LazyFrame:
+        """Some episodes' rows of `steps`. Only the files that hold them are read."""
+        import polars as pl
+
+        places = sorted({self._shard_of[id] for id in episode_ids} or {0})
+        paths = [self.paths("steps")[place] for place in places]
+        rows = pl.scan_parquet(paths, glob=False, hive_partitioning=False)
+        return rows.filter(pl.col("episode_id").is_in(episode_ids))
+
+    @cached_property
+    def _shard_of(self) -> dict[str, int]:
+        ids = self.polars("episodes").select("episode_id").collect().to_series()
+        shards = enumerate(self.manifest.shards)
+        places = (place for place, shard in shards for _ in range(shard.episode_count))
+        return dict(zip(ids, places, strict=False))
+
     def arrow(self, table: TableName = "steps", columns: Sequence[str] | None = None) -> pa.Table:
         """The table, or some of its columns, in memory."""
         import pyarrow as pa

@@ -4,14 +4,19 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
 import polars as pl
 
 from ranni_datasets.errors import RanniError
 from ranni_datasets.revision import Revision
 from ranni_datasets.schema import SIMULATED
-from ranni_datasets.splits import fold_of
+from ranni_datasets.splits import fold_of, validation_ids
 
 STEP_HZ_TOLERANCE = 0.1
+BATCH_STEPS = 2**19
+BLOCKS_IN_A_PART = 16
+IS_RANDOM = pl.col("dodge_prob").is_between(0, 1, closed="none").fill_null(False)
+_STEPS_SO_FAR = pl.col("steps").cast(pl.Int64).cum_sum()
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,9 @@ class Selection:
         preferred = self.where(condition)
         return self if preferred.episodes.is_empty() else preferred
 
+    def only(self, episode_ids: Collection[str]) -> Self:
+        return self.where(pl.col("episode_id").is_in(list(episode_ids)))
+
     def without(self, episode_ids: Collection[str]) -> Self:
         return self.where(~pl.col("episode_id").is_in(list(episode_ids)))
 
@@ -75,11 +83,30 @@ class Selection:
     def sample(self, max_steps: int) -> Self:
         """Ids are hashes, so the first by id are a random sample."""
         by_id = self.episodes.sort("episode_id")
-        before = pl.col("steps").cum_sum() - pl.col("steps")
+        before = _STEPS_SO_FAR - pl.col("steps")
         return self.without(by_id.filter(before >= max_steps)["episode_id"])
 
     def outside_fold(self, fold: int | None) -> Self:
         return self.without([id for id in self.ids if fold_of(id) == fold])
+
+    def validation(self) -> Self:
+        if len(self.episodes) < 2:
+            raise RanniError(
+                f"{self.revision} has {len(self.episodes)} suitable episodes outside the test "
+                "fold. A model needs two, one of them for validation: add more."
+            )
+        return self.only(validation_ids(self.ids))
+
+    def mixed_parts(self, about_steps: int, seed: int) -> list[Self]:
+        """Every episode once, in parts of like size that each draw on all of the dataset.
+
+        Neighbours are dealt in blocks, so that a part is read from few files.
+        """
+        ends = self.episodes.select(_STEPS_SO_FAR).to_series()
+        block = (ends * BLOCKS_IN_A_PART // about_steps).rle_id().to_numpy()
+        count = min(-(-ends[-1] // about_steps), block[-1] + 1)
+        part = np.random.default_rng(seed).permutation(block[-1] + 1)[block] % count
+        return [replace(self, episodes=self.episodes.filter(part == x)) for x in range(count)]
 
     def steps(self, columns: Sequence[str]) -> pl.DataFrame:
         """`episode_id`, `step`, `flagged` and `columns`, sorted by episode and step.
@@ -87,18 +114,17 @@ class Selection:
         Flagged rows stay, since dropping them would close up time around them.
         """
         return (
-            self.revision.polars("steps")
-            .filter(pl.col("episode_id").is_in(self.ids))
+            self.revision.steps_of(self.ids)
             .select("episode_id", "step", *columns, flagged=pl.col("flags").list.len() > 0)
             .sort("episode_id", maintain_order=True)
             .collect()
         )
 
     def step_batches(
-        self, columns: Sequence[str], max_steps: int = 2**21
+        self, columns: Sequence[str], max_steps: int = BATCH_STEPS
     ) -> Iterator[pl.DataFrame]:
         """`steps`, in whole episodes and bounded memory."""
-        batches = self.episodes.with_columns(batch=pl.col("steps").cum_sum() // max_steps)
+        batches = self.episodes.with_columns(batch=_STEPS_SO_FAR // max_steps)
         for episodes in batches.partition_by("batch", include_key=False):
             yield replace(self, episodes=episodes).steps(columns)
 

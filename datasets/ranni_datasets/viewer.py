@@ -49,7 +49,7 @@ def write_viewer(
     out = Path(out or f"{revision.name}.html")
     selection = all_episodes(revision)
     if where is not None:
-        selection = selection.where(pl.col("episode_id").is_in(matching_episodes(revision, where)))
+        selection = selection.only(matching_episodes(revision, where))
     if not 0 < (steps := selection.episodes["steps"].sum()) <= MAX_STEPS:
         raise RanniError(f"That is {steps:,} steps; a page holds 1 to {MAX_STEPS:,}. Use --where.")
     episodes = selection.episodes.sort("source_name", "source_start_s").to_dicts()

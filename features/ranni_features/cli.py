@@ -9,7 +9,6 @@ import ranni_features as api
 from ranni_datasets.commands import (
     DatasetOption,
     JsonOption,
-    OptionalDatasetOption,
     command_group,
     report,
 )
@@ -32,7 +31,9 @@ def moves(dataset: DatasetOption, as_json: JsonOption = False) -> None:
 
 @app.command()
 def windows(
-    dataset: OptionalDatasetOption = None,
+    dataset: Annotated[
+        str | None, typer.Option(metavar="NAME[@REV]", help="The dataset to read.")
+    ] = None,
     method: Annotated[
         str | None, typer.Option(help="random, demos or hits. The first that the dataset allows.")
     ] = None,

@@ -7,10 +7,10 @@ import polars as pl
 
 from ranni_datasets.errors import RanniError
 from ranni_datasets.revision import Revision, open_dataset
-from ranni_datasets.selection import usable_episodes
+from ranni_datasets.selection import IS_RANDOM, usable_episodes
 from ranni_datasets.store import Workspace
 from ranni_datasets.stretches import stretches
-from ranni_features.fights import IS_RANDOM, load_fights
+from ranni_features.fights import load_fights
 from ranni_features.windows import Windows
 from ranni_features.windows_file import expert_windows
 

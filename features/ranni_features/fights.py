@@ -13,7 +13,6 @@ from ranni_datasets.selection import Selection, clean_episodes
 from ranni_datasets.store import Workspace
 from ranni_features.runs import FIGHT_COLUMNS, label_fight
 
-IS_RANDOM = pl.col("dodge_prob").is_between(0, 1, closed="none").fill_null(False)
 BATCH_STEPS = 2**20
 
 

@@ -1,64 +1,61 @@
-"""Fitting a sequence model to recorded episodes, and choosing its weights on validation ones."""
+"""Fitting a sequence model to a stream of rows, and choosing its weights on validation ones."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import optax
-import polars as pl
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from ranni_datasets.console import progress
 from ranni_datasets.errors import RanniError
 from ranni_datasets.files import Document
-from ranni_datasets.selection import Selection
-from ranni_datasets.splits import is_validation
-from ranni_features import tables
-from ranni_features.fights import load_fights
-from ranni_features.runs import FIGHT_COLUMNS
-from ranni_models.encoder import Observation, Vocabulary, build_vocabulary, encode_recordings
 from ranni_models.lanes import pack_lanes
-from ranni_models.twin.fit import fit_twin
 
-VALIDATIONS = 10
+MIN_ROUNDS = 10  # The weights are validated after each.
+MAX_ROUND_ROWS = 2**18
+
+Loss = Callable[[Any, Any, Any], jax.Array]  # from weights, rows and `first`, as [time, lane]
 
 
 class FitConfig(Document):
-    seed: int = 0
-    members: PositiveInt = 1  # of an ensemble
-    width: PositiveInt
-    updates: PositiveInt
-    window_steps: PositiveInt
-    batch_windows: PositiveInt
+    seed: int = Field(default=0, ge=0, lt=2**31)
+    members: int = Field(default=1, ge=1, le=64)  # of an ensemble
+    width: int = Field(ge=1, le=4096)
+    updates: int = Field(ge=1, le=10**8)
+    window_steps: int = Field(ge=2, le=512)
+    batch_windows: int = Field(ge=1, le=512)
     learning_rate: PositiveFloat
-    weight_decay: float
+    weight_decay: NonNegativeFloat
+
+    def changed(self, seed: int, settings: Mapping[str, Any] | None) -> Self:
+        return self.parse({**dict(self), "seed": seed, **(settings or {})}, "The config")
 
 
-class Recorded(NamedTuple):
-    """Training and validation rows, encoded."""
+class Stretch(NamedTuple):
+    """Whole episodes, end to end."""
 
-    vocabulary: Vocabulary
-    observation: Observation
-    sequences: pl.DataFrame
-    validation: np.ndarray
+    rows: Any  # a tree of arrays
+    step: np.ndarray
 
+    def at(self, index: np.ndarray) -> tuple[Any, np.ndarray]:
+        """Those rows, and whether each is the first of an episode."""
+        return jax.tree.map(lambda column: column[index], self.rows), self.step[index] == 0
 
-def encode_for_fitting(selection: Selection, test_fold: int | None) -> Recorded:
-    held = [id for id in selection.ids if is_validation(id)]
-    if not 0 < len(held) < len(selection.ids):
-        raise RanniError(
-            f"{selection.revision} has too few episodes to keep some for validation. Add more."
-        )
-    vocabulary = build_vocabulary(fit_twin(selection.without(held), test_fold))
-    sequences = pl.concat(tables.sequences(load_fights(selection)))
-    steps = selection.steps(FIGHT_COLUMNS).join(
-        sequences, on="episode_id", how="semi", maintain_order="left"
-    )
-    validation = sequences["episode_id"].is_in(held).to_numpy()
-    return Recorded(vocabulary, encode_recordings(vocabulary, steps), sequences, validation)
+    def windows(self, rng: np.random.Generator, updates: int, config: FitConfig) -> tuple:
+        """As [update, time, lane]."""
+        if (room := len(self.step) - config.window_steps + 1) < 1:
+            raise RanniError(f"Fitting needs {config.window_steps} steps or more. Record more.")
+        starts = rng.integers(room, size=(updates, 1, config.batch_windows))
+        return self.at(starts + np.arange(config.window_steps)[:, None])
+
+    def whole(self) -> tuple:
+        """As [time, lane]. Padding goes round the rows again, so that none counts far more."""
+        rows = pack_lanes(self.step).rows
+        return self.at((rows[0] + np.arange(len(rows))[:, None]) % len(self.step))
 
 
 def warmed_adam(
@@ -71,58 +68,57 @@ def warmed_adam(
 
 
 def fit_sequences(
-    loss: Callable[[Any, Any, Any], jax.Array],
+    loss: Loss,
     blank_weights: Callable[[Any], Any],
-    rows: Any,
-    step: np.ndarray,
-    validation: np.ndarray,
+    parts: Sequence[Callable[[], Stretch]],
+    validation: Stretch,
     config: FitConfig,
 ) -> Any:
-    """Minimise `loss(weights, rows, first)` on random [time, lane] windows of a tree of rows.
+    """Minimise the loss on random windows of each part in turn. Only one part is held at a time.
 
     Returns the weights of each member, stacked. `blank_weights` takes a member's key.
     """
-    starts = np.flatnonzero(np.convolve(validation, np.ones(config.window_steps), "valid") == 0)
-    lanes = pack_lanes(step[validation])
-    # Padding goes round the validation rows again, so that it counts none more than the rest.
-    checked = np.flatnonzero(validation)[
-        (lanes.rows[0] + np.arange(len(lanes.rows))[:, None]) % validation.sum()
-    ]
+    drawn_rows = config.updates * config.batch_windows * config.window_steps
+    rounds = max(MIN_ROUNDS, len(parts), -(-drawn_rows // MAX_ROUND_ROWS))
     optimiser = warmed_adam(config.learning_rate, config.updates, config.weight_decay)
-
-    def loss_at(weights: Any, data: tuple[Any, jax.Array], index: jax.Array) -> jax.Array:
-        batch, first = jax.tree.map(lambda column: column[index], data)
-        return loss(weights, batch, first)
-
-    @jax.jit
-    def train(state: tuple[Any, Any], data: Any, starts: jax.Array) -> tuple[Any, jax.Array]:
-        def update(state: tuple[Any, Any], starts: jax.Array) -> tuple[tuple[Any, Any], None]:
-            index = starts + jnp.arange(config.window_steps)[:, None]
-            change, moments = optimiser.update(
-                jax.grad(loss_at)(state[0], data, index), state[1], state[0]
-            )
-            return (optax.apply_updates(state[0], change), moments), None
-
-        state, _ = jax.lax.scan(update, state, starts)
-        return state, loss_at(state[0], data, jnp.asarray(checked))
-
     begin = jax.jit(lambda key: (weights := blank_weights(key), optimiser.init(weights)))
-    keys = jax.random.split(jax.random.key(config.seed), config.members)
-    devices = [
-        jax.local_devices()[member % jax.local_device_count()] for member in range(config.members)
-    ]
-    data = {device: jax.device_put((rows, step == 0), device) for device in set(devices)}
-    states = [jax.device_put(begin(key), device) for key, device in zip(keys, devices, strict=True)]
-    rng, best = np.random.default_rng(config.seed), [(np.inf, state[0]) for state in states]
-    shape = (config.members, -(-config.updates // VALIDATIONS), config.batch_windows)
+    train = jax.jit(partial(_round, loss, optimiser))
+    keys, devices = (
+        jax.random.split(jax.random.key(config.seed), config.members),
+        jax.local_devices(),
+    )
+    states = [jax.device_put(begin(key), devices[i % len(devices)]) for i, key in enumerate(keys)]
+    best, checked = [(np.inf, state[0]) for state in states], validation.whole()
+    rngs = np.random.default_rng(config.seed).spawn(config.members)
 
-    def advance(member: int, starts: np.ndarray) -> None:
-        states[member], validation_loss = train(states[member], data[devices[member]], starts)
+    def advance(part: Stretch, member: int) -> None:
+        windows = part.windows(rngs[member], -(-config.updates // rounds), config)
+        states[member], validation_loss = train(states[member], windows, checked)
         if validation_loss < best[member][0]:
             best[member] = float(validation_loss), states[member][0]
 
-    with progress("Fitting", VALIDATIONS) as report, ThreadPoolExecutor(len(data)) as pool:
-        for done in range(1, VALIDATIONS + 1):
-            list(pool.map(advance, range(config.members), rng.choice(starts, shape)))
-            report(done, f"validation loss {np.mean([loss for loss, _ in best]):.4f}")
-    return jax.tree.map(lambda *parts: np.stack(parts), *jax.device_get([one for _, one in best]))
+    with progress("Fitting", rounds) as report, ThreadPoolExecutor(len(devices)) as pool:
+        for load, numbers in zip(parts, np.array_split(range(rounds), len(parts)), strict=True):
+            part = load()
+            for number in numbers.tolist():
+                list(pool.map(partial(advance, part), range(config.members)))
+                report(number + 1, f"validation loss {np.mean([x for x, _ in best]):.4f}")
+            del part
+    if not np.isfinite([x for x, _ in best]).all():
+        raise RanniError("The fit diverged. Lower learning_rate.")
+    return jax.tree.map(lambda *each: np.stack(each), *jax.device_get([one for _, one in best]))
+
+
+def _round(
+    loss: Loss,
+    optimiser: optax.GradientTransformation,
+    state: tuple,
+    windows: tuple,
+    checked: tuple,
+) -> tuple[tuple, jax.Array]:
+    def update(state: tuple, batch: tuple) -> tuple[tuple, None]:
+        change, moments = optimiser.update(jax.grad(loss)(state[0], *batch), state[1], state[0])
+        return (optax.apply_updates(state[0], change), moments), None
+
+    state, _ = jax.lax.scan(update, state, windows)
+    return state, loss(state[0], *checked)

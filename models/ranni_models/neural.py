@@ -4,21 +4,34 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
 import polars as pl
 
+from ranni_datasets.console import note
 from ranni_datasets.revision import Revision, open_dataset
 from ranni_datasets.selection import Selection, all_episodes
 from ranni_datasets.store import Workspace
+from ranni_features import tables
+from ranni_features.fights import load_fights
 from ranni_features.runs import FIGHT_COLUMNS
 from ranni_models.checkpoint import load_arrays, load_tree, save_tree
-from ranni_models.encoder import Vocabulary
-from ranni_models.fitting import FitConfig, Recorded, encode_for_fitting, fit_sequences
+from ranni_models.encoder import Observation, Vocabulary, build_vocabulary, encode_recordings
+from ranni_models.fitting import FitConfig, Loss, Stretch, fit_sequences
 from ranni_models.folder import CARD_NAME, ModelCard, check_writable, require_kind, saving
 from ranni_models.provenance import Provenance
 from ranni_models.runtime import prepare_jax
+from ranni_models.twin.fit import fit_twin
+
+PART_STEPS = 2**19
+MAX_VALIDATION_STEPS = 2**16
+
+
+class Recorded(NamedTuple):
+    vocabulary: Vocabulary
+    observation: Observation
+    sequences: pl.DataFrame
 
 
 class NeuralCard(ModelCard):
@@ -39,23 +52,31 @@ class NeuralModel:
     @classmethod
     def fit(
         cls,
-        objective: Callable[[FitConfig, Recorded], tuple[Callable, Any]],
+        objective: Callable[[FitConfig, Recorded], tuple[Loss, Any]],
         selection: Selection,
         test_fold: int | None,
         config: FitConfig,
         out: Path | str | None,
     ) -> Self:
-        """`objective` gives the loss and the rows that `fit_sequences` takes."""
+        """`objective` gives the loss, and the rows that it takes."""
         check_writable(out, cls.KIND)
-        recorded = encode_for_fitting(selection, test_fold)
-        loss, rows = objective(config, recorded)
-        blank = partial(cls.blank_weights, config, recorded.vocabulary)
-        step = recorded.sequences["step"].to_numpy()
-        members = fit_sequences(loss, blank, rows, step, recorded.validation, config)
+        held = selection.validation()
+        training = selection.without(held.ids)
+        note(f"Reading the boss's moves from {selection.revision}.")
+        vocabulary = build_vocabulary(fit_twin(training, test_fold))
+
+        def encoded(episodes: Selection) -> tuple[Loss, Stretch]:
+            loss, rows = objective(config, recorded := _recorded(vocabulary, episodes))
+            return loss, Stretch(rows, recorded.sequences["step"].to_numpy())
+
+        loss, validation = encoded(held.sample(MAX_VALIDATION_STEPS))
+        parts = [lambda x=x: encoded(x)[1] for x in training.mixed_parts(PART_STEPS, config.seed)]
+        blank = partial(cls.blank_weights, config, vocabulary)
+        members = fit_sequences(loss, blank, parts, validation, config)
         card = NeuralCard(
             kind=cls.KIND, provenance=Provenance.of(selection, test_fold), config=config
         )
-        model = cls(card, recorded.vocabulary, members)
+        model = cls(card, vocabulary, members)
         if out is not None:
             model.save(Path(out))
         return model
@@ -91,3 +112,11 @@ class NeuralModel:
         )
         chosen.require_step_hz(self.card.provenance.step_hz)
         return chosen.step_batches(FIGHT_COLUMNS, max_steps=2**17)
+
+
+def _recorded(vocabulary: Vocabulary, episodes: Selection) -> Recorded:
+    sequences = pl.concat(tables.sequences(load_fights(episodes)))
+    steps = episodes.steps(FIGHT_COLUMNS).join(
+        sequences, on="episode_id", how="semi", maintain_order="left"
+    )
+    return Recorded(vocabulary, encode_recordings(vocabulary, steps), sequences)

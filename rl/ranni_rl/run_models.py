@@ -12,14 +12,14 @@ from ranni_models.folder import CARD_NAME
 from ranni_models.provenance import Provenance
 from ranni_models.rudder.model import Rudder, train_rudder
 from ranni_models.twin.fit import training_episodes
-from ranni_models.world.fit import CONFIG, train_world
+from ranni_models.world.fit import train_world
 from ranni_models.world.model import WorldModel
 from ranni_rl.config import TrainConfig
 from ranni_rl.run import Run
 from ranni_rl.shapers import DodgeView, RudderShaper, Shaper, WindowShaper, WorldShaper
 
 WINDOWS, WORLD, RUDDER = "dodge_windows.json", "world", "rudder"
-QUICK_WORLD = CONFIG.model_copy(update={"members": 2})
+QUICK_WORLD = {"members": 2}
 
 
 def named_models(config: TrainConfig, revision: Revision) -> dict[str, WorldModel | Rudder]:

@@ -9,9 +9,17 @@ import pytest
 from support import refused, run
 
 import ranni_datasets as api
-from ranni_models import Rudder, WorldModel, evaluate_rudder, evaluate_world, imagine, train_rudder
+from ranni_models import (
+    Rudder,
+    WorldModel,
+    evaluate_rudder,
+    evaluate_world,
+    imagine,
+    neural,
+    train_rudder,
+)
 from ranni_models.encoder import Observation, build_vocabulary, translator
-from ranni_models.fitting import FitConfig, fit_sequences
+from ranni_models.fitting import FitConfig, Stretch, fit_sequences
 from ranni_models.reading import Reading
 from ranni_models.rudder.decomposition import Decomposer, Segments, credits, decomposition_loss
 from ranni_models.scripts import scripted
@@ -100,12 +108,15 @@ def test_credit_for_a_delayed_reward_goes_to_the_deciding_action():
     inputs = Observation(np.float32(action)[:, None], np.int32(step)[:, None])
     rows, network = Segments(inputs, reward, step == 0, step < 11), Decomposer(16, 12)
     grid = jax.tree.map(lambda x: x[-1200:].reshape(100, 12, *x.shape[1:]).swapaxes(0, 1), rows)
+
+    def stretch(start):
+        return Stretch(jax.tree.map(lambda x: x[start:][:2400], rows), np.arange(2400) % 600)
+
     members = fit_sequences(
         partial(decomposition_loss, network),
         lambda key: network.init(key, network.blank_carry(100).state, grid.inputs, grid.begins),
-        rows,
-        np.arange(len(step)) % 600,
-        (np.arange(len(step)) >= 4800),
+        [partial(stretch, 0), partial(stretch, 2400)],
+        stretch(4800),
         FitConfig(
             width=16,
             updates=400,
@@ -137,3 +148,18 @@ def test_credit_sums_to_the_return_and_moves_off_the_hits(
 def test_real_presses_inside_a_window_get_more_credit(margit):
     inside, outside = evaluate_rudder(train_rudder(margit), margit).measures
     assert inside.interval[0] > outside.interval[1] + 0.1
+
+
+def test_a_fit_streams_every_training_episode_in_parts(simulated, shipped_twin, monkeypatch):
+    read, recorded = [], neural._recorded
+
+    def spy(vocabulary, episodes):
+        read.append(episodes)
+        return recorded(vocabulary, episodes)
+
+    monkeypatch.setattr(neural, "_recorded", spy)
+    monkeypatch.setattr(neural, "PART_STEPS", 40_000)
+    monkeypatch.setattr(neural, "fit_twin", lambda *_: shipped_twin)
+    model = train_rudder(simulated, config={"updates": 10})
+    assert len(read) > 3 and max(x.episodes["steps"].sum() for x in read) < 50_000
+    assert sorted(id for x in read for id in x.ids) == list(model.card.provenance.fitted_episodes)

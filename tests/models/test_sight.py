@@ -15,7 +15,6 @@ from ranni_datasets import RanniError, add_episodes
 from ranni_ingest.journal import Header, Journal
 from ranni_ingest.udp.recording import EpisodeRecorder, journal_episode
 from ranni_models.sight.dino import _resize_positions
-from ranni_models.sight.fit import CONFIG
 
 PICTURES = np.random.default_rng(0).integers(0, 256, (3, 30, 45, 3), np.uint8)
 TUNE = [0, 1, 0, 2]  # What follows picture 0 depends on what came before it.
@@ -149,7 +148,7 @@ def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("sight")
     revision = film(folder, 12)
     api.embed_dataset(revision, encoder=folder / "dino", image_size=28)
-    small = CONFIG.model_copy(update={"width": 16, "depth": 2, "learning_rate": 1e-2})
+    small = {"width": 16, "depth": 2, "learning_rate": 1e-2}
     api.train_foresight(revision, folder / "model", config=small)
     return folder, revision
 

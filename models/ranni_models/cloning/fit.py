@@ -12,12 +12,12 @@ import polars as pl
 from ranni_datasets.errors import RanniError
 from ranni_datasets.profile import is_dodge
 from ranni_datasets.revision import Revision, open_dataset
-from ranni_datasets.selection import Selection, clean_episodes
+from ranni_datasets.selection import IS_RANDOM, Selection, clean_episodes
 from ranni_datasets.store import Workspace
 from ranni_models.cloning import presses
 from ranni_models.cloning.model import Clone, CloneCard, CloneConfig
 from ranni_models.cloning.rows import open_rows
-from ranni_models.cloning.training import episode_numbers, fit_network, validation_ids
+from ranni_models.cloning.training import episode_numbers, fit_network
 from ranni_models.folder import check_writable
 from ranni_models.measures import Report, measure_all, weighted_mean
 from ranni_models.provenance import Provenance, unseen_episodes
@@ -53,7 +53,7 @@ def train_clone(
         revision, include_flagged=include_flagged, include_simulated=include_simulated
     )
     selection = _demonstrations(clean, checked).outside_fold(test_fold).sample(MAX_FIT_STEPS)
-    validation = pl.col("episode_id").is_in(validation_ids(selection))
+    validation = pl.col("episode_id").is_in(selection.validation().ids)
     steps, twin = selection.steps(SCENE_COLUMNS), _twin_for(clean, selection, checked, test_fold)
     others = steps["actions"].explode().drop_nulls().unique().sort()
     keys = (*KEYS, *(action for action in others if action not in KEYS and not is_dodge(action)))
@@ -158,9 +158,7 @@ def _twin_for(
     if config.twin:
         return Twin.load(config.twin)
     shipped = Twin.load(SHIPPED_TWIN)
-    random_hits = (
-        clean.where(pl.col("dodge_prob").is_between(0, 1, closed="none")).episodes["hits"].sum()
-    )
+    random_hits = clean.where(IS_RANDOM).episodes["hits"].sum()
     suits = shipped.card.provenance.suits(learned.boss, learned.step_hz)
     if not config.uses_state or (suits and random_hits < 1000):
         return shipped

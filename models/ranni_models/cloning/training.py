@@ -11,8 +11,6 @@ import polars as pl
 
 from ranni_datasets.console import progress
 from ranni_datasets.errors import RanniError
-from ranni_datasets.selection import Selection
-from ranni_datasets.splits import is_validation
 from ranni_models.cloning.parts import Inputs, Network
 from ranni_models.cloning.rows import Rows
 from ranni_models.fitting import warmed_adam
@@ -21,18 +19,6 @@ VALIDATIONS = 8
 MAX_VALIDATION_BATCHES = 40
 
 Loss = Callable[[Any, Any], Any]  # from outputs and targets, for each row
-
-
-def validation_ids(selection: Selection) -> list[str]:
-    """The usual tenth. A small set may have none of those, and then gives its last."""
-    ids = selection.ids
-    if len(ids) < 2:
-        raise RanniError(
-            f"{selection.revision} has {len(ids)} suitable episodes outside the test fold. "
-            "A model needs two, one of them for validation: add more."
-        )
-    held = [id for id in ids if is_validation(id)]
-    return held if 0 < len(held) < len(ids) else ids[-1:]
 
 
 def fit_network(

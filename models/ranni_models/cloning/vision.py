@@ -25,7 +25,6 @@ from ranni_models.cloning.training import (
     episode_numbers,
     fit_network,
     run_network,
-    validation_ids,
 )
 from ranni_models.folder import CARD_NAME, ModelCard, check_writable, require_kind, saving
 from ranni_models.measures import Report, measure_all, weighted_mean
@@ -127,7 +126,7 @@ def train_vision(
         revision, include_flagged=include_flagged, include_simulated=include_simulated
     )
     selection = _filmed(clean).outside_fold(test_fold)
-    validation = pl.col("episode_id").is_in(validation_ids(selection))
+    validation = pl.col("episode_id").is_in(selection.validation().ids)
     steps = _with_times(selection).with_columns(validation=validation)
     learned = steps.filter("known", ~pl.col("validation"))
     counts = (

@@ -1,6 +1,6 @@
 """RUDDER on fights. A segment is a boss move up to its last strike, and a hit is worth -1."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -24,9 +24,9 @@ from ranni_models.encoder import (
     recent_presses,
     token_count,
 )
-from ranni_models.fitting import FitConfig, Recorded
+from ranni_models.fitting import FitConfig
 from ranni_models.lanes import pack_lanes
-from ranni_models.neural import NeuralModel
+from ranni_models.neural import NeuralModel, Recorded
 from ranni_models.rudder.decomposition import Decomposer, Segments, credits, decomposition_loss
 from ranni_models.twin.fit import training_episodes
 
@@ -130,18 +130,16 @@ def train_rudder(
     out: Path | str | None = None,
     *,
     seed: int = 0,
-    config: FitConfig = CONFIG,
+    config: Mapping[str, Any] | None = None,
     test_fold: int | None = 0,
     workspace: Workspace = None,
     **included: bool,
 ) -> Rudder:
     """Fit RUDDER to the episodes outside `test_fold`. `included` is as for `train_twin`."""
     selection = training_episodes(dataset, test_fold, workspace, **included)
-    return Rudder.fit(
-        _objective, selection, test_fold, config.model_copy(update={"seed": seed}), out
-    )
+    return Rudder.fit(_objective, selection, test_fold, CONFIG.changed(seed, config), out)
 
 
 def _objective(config: FitConfig, recorded: Recorded) -> tuple[Callable, Segments]:
     network = Decomposer(config.width, token_count(recorded.vocabulary))
-    return partial(decomposition_loss, network), _recorded_segments(*recorded[:3])
+    return partial(decomposition_loss, network), _recorded_segments(*recorded)

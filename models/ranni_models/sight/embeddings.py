@@ -71,9 +71,9 @@ class Embeddings:
     def _frames(self, video: str, times_s: np.ndarray) -> Iterator[np.ndarray]:
         """At their own size, so that they are resized exactly as live ones are."""
         path = self.selection.revision.media_path(video)
-        with av.open(str(path), format="mp4") as container:
+        with av.open(path, format="mp4") as container:
             stream = container.streams.video[0]
-            width, height = stream.width, stream.height
+            width, height = stream.cctx.width, stream.cctx.height
         yield from read_frames(path, times_s, width, height)
 
     def _is_stored(self, key: str) -> bool:

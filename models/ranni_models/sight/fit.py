@@ -1,5 +1,6 @@
 """Fitting the foresight model to a dataset's videos, and scoring it on unseen ones."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,9 +12,9 @@ import polars as pl
 from ranni_datasets.errors import RanniError
 from ranni_datasets.revision import Revision, open_dataset
 from ranni_datasets.selection import Selection, clean_episodes
-from ranni_datasets.splits import is_validation
+from ranni_datasets.splits import validation_ids
 from ranni_datasets.store import Workspace
-from ranni_models.fitting import fit_sequences
+from ranni_models.fitting import Stretch, fit_sequences
 from ranni_models.folder import check_writable
 from ranni_models.measures import Report, measure_all, weighted_mean
 from ranni_models.provenance import Provenance
@@ -48,13 +49,15 @@ def train_foresight(
     out: Path | str | None = None,
     *,
     seed: int = 0,
-    config: ForesightConfig = CONFIG,
+    config: Mapping[str, Any] | None = None,
     test_fold: int | None = 0,
     workspace: Workspace = None,
     **included: bool,
 ) -> Foresight:
     """Fit to the episodes outside `test_fold`, as seen by the encoder that `models embed` used."""
     check_writable(out, KIND)
+    if (checked := CONFIG.changed(seed, config)).members != 1:
+        raise RanniError("A foresight model is no ensemble. Leave out members.")
     revision = open_dataset(dataset, workspace)
     selection = _filmed(clean_episodes(revision, **included).outside_fold(test_fold))
     if len(selection.ids) < 2:
@@ -66,7 +69,7 @@ def train_foresight(
     card = ForesightCard(
         kind=KIND,
         provenance=_provenance(selection, test_fold),
-        config=config.model_copy(update={"seed": seed, "members": 1}),
+        config=checked,
         encoder=encoder.choice,
         encoder_fingerprint=encoder.fingerprint,
         embedding_width=encoder.width,
@@ -110,10 +113,7 @@ def evaluate_foresight(
 
 
 def _filmed(selection: Selection) -> Selection:
-    """Ids are hashes, so those that fit the limit are a fair sample."""
-    filmed = selection.where(pl.col("video").is_not_null())
-    ordered = Selection(filmed.revision, filmed.episodes.sort("episode_id"))
-    return ordered.where(pl.col("steps").cum_sum() - pl.col("steps") < MAX_STEPS)
+    return selection.with_video().sample(MAX_STEPS)
 
 
 def _provenance(selection: Selection, test_fold: int | None) -> Provenance:
@@ -138,10 +138,7 @@ def _sequences(selection: Selection, encoder: FrameEncoder) -> Sequences:
 
 def fit_foresight(card: ForesightCard, sequences: Sequences) -> Foresight:
     embeddings, ids, step, usable = sequences
-    config, held = card.config, [id for id in ids.unique() if is_validation(id)]
-    validation = ids.is_in(held if 0 < len(held) < ids.n_unique() else [ids[-1]]).to_numpy()
-    if not (np.convolve(validation, np.ones(config.window_steps), "valid") == 0).any():
-        raise RanniError(f"Fitting needs episodes of {config.window_steps} steps. Record more.")
+    config, validation = card.config, ids.is_in(validation_ids({*ids})).to_numpy()
     prior = _fit_prior(embeddings, step, np.flatnonzero(usable & ~validation))
 
     def loss(weights: lstm.Weights, rows: tuple[Any, Any], first: jax.Array) -> jax.Array:
@@ -154,7 +151,11 @@ def fit_foresight(card: ForesightCard, sequences: Sequences) -> Foresight:
     def blank(key: jax.Array) -> lstm.Weights:
         return lstm.blank_weights(key, embeddings.shape[1], config.width, config.depth)
 
-    members = fit_sequences(loss, blank, (embeddings, usable), step, validation, config)
+    def stretch(rows: np.ndarray) -> Stretch:
+        return Stretch((embeddings[rows], usable[rows]), step[rows])
+
+    parts = [lambda: stretch(~validation)]
+    members = fit_sequences(loss, blank, parts, stretch(validation), config)
     model = Foresight(card, jax.tree.map(lambda stacked: stacked[0], members), prior)
     return _shrunk(model, embeddings[validation], step[validation], usable[validation])
 

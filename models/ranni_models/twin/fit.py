@@ -74,11 +74,12 @@ def training_episodes(
             f"The {len(selection.episodes)} training episodes of {selection.revision} hold {hits} "
             f"hits and {presses} presses. A model needs {MIN_HITS} of each: add more recordings."
         )
-    return selection.sample(MAX_FIT_STEPS)
+    return selection
 
 
 def fit_twin(selection: Selection, test_fold: int | None) -> Twin:
     prepare_jax()
+    selection = selection.sample(MAX_FIT_STEPS)
     provenance = Provenance.of(selection, test_fold)
     step_hz = provenance.step_hz
     profile = load_profile(provenance.boss, selection.revision.store.workspace)

@@ -1,6 +1,6 @@
 """From a dataset to a world model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,8 @@ import polars as pl
 from ranni_datasets.revision import Revision
 from ranni_datasets.store import Workspace
 from ranni_models.encoder import move_of
-from ranni_models.fitting import FitConfig, Recorded
+from ranni_models.fitting import FitConfig
+from ranni_models.neural import Recorded
 from ranni_models.twin.fit import training_episodes
 from ranni_models.world.model import WorldModel, build_network
 from ranni_models.world.network import Labels, blank_state, world_loss
@@ -32,16 +33,14 @@ def train_world(
     out: Path | str | None = None,
     *,
     seed: int = 0,
-    config: FitConfig = CONFIG,
+    config: Mapping[str, Any] | None = None,
     test_fold: int | None = 0,
     workspace: Workspace = None,
     **included: bool,
 ) -> WorldModel:
     """Fit a world model to the episodes outside `test_fold`. `included` is as for `train_twin`."""
     selection = training_episodes(dataset, test_fold, workspace, **included)
-    return WorldModel.fit(
-        _objective, selection, test_fold, config.model_copy(update={"seed": seed}), out
-    )
+    return WorldModel.fit(_objective, selection, test_fold, CONFIG.changed(seed, config), out)
 
 
 def _objective(config: FitConfig, recorded: Recorded) -> tuple[Callable, Any]:

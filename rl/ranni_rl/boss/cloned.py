@@ -86,6 +86,6 @@ class ClonedRun(Run):
     def recorded_lesson(self, known: Surroundings) -> tuple[Observation, np.ndarray]:
         """Scenes from its own recordings, and the keys that it would press in each."""
         every = all_episodes(open_dataset(self.provenance.reference, self.folder))
-        fitted = every.where(pl.col("episode_id").is_in(self.provenance.fitted_episodes))
+        fitted = every.only(self.provenance.fitted_episodes)
         steps = (lesson := fitted.sample(LESSON_STEPS)).steps(SCENE_COLUMNS)
         return encode_scenes(known, steps), self.clone.keys_down(lesson, steps)

@@ -10,7 +10,8 @@ from ranni_datasets.profile import load_character
 from ranni_datasets.revision import Revision, open_dataset
 from ranni_datasets.store import Workspace
 from ranni_models.checkpoint import save_tree
-from ranni_models.twin.fit import train_twin
+from ranni_models.provenance import Provenance
+from ranni_models.twin.fit import train_twin, training_episodes
 from ranni_models.twin.tables import SHIPPED_TWIN, Twin
 from ranni_rl.boss.warm_start import initial_weights
 from ranni_rl.config import TrainConfig
@@ -32,7 +33,7 @@ def prepare_run(
     revision = None if dataset is None else open_dataset(dataset, workspace)
     if revision is None and not (origin or config.live):
         raise RanniError(f"{out} holds no run to resume. Name the recordings with --dataset.")
-    if revision is None and any(map(config.uses, SHAPERS)):
+    if (shaped := any(map(config.uses, SHAPERS))) and revision is None:
         raise RanniError("Shapers are fitted to recordings. Name them with --dataset.")
     named = named_models(config, revision) if revision else {}
     if revision:
@@ -41,10 +42,12 @@ def prepare_run(
     else:  # Live play needs a twin only for its list of moves and their timing.
         twin = origin.twin if origin else Twin.load(SHIPPED_TWIN)
     provenance = twin.card.provenance
-    for other in [
-        *(model.card.provenance for model in named.values()),
-        *filter(None, [origin and origin.provenance]),
-    ]:
+    others = [model.card.provenance for model in named.values()]
+    others += [origin.provenance] if origin else []
+    if revision and shaped:  # Shapers read every training episode, and a twin only a sample.
+        every = training_episodes(revision, config.test_fold, None, **config.included)
+        others.append(Provenance.of(every, config.test_fold))
+    for other in others:
         provenance = provenance.including(other)
     character = load_character(config.character, provenance.boss, workspace)
     card = RunCard(provenance=provenance, config=config, character=character)

@@ -59,14 +59,14 @@ def write_footage(path, shots, height=360, fps=12, codec="libx264", border=0, **
     }[codec]
     with av.open(str(path), "w", options=container_options) as container:
         stream = container.add_stream(codec, rate=fps or 30, options=options)
-        stream.codec_context.time_base = time_base = Fraction(1, 600)
+        stream.cctx.time_base = time_base = Fraction(1, 600)
         clock_s = 0
         for picture, seconds in shots:
             image = still(picture, height) if isinstance(picture, str) else resized(picture, height)
             image = np.pad(image, [(border, border), (2 * border, 2 * border), (0, 0)])
             frame = av.VideoFrame.from_ndarray(image, format="bgr24").reformat(format="yuv420p")
             if not clock_s:
-                stream.height, stream.width = image.shape[:2]
+                stream.cctx.height, stream.cctx.width = image.shape[:2]
             for time_s in np.arange(round(seconds * fps)) / fps if fps else [0]:
                 frame.pts, frame.time_base = round((clock_s + time_s) * 600), time_base
                 container.mux(stream.encode(frame))

@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import re
 import shlex
 import sys
 from pathlib import Path
@@ -13,8 +14,19 @@ from ranni_datasets import add_episodes, build_episode, open_dataset
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared" / "data"
+PACKAGES = ("datasets", "ingest", "features", "models", "rl")
 SMALL_RUN = {"total_timesteps": 2_400_000, "save_freq": 2}
 BIN = Path(sys.executable).parent
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def guide_lines(guide):
+    """Those of our own commands."""
+    lines = (line for block in blocks(f"docs/{guide}.md", "sh") for line in block.splitlines())
+    return [line for line in lines if line.partition(" ")[0] in PACKAGES]
 
 
 def invoke(line):
@@ -96,7 +108,7 @@ def write_video(path, times_ms):
 
     with av.open(str(path), "w", format="mp4") as container:
         stream = container.add_stream("libx264", width=64, height=48, pix_fmt="yuv420p")
-        stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
+        stream.time_base = stream.cctx.time_base = Fraction(1, 1000)
         for index, time_ms in enumerate(times_ms):
             frame = av.VideoFrame.from_ndarray(np.full((48, 64, 3), 10 * index, np.uint8))
             frame.pts, frame.time_base = time_ms, stream.time_base

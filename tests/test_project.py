@@ -2,7 +2,6 @@
 
 import importlib
 import os
-import re
 import shlex
 import subprocess
 import sys
@@ -10,19 +9,13 @@ import zipfile
 
 import pytest
 import typer.main
-from support import ROOT, run
+from support import PACKAGES, ROOT, blocks, guide_lines, run
 
 import ranni_datasets as api
 from ranni_datasets.schema import SCHEMAS
 from ranni_rl import TrainConfig
-from ranni_rl.run_models import QUICK_WORLD
 
-PACKAGES = ("datasets", "ingest", "features", "models", "rl")
 DOCS = "\n".join(path.read_text() for path in ROOT.glob("docs/*.md"))
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
 def test_no_top_level_folder_hides_a_library():
@@ -50,9 +43,9 @@ def test_every_command_setting_and_column_is_documented():
 
 
 def test_every_command_line_in_the_guides_is_one_that_its_command_accepts():
-    pages = ["README.md", *(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
-    lines = [x for page in pages for block in blocks(page, "sh") for x in block.splitlines()]
-    commands = [line.removesuffix(" &") for line in lines if line.partition(" ")[0] in PACKAGES]
+    commands = [
+        x.removesuffix(" &") for path in ROOT.glob("docs/*.md") for x in guide_lines(path.stem)
+    ]
     assert len(commands) > 60
     for line in commands:
         package, *words = shlex.split(line, comments=True)
@@ -84,8 +77,7 @@ def read_all(revision):
 
 
 def test_the_readmes_commands_run_on_the_real_episodes(shared, monkeypatch):
-    brief = QUICK_WORLD.model_copy(update={"members": 1, "updates": 700})
-    monkeypatch.setattr("ranni_rl.run_models.QUICK_WORLD", brief)
+    monkeypatch.setattr("ranni_rl.run_models.QUICK_WORLD", {"members": 1, "updates": 700})
     (job,) = [block for block in blocks("README.md", "sh") if "rl train" in block]
     commands = [line for line in job.splitlines() if line.split()[0] in PACKAGES]
     for line in commands:

@@ -15,7 +15,7 @@ from ranni_datasets.commands import (
     report,
     report_revision,
 )
-from ranni_datasets.console import note, print_json, print_records, say
+from ranni_datasets.console import counted, note, print_json, print_records, say
 from ranni_datasets.errors import DamagedDataError, RanniError
 
 app = command_group("Query, version, check, view and share datasets.")
@@ -71,16 +71,14 @@ def list_datasets(as_json: JsonOption = False) -> None:
 def show(dataset: DatasetOption, as_json: JsonOption = False) -> None:
     """Describe a revision: its sources, what was assumed, and its columns."""
     summary = api.summarise(dataset)
-    report(
-        as_json,
-        summary,
-        "{dataset}@{revision}\n{message}, on {created:%Y-%m-%d %H:%M} UTC\n{episodes:,} episodes "
-        "and {steps:,} steps, in {files} files of {bytes:,} bytes".format(**summary),
-    )
-    if not as_json:
-        print_records(summary["sources"], "Sources")
-        print_records(summary["columns"], "Known values of steps")
-        print_records(summary["extra_tables"], "Extra tables")
+    if as_json:
+        return print_json(summary)
+    say("{dataset}@{revision}\n{message}, on {created:%Y-%m-%d %H:%M} UTC".format(**summary))
+    size = "{steps:,} steps, in {files} files of {bytes:,} bytes".format(**summary)
+    say(f"{counted(summary['episodes'], 'episode')} and {size}")
+    print_records(summary["sources"], "Sources")
+    print_records(summary["columns"], "Known values of steps")
+    return print_records(summary["extra_tables"], "Extra tables")
 
 
 @app.command()
@@ -177,7 +175,8 @@ def gc(
     """Remove files that no revision needs."""
     gone = api.collect_garbage(keep_last=keep_last, dry_run=dry_run)
     verb = "Would remove" if dry_run else "Removed"
-    text = f"{verb} {gone.revisions} revisions and {gone.files} files ({gone.loose_bytes:,} bytes)."
+    counts = f"{counted(gone.revisions, 'revision')} and {counted(gone.files, 'file')}"
+    text = f"{verb} {counts} ({gone.loose_bytes:,} bytes)."
     report(as_json, gone._asdict(), text)
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from ranni_datasets.console import note, print_json, say
+from ranni_datasets.console import counted, note, print_json, say
 from ranni_datasets.errors import RanniError
 
 if TYPE_CHECKING:
@@ -93,7 +93,7 @@ def report_revision(revision: "Revision", as_json: bool) -> None:
     report(
         as_json,
         totals,
-        f"{revision} has {totals['episodes']:,} episodes and {totals['steps']:,} steps.",
+        f"{revision} has {counted(totals['episodes'], 'episode')} and {totals['steps']:,} steps.",
     )
     pin = catalog_entry(store.workspace, name).pin
     if pin and store.find(name, pin) != revision.id:

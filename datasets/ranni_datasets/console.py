@@ -122,6 +122,10 @@ def tracked(items: Sequence[Item], label: str) -> Iterator[Item]:
             yield item
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def with_interval(value: float | None, interval: tuple[float, float] | None, digits: int) -> str:
     if value is None:
         return "-"

@@ -8,7 +8,7 @@ from ranni_datasets.revision import Revision, open_dataset
 from ranni_datasets.shards import episode_ids, without_episodes
 from ranni_datasets.sql import matching_episodes
 from ranni_datasets.store import Store, Workspace
-from ranni_datasets.writer import commit, latest_shards, writable_name
+from ranni_datasets.writer import catch_up, commit, latest_shards, writable_name
 
 
 def merge(sources: Sequence[str | Revision], dataset: str, workspace: Workspace = None) -> Revision:
@@ -16,6 +16,7 @@ def merge(sources: Sequence[str | Revision], dataset: str, workspace: Workspace 
     store, name = Store(workspace), writable_name(dataset)
     with store.writing():
         revisions = [open_dataset(source, workspace) for source in sources]
+        catch_up(store, name)
         shards = list(latest_shards(store, name))
         for revision in revisions:
             if revision.store.root != store.root:
@@ -42,6 +43,7 @@ def filter_episodes(
     unwanted = set(source.arrow("episodes")["episode_id"].to_pylist())
     unwanted -= set(matching_episodes(source, condition))
     with store.writing():
+        catch_up(store, name)
         if store.refs(name).latest not in (None, source.id):
             raise RanniError(
                 f"The latest revision of '{name}' is not {source}, and would be replaced. "

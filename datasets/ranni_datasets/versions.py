@@ -16,6 +16,7 @@ def list_datasets(workspace: Workspace = None) -> list[dict[str, Any]]:
     rows = []
     for name in sorted({*store.names(), *read_catalog(store.workspace).datasets}):
         entry, latest = catalog_entry(store.workspace, name), store.refs(name).latest
+        latest = latest or (entry.pin and store.find(name, entry.pin))  # Only that was fetched.
         absent = {"dataset": name, "revision": None, "episodes": None, "steps": None}
         totals = Revision.at(store, name, latest).totals() if latest else absent
         rows.append(totals | {"pin": entry.pin, "repo": entry.repo})

@@ -9,7 +9,8 @@ from typing import Any, get_args
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ranni_datasets.catalog import split_reference
+from ranni_datasets.catalog import catalog_entry, split_reference
+from ranni_datasets.console import note
 from ranni_datasets.episode import Episode
 from ranni_datasets.errors import RanniError
 from ranni_datasets.files import scratch_file
@@ -22,7 +23,7 @@ from ranni_datasets.manifest import (
     StoredFile,
     TableName,
 )
-from ranni_datasets.revision import Revision
+from ranni_datasets.revision import Revision, open_dataset
 from ranni_datasets.shards import compact, episode_ids, read_table, without_episodes, write_shards
 from ranni_datasets.store import Store, Workspace
 
@@ -47,6 +48,7 @@ def add_episodes(
     """
     store, name = Store(workspace), writable_name(dataset)
     with store.writing():
+        catch_up(store, name)
         shards = latest_shards(store, name)
         corrected: set[str] = set()
         added = write_shards(store, _new_episodes(store, shards, episodes, corrected, replace))
@@ -60,6 +62,15 @@ def writable_name(dataset: str) -> str:
     if revision not in (None, "latest"):
         raise RanniError(f"{dataset} is a revision, and revisions never change. Write to {name}.")
     return name
+
+
+def catch_up(store: Store, name: str) -> None:
+    """Before a write, fetch what the catalog says is on the Hub, so that it builds on that."""
+    if catalog_entry(store.workspace, name).hub_commit is not None:
+        try:
+            open_dataset(f"{name}@latest", store.workspace)
+        except RanniError as error:  # A recording must be stored, whatever the network does.
+            note(f"{error} Writing to what is here; `datasets pull` will merge the two.")
 
 
 def latest_shards(store: Store, name: str) -> tuple[Shard, ...]:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ranni_datasets.catalog import find_workspace
-from ranni_datasets.console import tracked
+from ranni_datasets.console import counted, tracked
 from ranni_datasets.episode import Episode
 from ranni_datasets.errors import RanniError
 from ranni_datasets.files import read_json
@@ -64,7 +64,7 @@ def import_files(
         for path in tracked(list(found), "Importing")
         for episode in _read(path, found[path], dodge_probs.get(path), options)
     )
-    message = f"Import {len(found)} {'file' if len(found) == 1 else 'files'}"
+    message = f"Import {counted(len(found), 'file')}"
     return add_episodes(dataset, episodes, message=message, workspace=workspace)
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ranni_datasets.commands import report
+from ranni_datasets.console import counted
 
 if TYPE_CHECKING:
     from ranni_ingest.siphon.recorder import Played
@@ -37,8 +38,8 @@ def report_played(played: "Played", as_json: bool, **more: Any) -> None:
     hits_per_1000 = 1000 * played.hits / played.steps if played.steps else None
     counts = played._asdict() | {"hits_per_1000": hits_per_1000}
     del counts["revision"]
-    text = f"Played {played.steps:,} steps, with {played.hits:,} hits"
+    text = f"Played {played.steps:,} steps, with {counted(played.hits, 'hit')}"
     text += f" ({hits_per_1000:.1f} per 1,000)" if played.steps else ""
-    text += f" and {played.missed_steps:,} steps missed."
-    text += f" {played.revision} has {totals['episodes']:,} episodes." if totals else ""
+    text += f" and {counted(played.missed_steps, 'step')} missed."
+    text += f" {played.revision} has {counted(totals['episodes'], 'episode')}." if totals else ""
     report(as_json, totals | {"played": counts} | more, text)

@@ -17,7 +17,7 @@ KEYFRAME_EVERY_S = 1  # so that seeking is quick
 def frame_times_s(path: Path) -> np.ndarray:
     """When each frame is shown, in order. Only the container is read; nothing is decoded."""
     try:
-        with av.open(str(path), format="mp4") as container:
+        with av.open(path, format="mp4") as container:
             stream = container.streams.video[0]
             ticks = [packet.pts for packet in container.demux(stream) if packet.pts is not None]
             if len(ticks) < max(stream.frames, 2):
@@ -32,13 +32,13 @@ def frame_times_s(path: Path) -> np.ndarray:
 
 def writing_mp4(path: Path) -> OutputContainer:
     """With its index first, so that a browser can seek before it has loaded."""
-    return av.open(str(path), "w", format="mp4", options={"movflags": "faststart"})
+    return av.open(path, "w", format="mp4", options={"movflags": "faststart"})
 
 
 def copy_until(source: Path, end_s: float, path: Path) -> None:
     """Copy the start of an MP4, without decoding it."""
     with (
-        av.open(str(source), format="mp4") as original,
+        av.open(source, format="mp4") as original,
         writing_mp4(path) as copy,
     ):
         stream = copy.add_stream_from_template(original.streams.video[0])
@@ -59,10 +59,12 @@ def encode_frames(frames_bgr: Iterable[np.ndarray], fps: float, path: Path) -> N
             "g": str(max(round(fps * KEYFRAME_EVERY_S), 1)),
         }
         stream = container.add_stream("libx264", rate=rate, options=options)
-        stream.pix_fmt = "yuv420p"
+        stream.cctx.pix_fmt = "yuv420p"
         for index, pixels in enumerate(frames_bgr):
             if index == 0:  # This pixel format needs even sides.
-                stream.height, stream.width = (side + side % 2 for side in pixels.shape[:2])
+                stream.cctx.height, stream.cctx.width = (
+                    side + side % 2 for side in pixels.shape[:2]
+                )
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="bgr24")
             frame.pts = index
             container.mux(stream.encode(frame))

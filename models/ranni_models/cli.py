@@ -20,7 +20,7 @@ from ranni_datasets.commands import (
     report_revision,
     write_predictions,
 )
-from ranni_datasets.console import note, print_json, print_table, say, with_interval
+from ranni_datasets.console import counted, note, print_json, print_table, say, with_interval
 from ranni_datasets.errors import RanniError
 from ranni_datasets.settings import gather_settings
 from ranni_models.runtime import start_jax
@@ -59,13 +59,10 @@ def train(
 
     if kind not in KINDS:
         raise RanniError(f"There is no kind of model {kind!r}. Choose from {', '.join(KINDS)}.")
-    options: dict[str, object] = (
-        {} if kind == "twin" else {"seed": seed}
-    )  # A twin's fit draws nothing.
-    if settings := gather_settings(config, assignments):
-        if kind not in ("clone", "vision"):
-            raise RanniError("--config and --set are for clone and vision models.")
-        options["config"] = settings
+    settings = gather_settings(config, assignments)
+    if settings and kind == "twin":
+        raise RanniError("A twin's fit has no settings. Leave out --config and --set.")
+    options = {} if kind == "twin" else {"seed": seed, "config": settings}
     start_jax()
     fitted = getattr(api, f"train_{kind}")(
         dataset,
@@ -176,7 +173,7 @@ def _print_fidelity(fidelity: "Fidelity") -> None:
         for row in fidelity.comparisons
     ]
     kind = "SIMULATED" if fidelity.simulated else "real"
-    title = f"The twin against {fidelity.episodes} unseen {kind} episodes"
+    title = f"The twin against {counted(fidelity.episodes, f'unseen {kind} episode')}"
     print_table(("measure", "own play", "twin", "recorded (95%)", "target", "met"), rows, title)
     say(
         "\n'twin' and 'recorded' are measured alike, from random play. 'own play' is the script "

@@ -22,14 +22,18 @@ class ModelCard(Document):
 def model_kind(folder: Path | str) -> str:
     path = Path(folder) / CARD_NAME
     if not path.is_file():
-        raise RanniError(f"{folder} holds no model. Make one with `models train`.")
+        is_run = (Path(folder) / "run.json").is_file()
+        cure = "It is a run, for `rl eval`" if is_run else "Make one with `models train`"
+        raise RanniError(f"{folder} holds no model. {cure}.")
     card: Any = read_json(path, MAX_CARD_BYTES)
     return str(card.get("kind")) if isinstance(card, dict) else "unknown"
 
 
 def require_kind(folder: Path | str, kind: str) -> None:
     if (found := model_kind(folder)) != kind:
-        raise RanniError(f"{folder} holds a {found} model. Make one with `models train {kind}`.")
+        raise RanniError(
+            f"{folder} holds a {found} model. This needs one from `models train {kind}`."
+        )
 
 
 def check_writable(folder: Path | str | None, kind: str) -> None:

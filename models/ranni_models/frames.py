@@ -20,13 +20,13 @@ def read_frames(
     """The RGB frame on show at each ascending time. It decodes in order, and holds two frames."""
     scaler = VideoReformatter()
     try:
-        with av.open(str(path), format="mp4") as container:
+        with av.open(path, format="mp4") as container:
             frames = chain(container.decode(video=0), [None])
             shown, upcoming, pixels = next(frames), next(frames, None), None
             if shown is None:
                 raise DamagedDataError(f"{path} holds no frames. Import it again.")
             for time_s in times_s:
-                while upcoming is not None and upcoming.time <= time_s + _ROUNDING_S:
+                while upcoming is not None and (upcoming.time or 0) <= time_s + _ROUNDING_S:
                     shown, upcoming, pixels = upcoming, next(frames), None
                 if pixels is None:
                     scaled = scaler.reformat(shown, width, height, "rgb24", interpolation="AREA")

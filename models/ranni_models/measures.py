@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from ranni_datasets.console import with_interval
+from ranni_datasets.console import counted, with_interval
 from ranni_datasets.files import Document
 from ranni_datasets.selection import Selection
 
@@ -38,7 +38,8 @@ class Report(Document):
 
     @property
     def basis(self) -> str:
-        return f"On {self.episodes} unseen {'SIMULATED' if self.simulated else 'real'} episodes"
+        kind = "SIMULATED" if self.simulated else "real"
+        return f"On {counted(self.episodes, f'unseen {kind} episode')}"
 
     def rows(self) -> list[tuple[str, ...]]:
         """Under `MEASURE_HEADER`."""

@@ -50,7 +50,9 @@ TimestepsOption = Annotated[int | None, typer.Option(help="Steps to train for.")
 @app.command()
 def train(
     out: Annotated[Path, typer.Option(help="The run's folder. A run already there is resumed.")],
-    dataset: OptionalDatasetOption = None,
+    dataset: Annotated[
+        str | None, typer.Option(metavar="NAME[@REV]", help="The recordings to fit a twin to.")
+    ] = None,
     task: Annotated[
         str | None, typer.Option(help="dodge (the default), move, fight, duel or udp.")
     ] = None,
@@ -135,6 +137,7 @@ def evaluate(
 ) -> None:
     """Judge a run beside baselines: on unseen recordings if it dodges, or else in its simulator."""
     from ranni_models.holdout import NoHoldoutError
+    from ranni_rl.run import REPORT
 
     start_jax()
     opened = ranni_rl.Run.open(run)
@@ -151,7 +154,10 @@ def evaluate(
     elif dataset or cross_validate:
         note("Recordings can judge only the dodge task, so this is in its simulator alone.")
     found = ranni_rl.assess(opened, seed=seed)
-    return print_json(found.model_dump()) if as_json else found.print()
+    if as_json:
+        return print_json(found.model_dump())
+    found.print()
+    return say(f"Report: {run / REPORT}")
 
 
 @app.command()

@@ -69,6 +69,7 @@ def evaluate(
         Trial(one.twin, float(holdout.logged.dodge_prob.mean()), seed + place)
         for place, one in enumerate(runs)
     ]
+    note("Judging the policy and the baselines.")
     plays = [trial.play(one.policy) for trial, one in zip(trials, runs, strict=True)]
     pooled = Trace(*map(np.concatenate, zip(*plays, strict=True)))
     own = runs.index(run) if run in runs else 0

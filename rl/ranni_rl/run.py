@@ -15,7 +15,7 @@ from ranni_datasets.profile import Character, load_character
 from ranni_datasets.selection import Selection
 from ranni_models.checkpoint import load_tree
 from ranni_models.encoder import Observation, token_count
-from ranni_models.folder import CARD_NAME
+from ranni_models.folder import CARD_NAME, model_kind
 from ranni_models.provenance import Provenance
 from ranni_models.reading import Policy, replay
 from ranni_models.runtime import prepare_jax
@@ -60,12 +60,12 @@ class Run:
         """A clone's folder opens as a run too."""
         if isinstance(run, Run):
             return run
-        if (Path(run) / CARD_NAME).is_file():
+        if (Path(run) / CARD_NAME).is_file() and model_kind(run) == "clone":
             from ranni_rl.boss.cloned import ClonedRun
 
             return ClonedRun.of(Path(run))
         if not (Path(run) / CARD).is_file():
-            raise RanniError(f"{run} holds no run. Make one with `rl train --out {run}`.")
+            raise RanniError(_why_no_run(Path(run)))
         return cls(Path(run), RunCard.load(Path(run) / CARD))
 
     @property
@@ -80,9 +80,9 @@ class Run:
     @property
     def provenance(self) -> Provenance:
         if self.card.provenance is None:
-            raise RanniError(
-                f"{self.folder} learned the {self.card.config.task} task, and knows no boss."
-            )
+            task = self.card.config.task
+            cure = "Play it with `rl udp-play`" if task == "udp" else "Judge it with `rl eval`"
+            raise RanniError(f"{self.folder} learned the {task} task, and knows no boss. {cure}.")
         return self.card.provenance
 
     @cached_property
@@ -161,3 +161,13 @@ class Run:
 
 
 RunLike = Run | Path | str
+
+
+def _why_no_run(folder: Path) -> str:
+    if (folder / CARD_NAME).is_file():
+        return f"{folder} holds a {model_kind(folder)} model. Judge it with: models eval {folder}"
+    if any(folder.glob("fitness-*")) or (folder / "evolution.json").exists():
+        return f"{folder} holds an evolution. `rl evolve` scores it, and `rl replay` shows it."
+    if inner := sorted(folder.glob(f"*/{CARD}")):
+        return f"{folder} is a folder of runs. Name one of them, such as {inner[0].parent}."
+    return f"{folder} holds no run. Make one with `rl train --out {folder}`."

@@ -1,6 +1,6 @@
 """The result of judging a run."""
 
-from ranni_datasets.console import with_interval
+from ranni_datasets.console import counted, with_interval
 from ranni_datasets.files import Document
 from ranni_models.estimate import MIN_COVERAGE, Score
 
@@ -39,23 +39,22 @@ class Verdict(Scores):
 
     @property
     def basis(self) -> str:
-        kind = (
-            "SIMULATED episodes, which say nothing about the game"
-            if self.simulated
-            else "real episodes"
-        )
+        kind = "SIMULATED" if self.simulated else "real"
+        episodes = counted(self.real.episodes, f"unseen {kind} episode")
+        caveat = " Those say nothing about the game." * self.simulated
         method = f"{self.folds}-fold cross-validation over" if self.folds > 1 else "Estimated on"
         name, _, revision = self.dataset.partition("@")
-        return f"{method} {self.real.episodes} unseen {kind} ({name}@{revision[:12]})."
+        return f"{method} {episodes} ({name}@{revision[:12]}).{caveat}"
 
     @property
     def warnings(self) -> list[str]:
         real, twin = self.real, self.twin_estimate
         if not real.reliable:
             return [
-                f"These recordings say too little about this policy (coverage {real.coverage:.2f} "
-                f"on {real.episodes} episodes; {MIN_COVERAGE} is needed). Do not rely on the "
-                "estimate: add episodes of random play."
+                f"These recordings say too little about this policy: coverage is "
+                f"{real.coverage:.2f} on {counted(real.episodes, 'episode')}, and it takes "
+                f"{MIN_COVERAGE} on two or more. Do not rely on the estimate: add episodes of "
+                "random play."
             ]
         if real.hits_interval and (twin.hits_per_1000 or 0) < real.hits_interval[0]:
             return ["The policy does better in the twin than on the recordings: trust the latter."]
@@ -84,7 +83,8 @@ class Verdict(Scores):
                 name,
                 with_interval(scores.real.hits_per_1000, scores.real.hits_interval, 1),
                 with_interval(scores.real.presses_per_1000, scores.real.presses_interval, 0),
-                f"{scores.real.coverage:.2f}" + ("" if scores.real.reliable else " (too low)"),
+                f"{scores.real.coverage:.2f}"
+                + " (too low)" * ((scores.real.coverage or 0) < MIN_COVERAGE),
                 with_interval(scores.twin.hits_per_1000, scores.twin.hits_interval, 1),
                 with_interval(scores.twin.presses_per_1000, None, 0),
             )

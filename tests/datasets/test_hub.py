@@ -165,3 +165,22 @@ def test_lasting_faults_are_clear_errors_and_record_nothing(hub):
     assert "hf auth login" in refused("datasets pull --dataset x --repo team/absent")
     assert "--repo" in refused("datasets pull --dataset x")
     assert "OWNER/NAME" in refused("datasets pull --dataset x --repo 'a b/c/d'")
+
+
+@pytest.mark.parametrize("write", ["add", "merge"])
+def test_a_first_write_builds_on_what_the_catalog_records(hub, colleague, write):
+    api.push(api.pin(add("d", 1, 2).reference), REPO)
+    there = colleague()
+    assert names("d", there) == ["e1", "e2"]  # only the pin so far
+    assert api.list_datasets(there)[0]["episodes"] == 2
+    added = add("d" if write == "add" else "more", 3, workspace=there)
+    written = added if write == "add" else api.merge([added], "d", there)
+    assert names(written) == ["e1", "e2", "e3"]
+
+
+def test_a_write_is_kept_while_the_hub_is_down_and_merged_later(hub, colleague):
+    api.push(add("d", 1), REPO)
+    there = colleague()
+    hub.fail(".", 503, times=4)
+    assert names(add("d", 2, workspace=there)) == ["e2"]
+    assert names(api.pull("d", workspace=there)) == ["e1", "e2"]

@@ -150,3 +150,12 @@ def test_cross_validation_judges_each_episode_by_the_run_that_never_saw_it(quick
     for fold in (0, 1, 3, 4):
         fitted = Run.open(f"run/folds/{fold}").card.provenance.fitted_episodes
         assert {fold_of(id) for id in fitted} == set(range(5)) - {fold}
+
+
+def test_a_folder_that_is_no_run_is_told_for_what_it_is(dodge_run, shipped_twin, workspace):
+    shipped_twin.save(workspace / "twin")
+    (workspace / "duel/fitness-1").mkdir(parents=True)
+    assert "models eval twin" in refused("rl eval twin")
+    assert "rl replay" in refused("rl eval duel")
+    assert "folder of runs" in refused(f"rl eval {dodge_run.folder.parent}")
+    assert "rl eval" in refused(f"models eval '{dodge_run.folder}'")

@@ -32,9 +32,10 @@ def plan_steps(path: Path, step_hz: float, start_s: float, end_s: float | None) 
     """Choose the frames without decoding any. A file that is cut short is refused here."""
     with _opened(path) as container:
         stream = container.streams.video[0]
-        if not MIN_SIDE_PX <= min(stream.width, stream.height) <= MAX_SIDE_PX:
+        width, height = stream.cctx.width, stream.cctx.height
+        if not MIN_SIDE_PX <= min(width, height) <= max(width, height) <= MAX_SIDE_PX:
             raise RanniError(
-                f"Its picture is {stream.width}x{stream.height}. Sides of {MIN_SIDE_PX} to "
+                f"Its picture is {width}x{height}. Sides of {MIN_SIDE_PX} to "
                 f"{MAX_SIDE_PX} pixels can be read."
             )
         origin_s = (container.start_time or 0) / av.time_base
@@ -62,15 +63,15 @@ def decode_steps(
     """A frame for each timestamp, in one pass. With 0 `threads`, FFmpeg chooses."""
     with _opened(path) as container:
         stream, wanted, done = container.streams.video[0], set(wanted_pts.tolist()), 0
-        stream.thread_type, stream.thread_count = "AUTO", threads
-        stream.codec_context.open()  # now, as AV1's decoder keeps the skip_frame that it opens with
+        stream.cctx.thread_type, stream.cctx.thread_count = "AUTO", threads
+        stream.cctx.open()  # now, as AV1's decoder keeps the skip_frame that it opens with
         if (wanted_pts[0] - (stream.start_time or 0)) * (stream.time_base or 1) > 30:
             # Well before, since some containers land on the next keyframe and not the last.
             container.seek(int(wanted_pts[0] - 20 / (stream.time_base or 1)), stream=stream)
         frame = None
         for packet in container.demux(stream):
             # A frame that no step shows and no other frame builds on is never decoded.
-            stream.codec_context.skip_frame = "DEFAULT" if packet.pts in wanted else "NONREF"
+            stream.cctx.skip_frame = "DEFAULT" if packet.pts in wanted else "NONREF"
             for frame in packet.decode():
                 while frame.pts is not None and frame.pts >= wanted_pts[done]:
                     yield frame
@@ -95,8 +96,8 @@ def _opened(path: Path) -> Iterator[InputContainer]:
     try:
         # A playlist posing as a video must not reach the network.
         options = {"protocol_whitelist": "file"}
-        with av.open(str(path.resolve()), options=options, metadata_errors="replace") as container:
-            if not container.streams.video or container.streams.video[0].codec_context is None:
+        with av.open(path.resolve(), options=options) as container:
+            if not container.streams.video or container.streams.video[0].cctx is None:
                 raise RanniError("It holds no video that can be decoded.")
             yield container
     except FFmpegError as error:

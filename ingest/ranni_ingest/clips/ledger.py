@@ -8,7 +8,7 @@ from ranni_datasets.episode import Episode
 from ranni_datasets.files import Document
 from ranni_datasets.shards import read_table
 from ranni_datasets.store import Store
-from ranni_datasets.writer import add_episodes, latest_shards
+from ranni_datasets.writer import add_episodes, catch_up, latest_shards
 from ranni_ingest.clips.names import UNKNOWN_BOSS
 from ranni_ingest.clips.request import Result, Settings, Video
 
@@ -25,6 +25,7 @@ class Ledger:
         self._key = hashlib.sha256(settings.model_dump_json().encode()).hexdigest()[:16]
         self._rows: dict[str, dict[str, Any]] = {}
         self._by_name: dict[str, list[str]] = defaultdict(list)
+        catch_up(store, dataset)
         for shard in latest_shards(store, dataset):
             rows = read_table(store, shard, "episodes")
             self._remember(rows.filter(rows["source_start_s"].is_valid()).to_pylist())

@@ -27,8 +27,8 @@ class Reel:
         options |= {"g": str(max(round(step_hz * KEYFRAME_EVERY_S), 1)), "tune": "zerolatency"}
         self._container = container
         self._stream = container.add_stream("libx264", rate=_rate(step_hz), options=options)
-        self._stream.width, self._stream.height = CLIP_WIDTH_PX, CLIP_HEIGHT_PX
-        self._stream.thread_count = 1  # so that a clip has the same bytes on any machine
+        self._stream.cctx.width, self._stream.cctx.height = CLIP_WIDTH_PX, CLIP_HEIGHT_PX
+        self._stream.cctx.thread_count = 1  # so that a clip has the same bytes on any machine
         self.keyframe_steps: list[int] = []
 
     def add(self, step: int, picture: Picture, source: av.VideoFrame, keyframe: bool) -> None:
@@ -38,7 +38,7 @@ class Reel:
         ]
         packed = np.concatenate(planes).reshape(-1, CLIP_WIDTH_PX)
         frame = av.VideoFrame.from_ndarray(packed, format="yuv420p")
-        encoder = self._stream.codec_context
+        encoder = self._stream.cctx
         if not encoder.is_open:
             encoder.colorspace, encoder.color_range = source.colorspace or 2, source.color_range
         frame.colorspace, frame.color_range = encoder.colorspace, encoder.color_range
@@ -50,13 +50,13 @@ class Reel:
 
 @contextmanager
 def recording(path: Path, step_hz: float) -> Iterator[Reel]:
-    with av.open(str(path), "w", format="mp4", options={"movie_timescale": "1000000"}) as container:
+    with av.open(path, "w", format="mp4", options={"movie_timescale": "1000000"}) as container:
         yield Reel(container, step_hz)
 
 
 def copy_clip(reel: Path, step_hz: float, keyframe_step: int, stop_step: int, path: Path) -> None:
     with (
-        av.open(str(reel), format="mp4") as source,
+        av.open(reel, format="mp4") as source,
         writing_mp4(path) as clip,
     ):
         original = source.streams.video[0]

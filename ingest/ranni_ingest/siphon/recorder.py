@@ -184,5 +184,5 @@ def _status(recorder: Recorder, sample: Sample) -> dict[str, str]:
         "boss HP": f"{latest.get('NpcHp', 0):,} of {latest.get('NpcMaxHp', 0):,}",
         "rate": f"{sample.step / sample.clock_s:.1f} a second, {recorder.missed_steps} missed",
         "steps": f"{recorder.steps:,}, with {recorder.hits:,} hits",
-        "episodes": f"{len(outcomes)}: {outcomes.count('won')} won, {outcomes.count('died')} died",
+        "episodes": f"{len(outcomes)} ({outcomes.count('won')} won, {outcomes.count('died')} died)",
     }

@@ -112,7 +112,7 @@ def journal_episode(journal: Journal) -> Episode | None:
 def _whole_frames(path: Path) -> int:
     """The last may be cut short. Otherwise it is what followed the last step, which has no row."""
     try:
-        with av.open(str(path), format="h264") as stream:
+        with av.open(path, format="h264") as stream:
             return max(sum(packet.size > 0 for packet in stream.demux()) - 1, 0)
     except FFmpegError:
         return 0
@@ -120,7 +120,7 @@ def _whole_frames(path: Path) -> int:
 
 def _write_mp4(source: Path, frames: int, fps: Fraction, path: Path) -> None:
     with (
-        av.open(str(source), format="h264") as bare,
+        av.open(source, format="h264") as bare,
         writing_mp4(path) as video,
     ):
         stream = video.add_stream_from_template(bare.streams.video[0])

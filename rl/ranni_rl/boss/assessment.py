@@ -72,7 +72,7 @@ class FightVerdict(Document):
 
     def print(self) -> None:
         print_table(*self.table(), self.basis)
-        say(f"\n{self.caveat}\nReport: {self.report}")
+        say(f"\n{self.caveat}")
 
 
 def assess(run: Run, seed: int, episodes: int | None = None) -> FightVerdict:

@@ -50,7 +50,7 @@ def replay(
     """Write a page of each side's `best` games, newest generation first, or of the one `game`."""
     lineage = Lineage.latest(Path(run), workspace=workspace)
     if lineage is None or not (checkpoint := lineage.checkpoint()).generation:
-        raise RanniError(f"{run} holds no finished generation. Run `rl evolve --out {run}`.")
+        raise RanniError(f"{run} holds no finished generation. Name the --out of `rl evolve`.")
     rows = lineage.games(checkpoint.generation).filter("kept")
     if game is None:
         games = _best_games(

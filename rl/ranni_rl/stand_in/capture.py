@@ -68,11 +68,11 @@ class Capture:
             "perf_data.csv", "frame,timestamp_us,total_ms,capture_ms,fps,queue_size,dropped_frames"
         )
         started_us, (height, width, _) = monotonic_ns() // 1000, grab().shape
-        with av.open(str(self.folder / "video.mp4"), "w") as container:
+        with av.open(self.folder / "video.mp4", "w") as container:
             options = {"crf": "20", "preset": "ultrafast", "g": "60", "threads": "1"}
             stream = container.add_stream("libx264", options=options)
-            stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
-            stream.time_base = stream.codec_context.time_base = tick = Fraction(1, 10**6)
+            stream.cctx.width, stream.cctx.height, stream.cctx.pix_fmt = width, height, "yuv420p"
+            stream.time_base = stream.cctx.time_base = tick = Fraction(1, 10**6)
             while self.frames < 2 or not self._stop.is_set():
                 elapsed_us = monotonic_ns() // 1000 - started_us
                 frame = av.VideoFrame.from_ndarray(grab(), format="bgr24")

@@ -1,8 +1,10 @@
 """How a run of the udp task did. Only the bundled game can be played without being asked for."""
 
+from typing import Any
+
 import numpy as np
 
-from ranni_datasets.console import print_table, with_interval
+from ranni_datasets.console import print_table, progress, with_interval
 from ranni_datasets.errors import RanniError
 from ranni_datasets.files import Document
 from ranni_datasets.page import Section, Table
@@ -44,8 +46,15 @@ def _in_the_bundled_game(run: Run, seed: int) -> UdpAssessment:
         "extrinsic_weight": 1,
         "foresight_model": None,
     }
-    ours = play_udp(run, unpaced, steps=steps, seed=seed).episodes
-    random = play_udp(None, config.model_dump() | unpaced, steps=steps, seed=seed).episodes
+
+    def episodes(label: str, player: Run | None, settings: dict[str, Any]) -> list[dict]:
+        with progress(label, steps) as report:
+            return play_udp(
+                player, settings, steps=steps, seed=seed, on_step=lambda x: report(x.step)
+            ).episodes
+
+    ours = episodes("Playing the policy", run, unpaced)
+    random = episodes("Playing at random", None, config.model_dump() | unpaced)
     columns = {
         name: [start + np.array([episode[key] for episode in played]) for played in (ours, random)]
         for name, key, start in (("rooms", "new_rooms", 1), ("chests", "extrinsic", 0))

@@ -14,7 +14,7 @@ from ranni_datasets.commands import (
     interrupt_on_signals,
     report,
 )
-from ranni_datasets.console import note, say
+from ranni_datasets.console import counted, note, say
 from ranni_datasets.settings import gather_settings
 from ranni_models.runtime import start_jax
 
@@ -60,7 +60,7 @@ def udp_play(
     totals = played.revision.totals() if played.revision else {}
     text = f"Played {played.steps:,} steps. Weighted sums: "
     text += ", ".join(f"{name} {value:g}" for name, value in sums.items()) + "."
-    text += f" {played.revision} has {totals['episodes']:,} episodes." if totals else ""
+    text += f" {played.revision} has {counted(totals['episodes'], 'episode')}." if totals else ""
     report(as_json, totals | {"played": {"steps": played.steps, **sums}}, text)
 
 

@@ -1,78 +1,150 @@
-"""Each command that reads recordings, and its Python call, on a small dataset and a large one.
+"""Every command and its Python call, on a small input and on one `--times` as large.
 
-The baseline for growth is the job's own: the large dataset has `--times` the steps.
+The baseline for growth is the job's own: `--times`. The slowest growers are listed first.
 """
 
 import argparse
+import contextlib
+import importlib
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import threading
 import time
+from collections.abc import Iterator
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from measure import run_command
+import command_jobs as jobs
+import typer.main
+from measure import run_command, served
 
-import ranni_datasets as datasets
-import ranni_features as features
-import ranni_models as models
-import ranni_rl as rl
 from ranni_datasets.console import note, print_table
 from ranni_models.runtime import start_jax
-from ranni_models.scripts import scripted
-from ranni_models.twin.record import simulated_episodes
-from ranni_models.twin.tables import SHIPPED_TWIN, Twin
 
-SMALL_EPISODES = 100
-HITS = "select boss_anim_id, count(*) from steps where damage_taken > 0 group by 1"
+sys.path.append(str(Path(__file__).parent.parent / "tests"))
+from hub_stand_in import Hub
+
+PACKAGES = ("datasets", "ingest", "features", "models", "rl")
+GAME_SPEED = 50
+Timings = dict[str, tuple[float, int]]  # seconds and peak megabytes
 
 
-def jobs(folder: Path, data: datasets.Revision) -> list[tuple]:
-    run, out = folder / "run", folder / f"out-{data.name}"
-    return [
-        (["datasets", "sql", HITS], lambda: datasets.query(HITS, data)),
-        (["datasets", "show"], lambda: datasets.summarise(data)),
-        (["datasets", "check"], lambda: datasets.check(data)),
+@contextlib.contextmanager
+def every_job(folder: Path, scale: int) -> Iterator[list[jobs.Job]]:
+    files = partial(SimpleHTTPRequestHandler, directory=str(folder))
+    with (
+        ThreadingHTTPServer(("127.0.0.1", 0), files) as site,
+        served(f"--speed {GAME_SPEED}") as host,
+    ):
+        threading.Thread(target=site.serve_forever, daemon=True).start()
+        yield [
+            *jobs.dataset_jobs(f"team/{folder.name}"),
+            *jobs.video_jobs(f"http://127.0.0.1:{site.server_port}/fight.mp4", scale),
+            *jobs.model_jobs(),
+            *jobs.training_jobs(scale),
+            *jobs.live_jobs(host, scale),
+            *jobs.udp_jobs(scale),
+        ]
+        site.shutdown()
+
+
+def time_jobs(inputs: Path, name: str, scale: int, *, by_command: bool) -> Timings:
+    folder, timings = shutil.copytree(inputs, inputs.with_name(name)), {}
+    with every_job(folder, scale) as listed, contextlib.chdir(folder):
+        for job in (job for job in listed if job.grows or scale == 1):
+            if by_command:
+                timing = run_command(folder, *shlex.split(f"{job.name} {job.arguments}"))
+            else:
+                started_s = time.perf_counter()
+                job.call()
+                timing = round(time.perf_counter() - started_s, 2), 0
+            timings[job.label] = timing
+            note(f"== {name}, {job.label}: {timing}")
+    return timings
+
+
+def time_servers(folder: Path) -> list[tuple]:
+    from udp_support import virtual_screen
+
+    rows = []
+    with virtual_screen() as environment:
+        for name, arguments in jobs.SERVERS.items():
+            command, *words = f"{name} {arguments}".split()
+            line, started_s = [Path(sys.executable).with_name(command), *words], time.perf_counter()
+            with subprocess.Popen(line, cwd=folder, env=environment, stderr=subprocess.PIPE) as one:
+                assert one.stderr and not one.stderr.readline().startswith(b"Error"), name
+                seconds, status = time.perf_counter() - started_s, Path(f"/proc/{one.pid}/status")
+                peak_kb = re.findall(r"VmHWM:\s*(\d+)", status.read_text())[0]
+                rows.append((name, round(seconds, 2), int(peak_kb) // 1024))
+                one.terminate()
+    return rows
+
+
+def untimed(timed: set[str]) -> list[str]:
+    apps = {package: importlib.import_module(f"ranni_{package}.cli").app for package in PACKAGES}
+    groups = {package: typer.main.get_command(app) for package, app in apps.items()}
+    commands = (f"{package} {name}" for package, group in groups.items() for name in group.commands)
+    return [name for name in commands if not any(x.startswith(name) for x in timed)]
+
+
+def measure(root: Path, times: int) -> None:
+    from command_inputs import write_inputs
+
+    small, large = root / "small", root / "large"
+    write_inputs(small, 1)
+    write_inputs(large, times)
+    first = time_jobs(small, "first", 1, by_command=True)
+    again = time_jobs(small, "again", 1, by_command=True)
+    python = time_jobs(small, "python", 1, by_command=False)
+    grown = time_jobs(large, "grown", times, by_command=True)
+    grown_python = time_jobs(large, "grown-python", times, by_command=False)
+    assert not (missing := untimed({*first, *jobs.SERVERS})), missing
+    rows = [
         (
-            ["datasets", "export", "--out", f"{out}-1"],
-            lambda: datasets.export_dataset(data, f"{out}-2"),
-        ),
-        (["features", "moves"], lambda: features.move_list(data)),
-        (["features", "windows"], lambda: features.dodge_windows(data)),
-        (["features", "openings"], lambda: features.openings(data)),
-        (["features", "coach"], lambda: features.coach(data)),
-        (["models", "train", "twin", "--out", out], lambda: models.train_twin(data)),
-        (["rl", "predict", run, "--out", f"{out}.parquet"], lambda: rl.predict(run, data)),
+            name,
+            first[name][0],
+            *again[name],
+            python[name][0],
+            *grown.get(name, (None, None)),
+            *(
+                (
+                    grown_python[name][0],
+                    round(grown_python[name][0] / max(python[name][0], 0.01), 1),
+                )
+                if name in grown
+                else (None, None)
+            ),
+        )
+        for name in first
     ]
+    header = ("job", "first run", "again", "MB", "Python", "large", "MB", "Python", "its growth")
+    print_table(
+        header, sorted(rows, key=lambda row: -(row[-1] or 0)), f"Seconds; large is {times}x"
+    )
+    helps = [
+        (f"{name} --help", *min(run_command(root, name, "--help") for _ in range(3)))
+        for name in PACKAGES
+    ]
+    servers = time_servers(root / "again") if shutil.which("Xvfb") else []
+    print_table(("until ready", "seconds", "MB"), helps + servers, "Starting")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--times", type=int, default=50)
-    times = parser.parse_args().times
-    start_jax()
-    results: dict[str, list[str]] = {}
-    with TemporaryDirectory() as name:
-        folder, twin = Path(name), Twin.load(SHIPPED_TWIN)
-        for command in ("datasets", "ingest", "features", "models", "rl"):
-            seconds, megabytes = min(run_command(folder, command, "--help") for _ in range(3))
-            results[f"{command} --help"] = [f"{seconds} s, {megabytes} MB", "", "", ""]
-        for dataset, batches in (("small", 1), ("large", times)):
-            episodes = (
-                x
-                for seed in range(batches)
-                for x in simulated_episodes(twin, scripted(0.1), SMALL_EPISODES, seed)
-            )
-            data = datasets.add_episodes(dataset, episodes, message="", workspace=folder)
-            if dataset == "small":
-                rl.train(data, folder / "run", {"total_timesteps": 1})
-            for line, call in jobs(folder, data):
-                seconds, megabytes = run_command(folder, *line, "--dataset", dataset)
-                started_s = time.perf_counter()
-                call()
-                cells = [f"{seconds} s, {megabytes} MB", f"{time.perf_counter() - started_s:.2f} s"]
-                results.setdefault(" ".join(line[: 2 + (line[1] == "train")]), []).extend(cells)
-                note(f"{line[:2]} on {dataset}: {cells}")
-    header = ["job", "small: command", "Python", "large: command", "Python"]
-    title = f"{SMALL_EPISODES:,} and {SMALL_EPISODES * times:,} simulated episodes"
-    print_table(header, [[job, *cells] for job, cells in results.items()], title)
+    parser.add_argument("--times", type=int, default=30)
+    times, hub = parser.parse_args().times, Hub()
+    with TemporaryDirectory() as root:
+        # Before the Hub's client is imported. The compilation cache starts empty.
+        os.environ.update(HF_ENDPOINT=hub.url, HF_TOKEN="hf_stand_in", HF_HOME=f"{root}/hub")
+        os.environ.update(HF_HUB_DISABLE_XET="1", XDG_CACHE_HOME=f"{root}/cache")
+        start_jax()
+        measure(Path(root), times)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,6 @@
 """Live play against `rl serve`, in another process and through real gRPC."""
 
 import argparse
-import re
-import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -12,6 +10,7 @@ from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
+from measure import served
 from pysiphon import SiphonClient
 from scipy.stats import chi2
 
@@ -41,14 +40,9 @@ RANDOM_PLAY = {"refund_player_hp": True, "teleport": True}
 
 
 @contextmanager
-def served(options: str, folder: Path) -> Iterator[Setup]:
-    command = [Path(sys.executable).with_name("rl"), "serve", "--port", "0", *options.split()]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            hosts = (re.search(r"127\.0\.0\.1:\d+", line) for line in server.stderr or ())
-            yield Setup.load(next(filter(None, hosts))[0], workspace=folder)
-        finally:
-            server.terminate()
+def stand_in(options: str, folder: Path) -> Iterator[Setup]:
+    with served(options) as host:
+        yield Setup.load(host, workspace=folder)
 
 
 @contextmanager
@@ -79,7 +73,7 @@ def upstream_hz(setup: Setup, steps: int) -> float:
 def speed(run: Run, folder: Path) -> None:
     follower, keys = Follower(*run.pilot), np.zeros(len(KEYS), bool)
     follower.compile()
-    with served("--read-ms 4 --frame-height 1080", folder) as setup:
+    with stand_in("--read-ms 4 --frame-height 1080", folder) as setup:
         with recording(setup, 1000) as recorder:  # So fast a clock never waits.
             recorder.reset(10**6)
             started_s = time.perf_counter()
@@ -114,7 +108,7 @@ def speed(run: Run, folder: Path) -> None:
 
 def memory(steps: int, folder: Path) -> None:
     rows = []
-    with served("--speed 20", folder) as setup, recording(setup, 50) as recorder:
+    with stand_in("--speed 20", folder) as setup, recording(setup, 50) as recorder:
         sample = recorder.reset(8192)
         for step in tracked(range(1, steps + 1), "Recording"):
             sample = recorder.reset(8192) if sample.outcome else sample
@@ -131,12 +125,12 @@ def hits(played: Played) -> str:
 
 def skill(folder: Path, times: int, episodes: int) -> Run:
     """Record, train and play, with the game at the recorded speed, slower and faster."""
-    with served(f"--speed {times}", folder) as setup:
+    with stand_in(f"--speed {times}", folder) as setup:
         random = record("d", setup, policy="random", episodes=episodes, seed=0)
     rows = [("random play", 1, 9, hits(random), random.steps, random.missed_steps)]
     run = train("d", folder / "run", {"test_fold": None}, workspace=folder)
     for factor in (1, 0.85, 1.15):
-        with served(f"--speed {times} --hidden-speed {factor} --seed 1", folder) as setup:
+        with stand_in(f"--speed {times} --hidden-speed {factor} --seed 1", folder) as setup:
             played, timing = play(run, setup, dataset=f"at{factor}", episodes=3)
         rows.append(
             (
@@ -157,7 +151,7 @@ def abilities(folder: Path, times: int) -> None:
     """Drill a hero whose abilities are known, and unlike the assumed ones, and measure them."""
     shipped = Twin.load(SHIPPED_TWIN)
     with_abilities(shipped, KNOWN).save(folder / "known")
-    with served(f"--speed {times} --twin {folder / 'known'}", folder) as setup:
+    with stand_in(f"--speed {times} --twin {folder / 'known'}", folder) as setup:
         env = EldenRingEnv(setup, actions="move", attacks=True, dataset="drill", max_steps=20_000)
         with closing(env):
             _, info = env.reset(options={"fresh": False})

@@ -1,11 +1,13 @@
 """Timing shared by the benchmarks."""
 
 import os
+import re
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -35,3 +37,15 @@ def run_command(folder: Path, command: str, *arguments: str | os.PathLike) -> tu
     line = [sys.executable, "-c", _MEASURED, Path(sys.executable).with_name(command), *arguments]
     peak_kb = int(subprocess.check_output(line, cwd=folder))
     return round(time.perf_counter() - started, 2), peak_kb // 1024
+
+
+@contextmanager
+def served(options: str) -> Iterator[str]:
+    """The host of an `rl serve` in another process."""
+    command = [Path(sys.executable).with_name("rl"), "serve", "--port", "0", *options.split()]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            hosts = (re.search(r"127\.0\.0\.1:\d+", line) for line in server.stderr or ())
+            yield next(filter(None, hosts))[0]
+        finally:
+            server.terminate()

@@ -31,6 +31,10 @@ Jobs = dict[str, Callable[[], Any]]
 def source_episodes(folder: Path | None) -> list[Arrays]:
     if folder is not None:
         return [dict(np.load(path)) for path in sorted(folder.glob("episode_*.npz"))]
+    return simulated_arrays(180, seed=0)
+
+
+def simulated_arrays(count: int, seed: int) -> list[Arrays]:
     from ranni_models.scripts import scripted
     from ranni_models.twin.record import simulated_episodes
     from ranni_models.twin.tables import SHIPPED_TWIN, Twin
@@ -40,7 +44,7 @@ def source_episodes(folder: Path | None) -> list[Arrays]:
             old: np.nan_to_num(one.steps[new].to_numpy())
             for old, new in RANDOM_POLICY_COLUMNS.items()
         }
-        for one in simulated_episodes(Twin.load(SHIPPED_TWIN), scripted(0.1), 180, seed=0)
+        for one in simulated_episodes(Twin.load(SHIPPED_TWIN), scripted(0.1), count, seed)
     ]
 
 

@@ -108,10 +108,10 @@ def accuracy(frames: Path, _: Path) -> None:
 def write_panned(frames: Path, path: Path, codec: str, height: int, fps: int) -> None:
     """One attempt of 5 s, at 5 Mbit/s for 1080p60. The scene moves, and the HUD stays."""
     size = (height * 16 // 9, height)
-    with av.open(str(path), "w") as container:
+    with av.open(path, "w") as container:
         stream = container.add_stream(codec, rate=fps, options=CODECS[codec])
-        stream.width, stream.height = size
-        stream.bit_rate = int(5e6 * (height / 1080) ** 1.5 * (fps / 60) ** 0.5)
+        stream.cctx.width, stream.cctx.height = size
+        stream.cctx.bit_rate = int(5e6 * (height / 1080) ** 1.5 * (fps / 60) ** 0.5)
         for second, name in enumerate(SHOTS):
             image = cv2.resize(cv2.imread(str(frames / f"{name}.jpg")), size)
             for index in range(second * fps, (second + 1) * fps):
@@ -125,7 +125,7 @@ def write_panned(frames: Path, path: Path, codec: str, height: int, fps: int) ->
 
 def repeated(source: Path, times: int) -> Path:
     path = source.with_stem(f"{source.stem}x{times}")
-    with av.open(str(source)) as original, av.open(str(path), "w") as copy:
+    with av.open(source) as original, av.open(path, "w") as copy:
         stream = copy.add_stream_from_template(original.streams.video[0], opaque=True)
         for lap in range(times):
             original.seek(0)
@@ -141,8 +141,8 @@ def repeated(source: Path, times: int) -> Path:
 
 
 def bare_decoding(path: Path) -> int:
-    with av.open(str(path)) as container:
-        container.streams.video[0].thread_type = "AUTO"
+    with av.open(path) as container:
+        container.streams.video[0].cctx.thread_type = "AUTO"
         return sum(1 for _ in container.decode(video=0))
 
 

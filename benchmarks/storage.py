@@ -188,6 +188,8 @@ def time_commands(episodes: list[Arrays], count: int, folder: Path) -> None:
         ("datasets", "sql", query),
         ("datasets", "check"),
         ("datasets", "view"),
+        ("features", "windows"),
+        ("models", "train", "world", "--out", "world"),
     ]
     rows = [[" ".join(line[:2]), *run_command(folder, *line, "--dataset", "d")] for line in lines]
     revision = ranni.open_dataset("d", folder)

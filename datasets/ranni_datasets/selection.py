@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from ranni_datasets.console import tracked
 from ranni_datasets.errors import RanniError
 from ranni_datasets.revision import Revision
 from ranni_datasets.schema import SIMULATED
@@ -121,11 +122,12 @@ class Selection:
         )
 
     def step_batches(
-        self, columns: Sequence[str], max_steps: int = BATCH_STEPS
+        self, columns: Sequence[str], max_steps: int = BATCH_STEPS, label: str | None = None
     ) -> Iterator[pl.DataFrame]:
-        """`steps`, in whole episodes and bounded memory."""
+        """`steps`, in whole episodes and bounded memory. A `label` shows progress."""
         batches = self.episodes.with_columns(batch=_STEPS_SO_FAR // max_steps)
-        for episodes in batches.partition_by("batch", include_key=False):
+        parts = batches.partition_by("batch", include_key=False)
+        for episodes in tracked(parts, label) if label else parts:
             yield replace(self, episodes=episodes).steps(columns)
 
 

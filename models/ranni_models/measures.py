@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from ranni_datasets.console import counted, with_interval
+from ranni_datasets.console import counted, tracked, with_interval
 from ranni_datasets.files import Document
 from ranni_datasets.selection import Selection
 
@@ -50,7 +50,14 @@ class Report(Document):
 
 
 def weighted_mean(values: np.ndarray, among: np.ndarray | int = 1) -> Callable[[np.ndarray], float]:
-    return lambda weight: float((weight * among) @ values / max((weight * among).sum(), 1e-9))
+    counted_rows = np.broadcast_to(among, len(values)).astype(float)
+    both = np.stack([counted_rows * values, counted_rows])
+
+    def mean(weight: np.ndarray) -> float:
+        total, rows = both @ weight
+        return float(total / max(rows, 1e-9))
+
+    return mean
 
 
 def measure_all(listed: Sequence[tuple], episode: np.ndarray, seed: int) -> list[Measure]:
@@ -60,17 +67,19 @@ def measure_all(listed: Sequence[tuple], episode: np.ndarray, seed: int) -> list
     """
     count = int(episode.max()) + 1
     draws = np.random.default_rng(seed).multinomial(count, np.full(count, 1 / count), RESAMPLES)
+    weights = (x[episode] for x in tracked([np.ones(count), *(1.0 * draws)], "Resampling"))
+    found = [[statistic(weight) for _, statistic, *_ in listed] for weight in weights]
     return [
         Measure(
             name=name,
-            value=statistic(np.ones(len(episode))),
-            interval=np.quantile(
-                [statistic(1.0 * x[episode]) for x in draws], [0.025, 0.975]
-            ).tolist(),
+            value=values[0],
+            interval=np.quantile(values[1:], [0.025, 0.975]).tolist(),
             baseline=baseline,
             baseline_name=baseline_name,
         )
-        for name, statistic, baseline, baseline_name in listed
+        for (name, _, baseline, baseline_name), values in zip(
+            listed, np.transpose(found), strict=True
+        )
     ]
 
 

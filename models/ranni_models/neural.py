@@ -111,7 +111,7 @@ class NeuralModel:
             else all_episodes(open_dataset(dataset, workspace))
         )
         chosen.require_step_hz(self.card.provenance.step_hz)
-        return chosen.step_batches(FIGHT_COLUMNS, max_steps=2**17)
+        return chosen.step_batches(FIGHT_COLUMNS, label="Predicting")
 
 
 def _recorded(vocabulary: Vocabulary, episodes: Selection) -> Recorded:

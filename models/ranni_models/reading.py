@@ -1,17 +1,16 @@
 """What a policy is told at each step, the same from the twin, a recording and the live game."""
 
 from collections.abc import Callable
-from operator import itemgetter
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 import polars as pl
 
-from ranni_models.lanes import pack_lanes, scan_episodes
+from ranni_models.lanes import in_each_lane, run_tiles, scan_episodes
 
 UNKNOWN_ANIM_ID = -1
-REPLAY_BATCH_STEPS = 2**19
 
 
 class Reading(NamedTuple):
@@ -55,18 +54,10 @@ def replay_policy(policy: Policy, steps: pl.DataFrame) -> np.ndarray:
 
 def replay(policy: Policy, steps: pl.DataFrame, read: Callable = recorded_readings) -> Any:
     """Whatever `policy.act` gives for each row, from what `read` makes of the rows."""
-    episode_start = pl.int_range(pl.len()) - pl.col("step")
-    batches = steps.with_columns(batch=episode_start // REPLAY_BATCH_STEPS).partition_by("batch")
-    outputs = []
-    for batch in batches:
-        lanes = pack_lanes(batch["step"].to_numpy())
-        readings = jax.tree.map(itemgetter(lanes.rows), read(batch))
-        outputs.append(jax.tree.map(lanes.to_rows, _replay(*policy, lanes.first, readings)))
-    return jax.tree.map(lambda *parts: np.concatenate(parts), *outputs)
+    advance, blank = partial(_replay, *jax.device_put(policy[1:]), policy.act), policy.blank_memory
+    return run_tiles(advance, partial(in_each_lane, blank), steps["step"].to_numpy(), read(steps))
 
 
-@jax.jit(static_argnums=0)
-def _replay(
-    act: Callable, parameters: Any, blank_memory: Any, first: np.ndarray, readings: Reading
-) -> jax.Array:
-    return scan_episodes(lambda *row: act(parameters, *row), blank_memory, first, readings)
+@jax.jit(static_argnums=2)
+def _replay(parameters: Any, blank_memory: Any, act: Callable, *tile: Any) -> Any:
+    return scan_episodes(partial(act, parameters), blank_memory, *tile)

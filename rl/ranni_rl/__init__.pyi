@@ -14,6 +14,6 @@ from .stand_in.world import Faults as Faults
 from .training import train as train
 from .training import train_seeds as train_seeds
 from .udp.curiosity import Curious as Curious
+from .udp.pause import set_paused as set_paused
 from .udp.play import play_udp as play_udp
-from .udp.run_files import set_paused as set_paused
 from .verdict import Verdict as Verdict

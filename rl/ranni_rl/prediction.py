@@ -16,5 +16,5 @@ def predict(run: RunLike, dataset: str | Revision, *, workspace: Workspace = Non
     selection.require_step_hz(run.provenance.step_hz)
     return pl.concat(
         steps.select("episode_id", "step", p_dodge=run.dodge_chances(selection, steps))
-        for steps in selection.step_batches(SCENE_COLUMNS)
+        for steps in selection.step_batches(SCENE_COLUMNS, label="Predicting")
     )

@@ -21,7 +21,13 @@ from ranni_models import (
 from ranni_models.encoder import Observation, build_vocabulary, translator
 from ranni_models.fitting import FitConfig, Stretch, fit_sequences
 from ranni_models.reading import Reading
-from ranni_models.rudder.decomposition import Decomposer, Segments, credits, decomposition_loss
+from ranni_models.rudder.decomposition import (
+    Decomposer,
+    Segments,
+    credits,
+    decomposition_loss,
+    expected_rest,
+)
 from ranni_models.scripts import scripted
 from ranni_models.world.scores import average_precision
 
@@ -126,7 +132,10 @@ def test_credit_for_a_delayed_reward_goes_to_the_deciding_action():
             weight_decay=0,
         ),
     )
-    credit = np.asarray(credits(network, jax.tree.map(lambda x: x[0], members), grid))
+    weights = jax.tree.map(lambda x: x[0], members)
+    credit = credits(
+        grid.reward, expected_rest(network, weights, network.blank_carry(100), grid)[1]
+    )
     np.testing.assert_allclose(credit.sum(axis=0), grid.reward.sum(axis=0), atol=1e-5)
     np.testing.assert_allclose(credit[3], grid.inputs.features[3, :, 0] - 0.5, atol=0.12)
     assert np.abs(credit[[1, 2, *range(4, 12)]]).max() < 0.12

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from ranni_models.encoder import Observation
@@ -55,11 +56,9 @@ def expected_rest(
     return Carry(outputs[0], last), (outputs[1] - earned) * segments.undecided
 
 
-def credits(network: Decomposer, weights: Any, segments: Segments) -> Array:
-    _, rest = expected_rest(
-        network, weights, network.blank_carry(segments.reward.shape[1]), segments
-    )
-    return segments.reward + jnp.diff(rest, axis=0, prepend=0)
+def credits(reward: np.ndarray, rest: np.ndarray) -> np.ndarray:
+    """`rest` is from `expected_rest`."""
+    return reward + np.diff(rest, axis=0, prepend=np.float32(0))
 
 
 def decomposition_loss(

@@ -25,9 +25,15 @@ from ranni_models.encoder import (
     token_count,
 )
 from ranni_models.fitting import FitConfig
-from ranni_models.lanes import pack_lanes
+from ranni_models.lanes import run_tiles
 from ranni_models.neural import NeuralModel, Recorded
-from ranni_models.rudder.decomposition import Decomposer, Segments, credits, decomposition_loss
+from ranni_models.rudder.decomposition import (
+    Decomposer,
+    Segments,
+    credits,
+    decomposition_loss,
+    expected_rest,
+)
 from ranni_models.twin.fit import training_episodes
 
 CONFIG = FitConfig(
@@ -102,27 +108,23 @@ class Rudder(NeuralModel):
             pl.col("dodge").fill_null(False),
             hit=(pl.col("damage_taken") > 0).fill_null(False),
         )
-        step = rows["step"].to_numpy()
-        segments = _recorded_segments(
-            self.vocabulary, encode_recordings(self.vocabulary, steps), rows
-        )
-        closing = np.roll(segments.begins, -1) | np.roll(step == 0, -1)
-        segments = segments._replace(
-            begins=segments.begins | (step == 0), undecided=segments.undecided & ~closing
-        )
-        lanes = pack_lanes(step)
-        grid = jax.tree.map(lambda column: column[lanes.rows], segments)
-        return rows.with_columns(credit=lanes.to_rows(_credits(self.network, self.weights, grid)))
+        step, observation = rows["step"].to_numpy(), encode_recordings(self.vocabulary, steps)
+        begins = np.isin(observation.tokens[:, 0], self.vocabulary.first_token) | (step == 0)
+        inputs = observation, *rows.select("dodge", "hit").to_numpy().T, np.roll(begins, -1)
+        advance = partial(_rest, self.network, *jax.device_put((self.weights, self.vocabulary)))
+        rest = run_tiles(advance, self.network.blank_carry, step, inputs)
+        return rows.with_columns(credit=credits(-rows["hit"].to_numpy().astype(np.float32), rest))
 
 
-_credits = jax.jit(credits, static_argnums=0)
-
-
-def _recorded_segments(
-    vocabulary: Vocabulary, observation: Observation, rows: pl.DataFrame
-) -> Segments:
-    columns = rows["dodge"].to_numpy(), rows["hit"].to_numpy()
-    return jax.device_get(jax.jit(fight_segments)(vocabulary, observation, *columns))
+@jax.jit(static_argnums=0)
+def _rest(
+    network: Decomposer, weights: Any, vocabulary: Vocabulary, carry: Any, inputs: tuple, first: Any
+) -> Any:
+    segments, closing = fight_segments(vocabulary, *inputs[:3]), inputs[3]
+    closed = segments._replace(
+        begins=segments.begins | first, undecided=segments.undecided & ~closing
+    )
+    return expected_rest(network, weights, carry, closed)
 
 
 def train_rudder(
@@ -140,6 +142,11 @@ def train_rudder(
     return Rudder.fit(_objective, selection, test_fold, CONFIG.changed(seed, config), out)
 
 
-def _objective(config: FitConfig, recorded: Recorded) -> tuple[Callable, Segments]:
-    network = Decomposer(config.width, token_count(recorded.vocabulary))
-    return partial(decomposition_loss, network), _recorded_segments(*recorded)
+def _objective(config: FitConfig, recorded: Recorded) -> tuple[Callable, tuple]:
+    vocabulary = recorded.vocabulary
+    network = Decomposer(config.width, token_count(vocabulary))
+
+    def loss(weights: Any, rows: tuple, first: Any) -> Any:
+        return decomposition_loss(network, weights, fight_segments(vocabulary, *rows), first)
+
+    return loss, (recorded.observation, *recorded.sequences.select("dodge", "hit").to_numpy().T)

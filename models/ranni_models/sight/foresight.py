@@ -1,7 +1,7 @@
 """The world model over embeddings: its folder, and its predictions."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,7 +13,7 @@ from ranni_datasets.errors import RanniError
 from ranni_models.checkpoint import load_tree, save_tree
 from ranni_models.fitting import FitConfig
 from ranni_models.folder import CARD_NAME, ModelCard, require_kind, saving
-from ranni_models.lanes import pack_lanes
+from ranni_models.lanes import run_tiles
 from ranni_models.runtime import prepare_jax
 from ranni_models.sight import lstm
 from ranni_models.sight.encoder import FrameEncoder
@@ -21,7 +21,6 @@ from ranni_models.sight.settings import EncoderChoice
 
 KIND = "foresight"
 WEIGHTS = "weights.safetensors"
-STRETCH_STEPS = 64  # predicted at once, which bounds the memory
 
 _predict_next = jax.jit(lstm.predict_next)
 
@@ -75,14 +74,13 @@ class Foresight:
 
     def predict(self, embeddings: np.ndarray, step: np.ndarray | None = None) -> np.ndarray:
         """Row t is the prediction of row t + 1. `step` counts from 0 in each episode."""
-        lanes = pack_lanes(np.arange(len(embeddings)) if step is None else step)
-        carry, stretches = lstm.blank_carry(self.weights, lanes.rows.shape[1]), []
-        for start in range(0, len(lanes.rows), STRETCH_STEPS):
-            times = slice(start, start + STRETCH_STEPS)
-            inputs = embeddings[lanes.rows[times]], lanes.first[times]
-            carry, predicted = _predict_next(*self._on_device, carry, *inputs)
-            stretches.append(predicted)
-        return lanes.to_rows(np.concatenate(stretches))
+        advance, blank = (
+            partial(_predict_next, *self._on_device),
+            partial(lstm.blank_carry, self.weights),
+        )
+        return run_tiles(
+            advance, blank, np.arange(len(embeddings)) if step is None else step, embeddings
+        )
 
     @cached_property
     def _on_device(self) -> tuple[lstm.Weights, lstm.Prior]:

@@ -100,7 +100,8 @@ def _replay(timing: HeroTiming, replay: _Replay) -> tuple[jax.Array, jax.Array]:
             hero.shown_state,
         )
 
-    return scan_episodes(row, rested_hero(), replay.first, replay[1:])
+    heroes = jax.vmap(rested_hero, axis_size=replay.first.shape[1])()
+    return scan_episodes(row, rested_hero(), heroes, replay[1:], replay.first)[1]
 
 
 @jax.jit

@@ -9,6 +9,7 @@ from jax import Array
 
 from ranni_datasets.profile import USUAL_EPISODE_STEPS
 from ranni_models.encoder import blank_memory, encode, remember
+from ranni_models.lanes import in_each_lane
 from ranni_models.reading import UNKNOWN_ANIM_ID, Policy, Reading
 from ranni_models.twin.fight import Trace
 from ranni_models.world.model import WorldModel
@@ -70,10 +71,7 @@ def imagine(
         return (following, memory, policy_memory, state), trace
 
     parameters = jax.device_put(policy.parameters)
-    each = jax.tree.map(
-        lambda x: np.broadcast_to(x, (episodes, *np.shape(x))),
-        (start, blank_memory(), policy.blank_memory),
-    )
+    each = in_each_lane((start, blank_memory(), policy.blank_memory), episodes)
     keys = jax.random.split(jax.random.key(seed), steps)
     _, trace = jax.jit(lambda: jax.lax.scan(row, (*each, model.blank_state(episodes)), keys))()
     return Trace(*(np.asarray(column).T for column in trace))

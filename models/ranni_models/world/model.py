@@ -1,7 +1,7 @@
 """A fitted world model, and the questions that it answers."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -26,7 +26,7 @@ from ranni_models.encoder import (
     token_count,
 )
 from ranni_models.fitting import FitConfig
-from ranni_models.lanes import pack_lanes
+from ranni_models.lanes import in_each_lane, run_tiles
 from ranni_models.neural import NeuralModel
 from ranni_models.world.network import Prediction, State, WorldNetwork, blank_state
 
@@ -61,8 +61,7 @@ class WorldModel(NeuralModel):
         return build_network(self.card.config, self.vocabulary)
 
     def blank_state(self, lanes: int) -> State:
-        config = self.card.config
-        return jax.vmap(lambda: blank_state(lanes, config.width), axis_size=config.members)()
+        return in_each_lane(blank_state(lanes, self.card.config.width), self.card.config.members)
 
     def either_action(
         self, state: Any, observation: Observation, first: Any
@@ -95,37 +94,56 @@ class WorldModel(NeuralModel):
         return pl.concat(self._predict(steps) for steps in self.every_row(dataset, workspace))
 
     def _predict(self, steps: pl.DataFrame) -> pl.DataFrame:
-        observation, lanes = (
-            encode_recordings(self.vocabulary, steps),
-            pack_lanes(steps["step"].to_numpy()),
-        )
-        grid = Observation(*(column[lanes.rows] for column in observation))
-        _, both = self.either_action(self.blank_state(lanes.rows.shape[1]), grid, lanes.first)
-        both = Prediction(*(lanes.to_rows(np.moveaxis(x, 0, 2)) for x in jax.device_get(both)))
-        row, pressed = np.arange(len(steps)), steps["dodge"].fill_null(False).to_numpy().astype(int)
-        taken = Prediction(*(column[row, pressed] for column in both))
+        observation = encode_recordings(self.vocabulary, steps)
         move = move_of_token(self.vocabulary, observation.tokens[:, 0])
-        others = np.array(taken.next_move)
-        others[row, move] = others[:, 0] = -np.inf
-        share = 1 / np.exp(others - others.max(axis=1, keepdims=True)).sum(axis=1)
-        changes, anim_ids = _chance(taken.move_changes), np.append(0, self.vocabulary.boss_anim_ids)
+        inputs = observation, steps["dodge"].fill_null(False).to_numpy(), move
+        advance = partial(_foretell, self.network, jax.device_put(self.members))
+        told = run_tiles(advance, self.blank_state, steps["step"].to_numpy(), inputs)
+        changes, anim_ids = _chance(told.move_changes), np.append(0, self.vocabulary.boss_anim_ids)
         current = (
             pl.when(pl.Series(move > 0)).then(pl.Series(anim_ids[move])).otherwise("boss_anim_id")
         )
-        other = pl.Series(anim_ids[others.argmax(axis=1)])
+        other, switches = pl.Series(anim_ids[told.other]), changes * told.other_share > 1 - changes
+        without, with_dodge = _chance(told.hit_ahead).T
         return steps.select(
             "episode_id",
             "step",
-            p_hit=_chance(taken.hit),
-            p_hit_ahead=_chance(taken.hit_ahead),
-            next_anim_id=pl.when(pl.Series(changes * share > 1 - changes))
-            .then(other)
-            .otherwise(current),
+            p_hit=_chance(told.hit),
+            p_hit_ahead=np.where(inputs[1], with_dodge, without),
+            next_anim_id=pl.when(pl.Series(switches)).then(other).otherwise(current),
             next_other_anim_id=other,
-            p_hit_ahead_without_dodge=_chance(both.hit_ahead[:, 0]),
-            p_hit_ahead_with_dodge=_chance(both.hit_ahead[:, 1]),
-            dist_change=(1 + pl.col("dist_to_boss")) * pl.Series(np.expm1(taken.distance_change)),
+            p_hit_ahead_without_dodge=without,
+            p_hit_ahead_with_dodge=with_dodge,
+            dist_change=(1 + pl.col("dist_to_boss")) * pl.Series(np.expm1(told.distance_change)),
         )
+
+
+class _Foretold(NamedTuple):
+    hit: Any
+    hit_ahead: Any  # [no press or press]
+    move_changes: Any
+    other: Any  # the likeliest move, should it change
+    other_share: Any
+    distance_change: Any
+
+
+@jax.jit(static_argnums=0)
+def _foretell(
+    network: WorldNetwork, weights: Any, state: Any, inputs: tuple, first: Any
+) -> tuple[Any, _Foretold]:
+    observation, pressed, move = inputs
+    state, both = _either_action(network, weights, state, observation, first)
+    taken = jax.tree.map(lambda x: jnp.where(pressed.T, x[1].T, x[0].T).T, both)
+    moves = jnp.arange(network.move_count)
+    others = jnp.where((moves == 0) | (moves == move[..., None]), -jnp.inf, taken.next_move)
+    return state, _Foretold(
+        taken.hit,
+        jnp.moveaxis(both.hit_ahead, 0, -1),
+        taken.move_changes,
+        others.argmax(axis=-1),
+        jax.nn.softmax(others).max(axis=-1),
+        taken.distance_change,
+    )
 
 
 @jax.jit(static_argnums=0)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jax import Array
 
@@ -41,12 +42,12 @@ class Labels(NamedTuple):
 
 
 class State(NamedTuple):
-    hidden: Array
-    distances: Array  # [MOTION_STEPS, lane], the latest last; 0 where there is none yet
+    hidden: Any
+    distances: Any  # [MOTION_STEPS, lane], the latest last; 0 where there is none yet
 
 
 def blank_state(lanes: int, width: int) -> State:
-    return State(jnp.zeros((lanes, width)), jnp.zeros((MOTION_STEPS, lanes)))
+    return State(np.zeros((lanes, width), np.float32), np.zeros((MOTION_STEPS, lanes), np.float32))
 
 
 class Core(nn.Module):

@@ -43,10 +43,13 @@ def evaluate_world(
 
 def average_precision(happened: np.ndarray, chance: np.ndarray) -> Callable[[np.ndarray], float]:
     """As a function of each row's weight. Equal chances share one threshold."""
-    _, level = np.unique(-chance, return_inverse=True)
+    hits = np.flatnonzero(happened)
+    thresholds = np.unique(-chance[hits])  # Precision matters only where something is found.
+    level, levels = thresholds.searchsorted(-chance), len(thresholds) + 1
 
     def weighted(weight: np.ndarray) -> float:
-        found, called = np.bincount(level, weight * happened), np.bincount(level, weight).cumsum()
+        found = np.bincount(level[hits], weight[hits], levels)
+        called = np.bincount(level, weight, levels).cumsum()
         return float(found @ (found.cumsum() / called.clip(1e-9)) / max(found.sum(), 1e-9))
 
     return weighted

@@ -5,9 +5,15 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from ranni_datasets.console import note
+from ranni_datasets.errors import RanniError
+from ranni_datasets.files import read_json
 from ranni_ingest.udp.keyboard import listen_for
+
+if TYPE_CHECKING:
+    from ranni_rl.run import RunLike
 
 PAUSED = "paused"
 POLL_S = 0.05
@@ -47,3 +53,14 @@ def pausing(run_folder: Path | None, key: str | None) -> Iterator[Pause]:
             stack.callback(listen_for(key, lambda: pause.set(not pause.is_on)))
             pause.set(True)
         yield pause
+
+
+def set_paused(run: "RunLike", paused: bool) -> None:
+    """Pause or resume the `rl train` that is writing to this run."""
+    # Opening it as a `Run` would load JAX, and the game would play on for those seconds.
+    folder = Path(run) if isinstance(run, Path | str) else run.folder
+    match read_json(folder / "run.json") if (folder / "run.json").is_file() else None:
+        case {"config": {"task": "udp"}}:
+            Pause(folder).set(paused)
+        case _:
+            raise RanniError(f"{folder} holds no run of the udp task. Name the --out of one.")

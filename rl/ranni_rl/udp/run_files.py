@@ -5,7 +5,6 @@ from ranni_models.folder import CARD_NAME
 from ranni_models.sight.foresight import KIND, Foresight
 from ranni_rl.config import TrainConfig
 from ranni_rl.run import Run, RunLike
-from ranni_rl.udp.pause import Pause
 
 MOMENTS = "moments.safetensors"
 
@@ -25,8 +24,3 @@ def self_contained(run: Run) -> TrainConfig:
     if not (copy / CARD_NAME).exists():
         Foresight.load(config.foresight_model).save(copy)
     return config.model_copy(update={"foresight_model": str(copy)})
-
-
-def set_paused(run: RunLike, paused: bool) -> None:
-    """Pause or resume the `rl train` that is writing to this run."""
-    Pause(open_udp_run(run).folder).set(paused)

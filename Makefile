@@ -35,7 +35,7 @@ bench: install
 	$(BIN)/python benchmarks/ppo.py --seeds 5
 	$(BIN)/python benchmarks/ppo.py --width 256 --epochs 8 --rollouts 20
 	$(BIN)/python benchmarks/storage.py $(wildcard $(EPISODES))
-	$(BIN)/python benchmarks/commands.py --times 30
+	$(BIN)/python benchmarks/commands.py
 	$(BIN)/python benchmarks/live.py
 	$(BIN)/python benchmarks/cloning.py
 	$(BIN)/python benchmarks/duel.py

@@ -137,7 +137,7 @@ def measure(root: Path, times: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--times", type=int, default=30)
+    parser.add_argument("--times", type=int, default=10)
     times, hub = parser.parse_args().times, Hub()
     with TemporaryDirectory() as root:
         # Before the Hub's client is imported. The compilation cache starts empty.

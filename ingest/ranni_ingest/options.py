@@ -8,6 +8,7 @@ import numpy as np
 
 from ranni_datasets.episode import Episode, build_episode
 from ranni_datasets.profile import DEFAULT_BOSS, USUAL_STEP_HZ, Profile
+from ranni_ingest.user_files import profile_bindings
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class ImportOptions:
 
     @property
     def bindings(self) -> dict[str, str]:
-        return self.keybinds or self.profile.keybinds
+        return self.keybinds or profile_bindings(self.profile)
 
     @property
     def untimed_hz(self) -> float:

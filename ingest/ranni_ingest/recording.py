@@ -102,7 +102,10 @@ def actions_between(
         note(f"{path} is on another clock than the memory data, so its keys stay unknown.")
         return {}
     kind, name = (pl.col(column).str.to_uppercase() for column in _EVENT_COLUMNS)
-    events = events.filter(kind.str.contains("_(DOWN|UP)$")).select(
+    events = events.filter(kind.str.contains("_(DOWN|UP)$"))
+    if len(unnamed := events.filter(name.is_null())):
+        raise RanniError(f"{path}, line {unnamed[LINE][0]}: the key has no name. Remove that line.")
+    events = events.select(
         TIME,
         down=kind.str.ends_with("DOWN"),
         key=pl.when(kind.str.starts_with("KEY")).then(name.replace(ARROWS)).otherwise(name),

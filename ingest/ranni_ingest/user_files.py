@@ -1,9 +1,12 @@
 """The small JSON files that give recordings their meaning: keybinds and vocabularies."""
 
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from ranni_datasets.errors import RanniError
 from ranni_datasets.files import read_json
+from ranni_datasets.profile import Profile
 
 MOUSE_BUTTONS = {"LEFT", "RIGHT", "MIDDLE", "BUTTON4", "BUTTON5"}
 KEYS = {
@@ -46,6 +49,14 @@ def read_keybinds(path: Path) -> dict[str, str]:
             pairs = []
     if not pairs:
         raise RanniError(f'{path} binds no key. It needs "keybinds" (version 1) or "actions" (2).')
+    return _checked_bindings(pairs, path)
+
+
+def profile_bindings(profile: Profile) -> dict[str, str]:
+    return _checked_bindings(profile.keybinds.items(), "The profile's keybinds")
+
+
+def _checked_bindings(pairs: Iterable[tuple[Any, Any]], origin: object) -> dict[str, str]:
     bindings: dict[str, str] = {}
     for written, action in pairs:
         name = str(written).strip().upper()
@@ -54,12 +65,12 @@ def read_keybinds(path: Path) -> dict[str, str]:
             action, str
         ):
             raise RanniError(
-                f"{path}: cannot bind {written!r} to {action!r}. Bind one of Siphon's key names, "
+                f"{origin}: cannot bind {written!r} to {action!r}. Bind one of Siphon's key names, "
                 "such as W, LEFT_SHIFT or BUTTON5, to the name of an action."
             )
         if bindings.setdefault(name, action.strip()) != action.strip():
             raise RanniError(
-                f"{path} binds {name} to both {bindings[name]} and {action}. Keep one."
+                f"{origin}: {name} is bound to both {bindings[name]} and {action}. Keep one."
             )
     return bindings
 
@@ -69,9 +80,10 @@ def read_vocabulary(path: Path) -> dict[int, int]:
     match read_json(path):
         case {"vocab": dict(vocab)} if all(str(index).isdecimal() for index in vocab.values()):
             known = {int(index): id.strip() for id, index in vocab.items() if int(index) != 0}
-            if all(id.isdecimal() for id in known.values()):
+            distinct = len({*map(int, vocab.values())}) == len(vocab)
+            if distinct and all(id.isdecimal() for id in known.values()):
                 return {index: int(id) for index, id in known.items()}
-    raise RanniError(f'{path} needs a "vocab" that maps each animation id to a whole number.')
+    raise RanniError(f'{path} needs a "vocab" that maps each animation id to its own whole number.')
 
 
 def _arrow(name: object) -> str:

@@ -159,3 +159,17 @@ def test_a_zarr_array_that_asks_for_pickle_is_refused(zarr_dataset):
     layout = zarr_dataset / "episode_10" / "actions" / ".zarray"
     layout.write_text(json.dumps(json.loads(layout.read_text()) | {"filters": [{"id": "pickle"}]}))
     assert "plain compressed numbers" in refused("ingest import data.zarr --dataset d")
+
+
+def test_a_profiles_keys_are_read_as_a_keybinds_files_are(recording):
+    (profile := Path("profiles/margit.yaml")).parent.mkdir()
+    profile.write_text("keybinds: {left_shift: dodge}")
+    assert import_files("recordings", "d").polars().collect()["dodge"].sum() == 1
+    profile.write_text("keybinds: {shift: dodge}")
+    assert "cannot bind 'shift'" in refused("ingest import recordings --dataset e")
+
+
+def test_a_key_event_with_no_name_is_refused(recording):
+    log = recording / "inputs.csv"
+    log.write_text(log.read_text().replace("LEFT_SHIFT", ""))
+    assert "line 7: the key has no name" in refused("ingest import recordings --dataset d")

@@ -13,7 +13,7 @@ from ranni_datasets.profile import DEFAULT_BOSS, Profile, load_profile
 from ranni_datasets.store import Workspace
 from ranni_ingest.hosts import check_host
 from ranni_ingest.siphon.conditions import Condition, parse_condition
-from ranni_ingest.user_files import read_keybinds
+from ranni_ingest.user_files import profile_bindings, read_keybinds
 
 DEFAULT_HOST = "127.0.0.1:50051"
 PRESETS = Path(__file__).with_name("presets")
@@ -124,7 +124,7 @@ class Setup:
             workspace=folder,
             profile=profile,
             memory=MemoryMap.parse(read_toml(memory_path), memory_path),
-            bindings=read_keybinds(Path(keybinds)) if keybinds else profile.keybinds,
+            bindings=read_keybinds(Path(keybinds)) if keybinds else profile_bindings(profile),
             start=parse_condition(episode.start_condition),
             stops=tuple((parse_condition(stop.condition), stop.reset_method) for stop in stops),
             max_episode_s=file.recording.max_episode_duration,

@@ -17,6 +17,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ranni_datasets.profile import Character, Profile, is_dodge
+from ranni_ingest.user_files import profile_bindings
 from ranni_models.fight_scripts import windows_and_openings
 from ranni_models.scene import ATTACK, DODGE, KEYS
 from ranni_models.twin.bout import (
@@ -66,6 +67,7 @@ class World:
     ) -> None:
         self.lock, self.faults, self.speed, self.profile = threading.RLock(), faults, speed, profile
         self.on_key: Callable[[str, bool], None] | None = None  # set while a recording runs
+        self._bindings = profile_bindings(profile)
         self.down: set[str] = set()
         self.running, self.locked_on, self.boss_felled = False, True, False
         self.stage: Stage = "fight"
@@ -159,7 +161,7 @@ class World:
         self.down ^= {key}
         if down:
             self._taps.append(key)
-            self._use(self.profile.keybinds.get(key))
+            self._use(self._bindings.get(key))
 
     def _use(self, action: str | None) -> None:
         menus, entrance = self.profile.menu_keys, self.profile.entrance
@@ -268,7 +270,7 @@ class World:
                 self._apply(key, False)
 
     def _key(self, action: str) -> str:
-        bindings = self.profile.keybinds.items()
+        bindings = self._bindings.items()
         return next(
             key for key, bound in bindings if ("dodge" if is_dodge(bound) else bound) == action
         )

@@ -232,3 +232,11 @@ def test_a_server_cannot_write_outside_the_download_folder(tmp_path):
         with pytest.raises(RanniError, match=cause):
             download(link, "id", tmp_path / "footage")
     assert not (tmp_path / "footage").exists()
+
+
+def test_an_episodes_clock_starts_from_its_first_read_however_late(game):
+    with closing(Game(Setup.load(game.host), Rules(), ["move_forward"])) as live:
+        live.get_ready()
+        game.faults.stall_s = 0.6
+        first = live.begin(100)
+    assert first.step == 0 and first.clock_s < 0.3

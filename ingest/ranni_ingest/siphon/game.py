@@ -98,7 +98,11 @@ class Game:
         self._hp: dict[str, float] = {}
         self.clock = Clock(self.period_s)
         self._heard_s = perf_counter()
-        return self._observe()
+        first = self._observe()
+        # Times count from the first read, so a late one would put every other off its step.
+        clock_s = min(first.clock_s, self.sampler.usual_reading_s)
+        self.clock.started_s, self.clock.tick = self.clock.started_s + first.clock_s - clock_s, 0
+        return first._replace(step=0, clock_s=clock_s)
 
     def step(self, actions: Collection[str] = ()) -> Sample:
         """Hold these actions until the next tick, and read the game then."""

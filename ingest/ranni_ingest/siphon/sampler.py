@@ -46,6 +46,7 @@ class Sampler:
         optional = [name for name in IF_THERE_IS_TIME if name in self.latest and name not in fixed]
         spare = max(int(READING_SHARE * period_s / self.read_s) - len(fixed) - 1, 0)
         self._each_step = [*optional[:spare], *fixed]
+        self.usual_reading_s = self.read_s * (len(self._each_step) + 1)
         seldom = [name for name in ("NpcId", *_MAXIMA, *_GLOBAL) if name in self.latest]
         self._turns = itertools.cycle([*seldom, *optional[spare:]] or ["NpcId"])
         self.read_at_s = started_s

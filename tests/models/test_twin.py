@@ -8,11 +8,14 @@ import pytest
 from support import add, refused, run
 
 from ranni_datasets import add_episodes
+from ranni_datasets.selection import all_episodes
 from ranni_datasets.splits import fold_of
+from ranni_features.runs import FIGHT_COLUMNS, label_fight
 from ranni_models import Twin, evaluate_twin, train_twin
 from ranni_models.scripts import scripted
 from ranni_models.twin.contact import exposure
 from ranni_models.twin.dynamics import compile_twin
+from ranni_models.twin.fit_boss import count_transitions, fit_distance, step_pairs
 from ranni_models.twin.hero import apply_hit, apply_key, rested_hero
 from ranni_models.twin.record import simulated_episodes
 from ranni_models.twin.tables import TABLES
@@ -100,3 +103,16 @@ def test_the_shipped_twin_is_what_its_command_gives(margit, shipped_twin):
     for table, column in (("constants", "value"), ("strikes", "mean_step")):
         ours, shipped = (getattr(twin, table)[column].to_list() for twin in (fresh, shipped_twin))
         assert ours == pytest.approx(shipped, abs=0.15)
+
+
+def test_a_step_that_only_bad_reads_fell_on_stays_in_its_move(simulated, shipped_twin):
+    hero = shipped_twin.card.hero
+    fight = label_fight(all_episodes(simulated).steps(FIGHT_COLUMNS), hero)
+    fight = fight.with_columns(flagged=pl.col("move_step").is_in([0, 3]), roll_age_steps=99.0)
+    pairs, early = (
+        step_pairs(fight, 9),
+        (pl.col("boss_anim_id") == 2003000, pl.col("move_step") < 6),
+    )
+    assert fit_distance(pairs, hero, 9).moves.filter(*early)["move_step"].to_list() == [*range(6)]
+    onwards = count_transitions(pairs).filter(*early, next_anim_id=2003000)
+    assert onwards["move_step"].to_list() == [*range(6)]

@@ -74,7 +74,16 @@ def count_transitions(pairs: pl.DataFrame) -> pl.DataFrame:
     counts = {name: (pl.col("situation") == i).sum() for i, name in enumerate(situation_columns())}
     known = pl.col("next_anim_id").is_in(pairs["boss_anim_id"].unique().implode())
     edges = pairs.with_columns(situation=situation).filter(known).group_by(EDGE).agg(**counts)
+    passed_through = _unread_cells(pairs).with_columns(next_anim_id="boss_anim_id")
+    edges = pl.concat([edges, passed_through], how="diagonal").fill_null(0)
     return edges.join(_overruns(edges), on=EDGE, how="left").fill_null(0).sort(EDGE)
+
+
+def _unread_cells(pairs: pl.DataFrame) -> pl.DataFrame:
+    """Steps of a move that only bad reads fell on. The move must still pass through them."""
+    steps = pl.int_range(pl.col("move_step").max() + 1).cast(pairs["move_step"].dtype)
+    every = pairs.group_by("boss_anim_id").agg(move_step=steps).explode("move_step")
+    return every.join(pairs, on=CELL, how="anti")
 
 
 def _overruns(edges: pl.DataFrame) -> pl.DataFrame:
@@ -109,7 +118,8 @@ def fit_distance(pairs: pl.DataFrame, hero: HeroProfile, step_hz: float) -> Dist
 
     The chance of touching and the drift are each a sum of the boss's part and the hero's.
     """
-    moves = pairs.group_by(CELL).len("rows").sort(CELL)
+    seen = pairs.group_by(CELL).len("rows")
+    moves = pl.concat([seen, _unread_cells(pairs)], how="diagonal").fill_null(0).sort(CELL)
     cells = pairs.join(moves.with_row_index("cell"), on=CELL, maintain_order="left")["cell"]
     phases = phase_names(hero.staggers)
     phase = phase_of(pairs["roll_age_steps"].to_numpy() / step_hz, pairs["hero_state"].to_numpy())

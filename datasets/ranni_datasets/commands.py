@@ -35,6 +35,9 @@ SetOption = Annotated[
     typer.Option("--set", metavar="KEY=VALUE", help="Override a setting, or GROUP.KEY in a group."),
 ]
 ParquetOption = Annotated[Path, typer.Option("--out", help="The Parquet file to write.")]
+ForceOption = Annotated[
+    bool, typer.Option("--force", help="Replace an output that this command did not write.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 SeedOption = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Seed for random draws.")]
 

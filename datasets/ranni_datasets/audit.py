@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -13,12 +14,13 @@ from ranni_datasets.episode import RANGES
 from ranni_datasets.errors import DamagedDataError
 from ranni_datasets.files import Document
 from ranni_datasets.manifest import Shard, StoredFile
+from ranni_datasets.parquet import scan_polars
 from ranni_datasets.quality import FLAG_REASONS
 from ranni_datasets.revision import Revision, open_dataset
-from ranni_datasets.schema import OUTCOMES, SCHEMAS
+from ranni_datasets.schema import OUTCOMES, SCHEMAS, refuse_later_columns
 from ranni_datasets.store import Store, Workspace
 
-_Files = list[tuple[StoredFile, pa.Schema | None]]  # with the schema that each must have
+_Files = list[tuple[StoredFile, str | None]]  # each with the table whose columns it must have
 
 
 class Suspect(Document):
@@ -49,9 +51,7 @@ def check(dataset: str | Revision, workspace: Workspace = None) -> Audit:
     for shard in tracked(revision.manifest.shards, "Checking"):
         faults = list(_file_faults(revision.store, _files_of(revision.store, shard)))
         if not faults:
-            episodes, steps = (
-                _read(revision.store, file) for file in (shard.episodes, shard.steps)
-            )
+            episodes, steps = (_read(revision.store, shard, x) for x in ("episodes", "steps"))
             faults = [f"{shard.steps.path}: {x}." for x in _content_faults(shard, episodes, steps)]
             ids.update(episodes["episode_id"])
             suspects += [] if faults else _suspects(episodes, steps)
@@ -69,25 +69,32 @@ def check(dataset: str | Revision, workspace: Workspace = None) -> Audit:
     )
 
 
-def _read(store: Store, file: StoredFile) -> pl.DataFrame:
-    return pl.read_parquet(store.objects / file.path, glob=False, hive_partitioning=False)
+def _read(store: Store, shard: Shard, table: str) -> pl.DataFrame:
+    return scan_polars(table, [store.objects / getattr(shard, table).path]).collect()
 
 
 def _files_of(store: Store, shard: Shard) -> _Files:
-    tables = [(shard.episodes, SCHEMAS["episodes"]), (shard.steps, SCHEMAS["steps"])]
+    tables = [(shard.episodes, "episodes"), (shard.steps, "steps")]
     return [*tables, *((video, None) for video in shard.media if not store.withheld(video))]
 
 
 def _file_faults(store: Store, files: _Files) -> Iterator[str]:
-    for file, schema in files:
+    for file, table in files:
         try:
             path = store.verified_path(file)
-            if schema is not None and not pq.read_schema(path).equals(schema):
+            if table is not None and not _has_valid_columns(table, path):
                 yield f"{file.path} does not have this format's columns and types."
         except DamagedDataError as error:
             yield str(error)
         except pa.ArrowException as error:
             yield f"{file.path} is not Parquet: {error}"
+
+
+def _has_valid_columns(table: str, path: Path) -> bool:
+    stored, schema = pq.read_schema(path), SCHEMAS[table]
+    refuse_later_columns(table, stored.names, path)
+    typed = all(field.type == schema.field(field.name).type for field in stored)
+    return typed and {"episode_id", "flags"} <= set(stored.names)
 
 
 def _content_faults(shard: Shard, episodes: pl.DataFrame, steps: pl.DataFrame) -> Iterator[str]:

@@ -12,6 +12,15 @@ class DamagedDataError(RanniError):
     """A stored file is missing, or is not the file that was written."""
 
 
+class LaterVersionError(RanniError):
+    """A file is whole, but a later release wrote it."""
+
+    def __init__(self, origin: object, evidence: str) -> None:
+        super().__init__(
+            f"{origin} comes from a later version: {evidence}. Upgrade Project Ranni to open it."
+        )
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
     try:

@@ -10,16 +10,20 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from ruamel.yaml import YAML, YAMLError
 
-from ranni_datasets.errors import DamagedDataError, RanniError
+from ranni_datasets.errors import DamagedDataError, LaterVersionError, RanniError
 
 PARTIAL_SUFFIX = ".partial"
 MAX_DOCUMENT_BYTES = 2**20
 MAX_DOCUMENT_VALUES = 1_000_000
+# Of everything that we store. Raise it when the last release could not read what this one writes.
+FORMAT_VERSION = 1
+
+FormatVersion = Annotated[int, Field(ge=1, le=FORMAT_VERSION)]
 
 
 class Document(BaseModel):
@@ -34,6 +38,7 @@ class Document(BaseModel):
         try:
             return validate(content)
         except ValidationError as error:
+            _refuse_later_version(error, origin)
             problems = "; ".join(cls._describe(problem) for problem in error.errors()[:20])
             raise RanniError(f"{origin}: {problems}.") from error
 
@@ -54,6 +59,15 @@ class Document(BaseModel):
         if key and isinstance(problem["input"], str | int | float):
             message += f" (got {problem['input']!r:.60})"
         return f"{key}: {message}" if key else message
+
+
+def _refuse_later_version(error: ValidationError, origin: object) -> None:
+    for problem in error.errors():
+        found = problem["input"]
+        if problem["loc"] == ("format_version",) and type(found) is int and found > FORMAT_VERSION:
+            raise LaterVersionError(
+                origin, f"it is format version {found}, and this one reads up to {FORMAT_VERSION}"
+            ) from error
 
 
 def read_text(path: Path, max_bytes: int = MAX_DOCUMENT_BYTES) -> str:

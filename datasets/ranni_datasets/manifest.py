@@ -4,13 +4,12 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeInt, model_validator
+from pydantic import Field, NonNegativeInt
 
-from ranni_datasets.files import Document
+from ranni_datasets.files import FORMAT_VERSION, Document, FormatVersion
 
-FORMAT_VERSION = 1
 SHORT_ID_LENGTH = 12
 EXTRA_NAME_PATTERN = r"^[a-z][a-z0-9_]{0,39}$"
 
@@ -46,7 +45,7 @@ ExtraTables = Mapping[str, Sequence[StoredFile]]
 
 
 class Manifest(Document):
-    format_version: int = FORMAT_VERSION
+    format_version: FormatVersion = FORMAT_VERSION
     parent: Sha256 | None
     message: str
     created: datetime = Field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
@@ -55,19 +54,6 @@ class Manifest(Document):
     tables: dict[ExtraName, Annotated[tuple[StoredFile, ...], Field(min_length=1)]] = Field(
         default={}, exclude_if=lambda tables: not tables
     )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_later_formats(cls, content: Any) -> Any:
-        if isinstance(content, dict) and content.get("format_version") not in (
-            None,
-            FORMAT_VERSION,
-        ):
-            raise ValueError(
-                f"this is format version {content['format_version']}, and this release reads "
-                f"version {FORMAT_VERSION}. Upgrade Project Ranni"
-            )
-        return content
 
     @property
     def id(self) -> str:

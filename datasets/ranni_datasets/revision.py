@@ -59,18 +59,19 @@ class Revision:
 
     def polars(self, table: TableName = "steps") -> pl.LazyFrame:
         """The table as a lazy frame. Each episode's rows are together and in order."""
-        import polars as pl
+        from ranni_datasets.parquet import scan_polars
 
-        return pl.scan_parquet(self.paths(table), glob=False, hive_partitioning=False)
+        return scan_polars(table, self.paths(table))
 
     def steps_of(self, episode_ids: Sequence[str]) -> pl.LazyFrame:
         """Some episodes' rows of `steps`. Only the files that hold them are read."""
         import polars as pl
 
+        from ranni_datasets.parquet import scan_polars
+
         places = sorted({self._shard_of[id] for id in episode_ids} or {0})
         paths = [self.paths("steps")[place] for place in places]
-        rows = pl.scan_parquet(paths, glob=False, hive_partitioning=False)
-        return rows.filter(pl.col("episode_id").is_in(episode_ids))
+        return scan_polars("steps", paths).filter(pl.col("episode_id").is_in(episode_ids))
 
     @cached_property
     def _shard_of(self) -> dict[str, int]:
@@ -82,20 +83,21 @@ class Revision:
     def arrow(self, table: TableName = "steps", columns: Sequence[str] | None = None) -> pa.Table:
         """The table, or some of its columns, in memory."""
         import pyarrow as pa
-        import pyarrow.parquet as pq
 
+        from ranni_datasets.parquet import read_arrow
         from ranni_datasets.schema import check_columns
 
         paths = self.paths(table)
         check_columns(table, columns or ())
-        return pa.concat_tables(pq.ParquetFile(path).read(columns and [*columns]) for path in paths)
+        return pa.concat_tables(read_arrow(table, path, columns) for path in paths)
 
     def huggingface(self, table: TableName = "steps", columns: Sequence[str] | None = None) -> Any:
         """A Hugging Face `Dataset` over the same buffers as `arrow` gives."""
         # A submodule, since a folder named datasets would pass for the library itself.
         library = import_extra("datasets.arrow_dataset", "huggingface")
-        fingerprint = hashlib.sha256(f"{self.id}{table}{columns}".encode()).hexdigest()[:16]
-        return library.Dataset(self.arrow(table, columns), fingerprint=fingerprint)
+        rows = self.arrow(table, columns)
+        fingerprint = hashlib.sha256(f"{self.id}{rows.column_names}".encode()).hexdigest()[:16]
+        return library.Dataset(rows, fingerprint=fingerprint)
 
     def windows(
         self,

@@ -1,14 +1,14 @@
 """The two stored tables.
 
 Row t of `steps` is the observation before action t, that action, and what followed it.
-Unknown is null, never 0.
+Unknown is null, never 0. Columns are only ever added, and read as null in older shards.
 """
 
 from collections.abc import Iterable
 
 import pyarrow as pa
 
-from ranni_datasets.errors import RanniError
+from ranni_datasets.errors import LaterVersionError, RanniError
 
 SIMULATED = "simulated"  # the `source` of episodes that did not come from the game
 MODEL_LABELLED = "model-labelled"  # in `assumed`, where a model gave the animations
@@ -96,3 +96,9 @@ def check_columns(table: str, columns: Iterable[str]) -> None:
     known = SCHEMAS[table].names
     if unknown := [name for name in columns if name not in known]:
         raise RanniError(f"{table} has no column {unknown[0]!r}. It has: {', '.join(known)}.")
+
+
+def refuse_later_columns(table: str, stored: Iterable[str], origin: object) -> None:
+    """Rewriting a shard without a column that we do not know would lose it."""
+    if unknown := sorted(set(stored) - set(SCHEMAS[table].names)):
+        raise LaterVersionError(origin, f"it has the column {unknown[0]!r}")

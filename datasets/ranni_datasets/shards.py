@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 from ranni_datasets.episode import Episode
 from ranni_datasets.files import scratch_file
 from ranni_datasets.manifest import Shard, StoredFile, TableName
+from ranni_datasets.parquet import read_arrow
 from ranni_datasets.schema import EPISODES
 from ranni_datasets.store import Store
 
@@ -40,8 +41,7 @@ def episode_ids(store: Store, shard: Shard) -> list[str]:
 def read_table(
     store: Store, shard: Shard, table: TableName, columns: list[str] | None = None
 ) -> pa.Table:
-    with pq.ParquetFile(store.verified_path(getattr(shard, table))) as file:
-        return file.read(columns)
+    return read_arrow(table, store.verified_path(getattr(shard, table)), columns)
 
 
 def read_episodes(store: Store, shards: Iterable[Shard]) -> Iterator[Episode]:

@@ -12,11 +12,13 @@ import duckdb
 from ranni_datasets.catalog import check_name
 from ranni_datasets.errors import RanniError
 from ranni_datasets.revision import Revision, open_dataset
+from ranni_datasets.schema import SCHEMAS
 from ranni_datasets.store import Workspace
 
 Datasets = str | Revision | Sequence[str | Revision]
 TABLES = ("episodes", "steps")
 DERIVED_TABLES = ("runs", "rolls", "strikes", "vocabulary", "sequences", "windows")
+_SQL_TYPES = {"list<element: string>": "string[]"}  # DuckDB knows the others by Arrow's names
 
 
 class Database:
@@ -78,9 +80,17 @@ class Database:
         self.connection.execute(
             f"create schema if not exists {quoted(schema)}; "
             f"create or replace view memory.{quoted(schema)}.{quoted(table)} as "
-            f"from read_parquet([{files}], hive_partitioning = false, "
-            f"union_by_name = {table not in TABLES})"
+            f"{_every_column(table)} "
+            f"from read_parquet([{files}], hive_partitioning = false, union_by_name = true)"
         )
+
+
+def _every_column(table: str) -> str:
+    """An empty first half of a union, which gives older shards today's columns."""
+    if table not in SCHEMAS:
+        return ""
+    columns = (f"null::{_SQL_TYPES.get(str(x.type), x.type)} as {x.name}" for x in SCHEMAS[table])
+    return f"select {', '.join(columns)} where false union all by name"
 
 
 def extra_tables(revision: Revision) -> dict[str, list[Path]]:

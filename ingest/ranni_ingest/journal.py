@@ -18,7 +18,7 @@ from typing import Any, Literal, Self
 
 from filelock import FileLock, Timeout
 
-from ranni_datasets.files import Document, json_line
+from ranni_datasets.files import FORMAT_VERSION, Document, FormatVersion, json_line
 from ranni_datasets.store import Store, Workspace
 
 HEADER, ROWS = "header.json", "rows.jsonl"
@@ -26,7 +26,7 @@ SYNC_EVERY_S = 1
 
 
 class Header(Document):
-    format_version: Literal[1] = 1
+    format_version: FormatVersion = FORMAT_VERSION
     protocol: Literal["siphon", "udp"]
     dataset: str
     host: str

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from ranni_datasets.errors import RanniError
-from ranni_datasets.files import Document, read_json
+from ranni_datasets.files import FORMAT_VERSION, Document, FormatVersion, read_json
 from ranni_models.provenance import Provenance
 
 CARD_NAME = "model.json"
@@ -15,7 +15,7 @@ MAX_CARD_BYTES = 2**26
 
 class ModelCard(Document):
     kind: str
-    format_version: Literal[1] = 1
+    format_version: FormatVersion = FORMAT_VERSION
     provenance: Provenance
 
 

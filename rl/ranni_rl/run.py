@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import jax
 import numpy as np
 import polars as pl
 
 from ranni_datasets.errors import RanniError
-from ranni_datasets.files import Document, read_json_lines
+from ranni_datasets.files import FORMAT_VERSION, Document, FormatVersion, read_json_lines
 from ranni_datasets.profile import Character, load_character
 from ranni_datasets.selection import Selection
 from ranni_models.checkpoint import load_tree
@@ -44,7 +44,7 @@ REPORT = "report.html"
 
 
 class RunCard(Document):
-    format_version: Literal[1] = 1
+    format_version: FormatVersion = FORMAT_VERSION
     provenance: Provenance | None  # only the tasks with a twin learn from recordings
     config: TrainConfig
     character: Character | None = None  # what the config's preset stood for

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import jax
 import numpy as np
@@ -22,7 +22,15 @@ import pyarrow.parquet as pq
 
 from ranni_datasets.catalog import read_catalog
 from ranni_datasets.errors import RanniError
-from ranni_datasets.files import Document, json_line, read_json_lines, replacing, write_bytes
+from ranni_datasets.files import (
+    FORMAT_VERSION,
+    Document,
+    FormatVersion,
+    json_line,
+    read_json_lines,
+    replacing,
+    write_bytes,
+)
 from ranni_datasets.revision import open_dataset
 from ranni_datasets.sql import extra_tables
 from ranni_datasets.store import Store, Workspace
@@ -41,7 +49,7 @@ MAX_WAITING_GENERATIONS, MAX_WAITING_BYTES = 32, 2**24
 
 
 class EvolutionCard(Document):
-    format_version: Literal[1] = 1
+    format_version: FormatVersion = FORMAT_VERSION
     run_id: str
     created: datetime
     dataset: str

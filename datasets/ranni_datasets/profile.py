@@ -45,6 +45,11 @@ class Character(Document):
     stamina: PositiveInt
     damage_dealt_factor: Span = (1, 1)
     damage_taken_factor: Span = (1, 1)
+    attack_damage: Span | None = None  # HP a blow, in place of the twin's ability
+
+    @property
+    def abilities(self) -> dict[str, Span]:
+        return self.model_dump(exclude={"hp", "stamina"}, exclude_none=True)
 
 
 class Entrance(Document):

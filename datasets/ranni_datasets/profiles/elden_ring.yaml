@@ -29,15 +29,16 @@ abilities:
   attack_reach: [2.4, 3.2]
   attack_damage: [220, 340]
   strike_range_margin: [0, 0.5] # beyond the furthest hit that was recorded
-  phase2_damage_factor: [1.0, 1.3]
+  phase2_damage_factor: [1.0, 1.0] # Margit's second phase changes no attack's power
 
 characters:
   recorded: { hp: 2100, stamina: 170 }
+  # The Wretch with its club, against Margit: computed from the game's parameters.
   level1:
     hp: 414
     stamina: 96
-    damage_dealt_factor: [0.3, 0.4]
-    damage_taken_factor: [1.0, 1.3]
+    attack_damage: [49, 49]
+    damage_taken_factor: [1.23, 1.83]
 
 menu_keys:
   quit: [ESC, UP_ARROW, E, Z, E, LEFT_ARROW, E]

@@ -42,4 +42,4 @@ entrance:
   hero_start: [18.5, -11.8]
   boss_start: [-18.5, -16.9] # Only its distance from the hero was recorded.
 
-phase2_hp_frac: 0.6
+phase2_hp_frac: 0.65 # as in his battle script

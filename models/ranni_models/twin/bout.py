@@ -106,7 +106,7 @@ def bout_rules(
     spans = {
         name: (low, high) for name, low, high in twin.abilities.select("name", "low", "high").rows()
     }
-    spans |= character.model_dump()
+    spans |= character.abilities
     boss_hp = twin.constant("boss_hp")
     if missing := [name for name in Abilities._fields if name not in spans] + ["boss_hp"] * (
         boss_hp <= 0

@@ -158,12 +158,9 @@ def _cell(scores: dict, name: str, digits: int) -> str:
 
 
 def _parameters(run: Run) -> list[Parameter]:
-    factors = run.character.model_dump(exclude={"hp", "stamina"})
+    own = {name: span for name, span in run.character.abilities.items() if span != (1, 1)}
+    twins = run.twin.abilities.drop("samples").to_dicts()
     return [
-        *(Parameter(**row) for row in run.twin.abilities.drop("samples").to_dicts()),
-        *(
-            Parameter(name=name, low=x[0], high=x[1], basis="assumed")
-            for name, x in factors.items()
-            if x != (1, 1)
-        ),
+        *(Parameter(**row) for row in twins if row["name"] not in own),
+        *(Parameter(name=name, low=x[0], high=x[1], basis="assumed") for name, x in own.items()),
     ]

@@ -13,7 +13,7 @@ install: .venv/installed
 # pynput comes without evdev, which needs a compiler and serves only consoles with no X server.
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(PIP) --editable ".[dev,dask,huggingface,ocr,track,zarr]" mss python-xlib
+	$(PIP) --editable ".[dev,dask,huggingface,ocr,track,zarr]" "mss>=10.2" python-xlib
 	$(PIP) --no-deps pynput
 	touch $@
 

@@ -171,14 +171,22 @@ def test_a_prediction_sees_no_later_frame_and_is_the_same_live(trained):
     np.testing.assert_allclose(model.predict(embeddings), live, atol=1e-5)
 
 
-def test_the_server_speaks_upstreams_protocol(trained):
+def test_the_server_speaks_upstreams_protocol_at_both_of_its_scales(trained, capsys):
     model = api.Foresight.load(trained[0] / "model")
-    context = np.random.default_rng(0).normal(size=(30, WIDTH)).astype("<f4")
+    encoder = api.FrameEncoder(trained[0] / "dino", 28)
+    frames = np.random.default_rng(0).integers(256, size=(30, 28, 28, 3), dtype=np.uint8)
+    context = np.stack([encoder(frame) for frame in frames]).astype("<f4")
     with running(api.ForesightServer(model, port=0)) as host:
         assert ask(host, b"PING") == b"PONG"
         for bad in (b"ping", context.tobytes()[:-4], (context * np.nan).tobytes(), bytes(65_000)):
             assert ask(host, bad) == b"ERR"
-        assert ask(host, context.tobytes()) == model.predict(context)[-1].tobytes()
+        expected = model.predict(context)[-1]
+        assert ask(host, context.tobytes()) == expected.tobytes()
+        larger = np.frombuffer(ask(host, (10 * context).tobytes()), "<f4")
+        np.testing.assert_allclose(larger, 10 * expected, atol=1e-3)
+        for scale in (0, 0.1, 100):
+            assert ask(host, (scale * context).tobytes()) == b"ERR"
+    assert capsys.readouterr().err.count("times the size") == 1
 
 
 def test_a_model_refuses_another_encoders_embeddings(trained):

@@ -6,11 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from ranni_datasets.console import note
 from ranni_datasets.errors import RanniError
 from ranni_models.sight.foresight import Foresight
 
 CONTEXT_STEPS = 30
 WIRE_FLOAT = np.dtype("<f4")
+CLIENT_SCALES = (1, 10)  # Since July 2025, upstream's clients multiply what they send by 10.
+SCALE_TOLERANCE = 2  # DINOv2 ends in a layer norm, so its embeddings are all of about one size.
 
 
 class ForesightServer(UDPServer):
@@ -29,7 +32,11 @@ class ForesightServer(UDPServer):
                 f"{CONTEXT_STEPS} embeddings of {self._shape[1]} do not fit a datagram. "
                 "Use a small DINOv2, or run the model in-process."
             )
-        self.answer(bytes(self._request_bytes))  # Compiling would outlast a client's patience.
+        prior = self._model.prior
+        self._trained_rms = float(np.sqrt(np.square(prior.mean).mean() + prior.std**2))
+        self._has_warned = False
+        # Compiling would outlast a client's patience.
+        self._model.predict(np.zeros(self._shape, WIRE_FLOAT))
         try:
             super().__init__((bind, port), lambda *_: None)  # type: ignore[arg-type]
         except OSError as error:
@@ -46,7 +53,22 @@ class ForesightServer(UDPServer):
             return b"PONG"
         if len(request) != self._request_bytes:
             return b"ERR"
-        predicted = self._model.predict(np.frombuffer(request, WIRE_FLOAT).reshape(self._shape))
-        return (
-            predicted[-1].astype(WIRE_FLOAT).tobytes() if np.isfinite(predicted).all() else b"ERR"
-        )
+        context = np.frombuffer(request, WIRE_FLOAT).reshape(self._shape)
+        if not np.isfinite(context).all() or (scale := self._scale_of(context)) is None:
+            return b"ERR"
+        predicted = scale * self._model.predict(context / scale)[-1]
+        return predicted.astype(WIRE_FLOAT).tobytes() if np.isfinite(predicted).all() else b"ERR"
+
+    def _scale_of(self, context: np.ndarray) -> int | None:
+        """The client's scale, judged by the newest embedding. None if it is not a known one."""
+        ratio = np.sqrt(np.square(context[-1], dtype=float).mean()) / self._trained_rms
+        for scale in CLIENT_SCALES:
+            if scale / SCALE_TOLERANCE <= ratio <= scale * SCALE_TOLERANCE:
+                return scale
+        if not self._has_warned:
+            self._has_warned = True
+            note(
+                f"A client's embeddings are {ratio:.2g} times the size of the model's, so it gets "
+                f"ERR. Send those of {self._model.card.encoder}, divided by 10 or as they are."
+            )
+        return None

@@ -22,6 +22,7 @@ from ranni_datasets.files import FORMAT_VERSION, Document, FormatVersion, json_l
 from ranni_datasets.store import Store, Workspace
 
 HEADER, ROWS = "header.json", "rows.jsonl"
+STORED = "stored"  # marks a journal whose episode is stored, and which waits only for its video
 SYNC_EVERY_S = 1
 
 
@@ -37,6 +38,8 @@ class Header(Document):
     speed: float = 1
     bindings: dict[str, str]
     recording_id: str | None = None
+    boss_assumed: bool = False  # Neither the user nor the game's id said which boss it is.
+    known_anim_ids: tuple[int, ...] = ()  # of that boss, to check the assumption against
 
 
 class Journal:

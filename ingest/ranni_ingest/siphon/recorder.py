@@ -59,7 +59,7 @@ class Recorder:
         self._usual_turn_s = sys.getswitchinterval()
         sys.setswitchinterval(THREAD_TURN_S)
         if dataset:
-            recover(game.setup.workspace)
+            recover(game.setup.workspace, strict=False)
 
     def reset(self, max_steps: int, *, fresh: bool = False) -> Sample:
         if not 2 <= max_steps <= MAX_EPISODE_STEPS:

@@ -171,4 +171,4 @@ def _prepare(config: TrainConfig, connection: Connection) -> None:
     if connection.record:
         writable_name(connection.record)
         check_name(config.udp_game, "game")
-        recover(connection.workspace)
+        recover(connection.workspace, strict=False)

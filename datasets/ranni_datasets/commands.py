@@ -2,6 +2,7 @@
 
 import signal
 import threading
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -36,7 +37,8 @@ SetOption = Annotated[
 ]
 ParquetOption = Annotated[Path, typer.Option("--out", help="The Parquet file to write.")]
 ForceOption = Annotated[
-    bool, typer.Option("--force", help="Replace an output that this command did not write.")
+    bool,
+    typer.Option("--force", help="Replace an output that this command did not write."),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 SeedOption = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Seed for random draws.")]
@@ -80,10 +82,21 @@ def report(as_json: bool, value: Any, text: str) -> None:
         say(text)
 
 
-def write_predictions(rows: "pl.DataFrame", out: Path, as_json: bool) -> None:
-    from ranni_datasets.files import replacing
+def write_predictions(
+    predict: Callable[[], "pl.DataFrame"],
+    out: Path,
+    command: str,
+    *,
+    folder: Path,
+    force: bool,
+    as_json: bool,
+) -> None:
+    """`folder` holds the model or run that predicts."""
+    from ranni_datasets.outputs import check_outputs, output_file, stored_files
 
-    with replacing(out) as scratch:
+    check_outputs({command: out}, force=force, inputs=stored_files(folder))
+    rows = predict()
+    with output_file(out, command, force=force) as scratch:
         rows.write_parquet(scratch)
     report(as_json, {"out": out, "rows": len(rows)}, f"Wrote {len(rows):,} rows to {out}.")
 

@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from ranni_datasets.arena import Boundary, read_boundary
+from ranni_datasets.arena import Boundary, read_boundary, write_boundary
 from ranni_datasets.errors import RanniError
 from ranni_datasets.files import read_json
+from ranni_datasets.outputs import output_file
 
+OUT_COMMAND, CHART_COMMAND = "features arena --out", "features arena --chart"
 MAX_TRACE_BYTES = 2**26
 MAX_STRIDE = 20  # A longer step is a bad read or a teleport.
 MIN_AREA = 25
@@ -40,7 +42,13 @@ def read_arena(path: Path | str, tolerance: float = 0.5) -> Arena:
     return Arena(Boundary.parse({"corners": corners}, path), walk)
 
 
-def draw_arena(arena: Arena, path: Path | str) -> None:
+def write_arena(arena: Arena, path: Path | str, *, force: bool = False) -> None:
+    """Write its boundary, in upstream's format."""
+    with output_file(path, OUT_COMMAND, force=force) as scratch:
+        write_boundary(arena.boundary, scratch)
+
+
+def draw_arena(arena: Arena, path: Path | str, *, force: bool = False) -> None:
     from ranni_datasets.charts import BLUE, chart, panels
     from ranni_datasets.page import Section, write_page
 
@@ -57,7 +65,8 @@ def draw_arena(arena: Arena, path: Path | str) -> None:
     axes.plot(*arena.boundary.polygon.exterior.xy, "k.-")
     axes.set(aspect="equal", xlabel="global X", ylabel="global Y")
     text = "Black is the boundary and blue the walk. Arrows point outwards."
-    write_page(Path(path), "Arena", [Section("Distance to the edge", [text], chart=chart(figure))])
+    with output_file(path, CHART_COMMAND, force=force) as scratch:
+        write_page(scratch, "Arena", [Section("Distance to the edge", [text], chart=chart(figure))])
 
 
 def _without_spikes(walk: np.ndarray) -> np.ndarray:

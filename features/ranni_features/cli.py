@@ -8,6 +8,7 @@ import typer
 import ranni_features as api
 from ranni_datasets.commands import (
     DatasetOption,
+    ForceOption,
     JsonOption,
     command_group,
     report,
@@ -40,9 +41,14 @@ def windows(
     file: Annotated[Path | None, typer.Option(help="Read a dodge_windows.json instead.")] = None,
     export: Annotated[Path | None, typer.Option(help="Also write a dodge_windows.json.")] = None,
     chart: Annotated[Path | None, typer.Option(help="Also draw each attack, on this page.")] = None,
+    force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Say when to press dodge for each strike of each attack."""
+    from ranni_datasets.outputs import check_outputs
+    from ranni_features.windows_file import CHART_COMMAND, EXPORT_COMMAND
+
+    check_outputs({EXPORT_COMMAND: export, CHART_COMMAND: chart}, force=force, inputs=[file])
     if dataset is not None and file is None:
         found = api.dodge_windows(dataset, method=method)
     elif file is not None and dataset is None:
@@ -51,7 +57,7 @@ def windows(
         raise RanniError("Give either --dataset or --file.")
     for path, write in ((export, "write_windows"), (chart, "draw_windows")):
         if path is not None:
-            getattr(api, write)(found, path)
+            getattr(api, write)(found, path, force=force)
             note(f"Wrote {path}.")
     rows = found.table.to_dicts()
     _show(rows if as_json else [_readable(row) for row in rows], as_json)
@@ -93,17 +99,18 @@ def arena(
     out: Annotated[Path | None, typer.Option(help="The boundary file to write.")] = None,
     chart: Annotated[Path, typer.Option(help="The page to draw it on.")] = Path("arena.html"),
     tolerance: Annotated[float, typer.Option(min=0, help="How far corners may be cut.")] = 0.5,
+    force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Turn a walk round an arena into a boundary, and draw its signed distance field."""
-    from ranni_datasets.arena import write_boundary
+    from ranni_datasets.outputs import check_outputs
+    from ranni_features.arena import CHART_COMMAND, OUT_COMMAND
 
-    if out is not None and out.exists() and out.samefile(file):
-        raise RanniError(f"--out would replace {file}. Name another file.")
+    check_outputs({OUT_COMMAND: out, CHART_COMMAND: chart}, force=force, inputs=[file])
     found = api.read_arena(file, tolerance)
-    api.draw_arena(found, chart)
+    api.draw_arena(found, chart, force=force)
     if out is not None:
-        write_boundary(found.boundary, out)
+        api.write_arena(found, out, force=force)
     corners, area = found.boundary.corners, found.boundary.polygon.area
     text = f"{len(corners)} corners enclose {area:,.0f} square units. The picture is in {chart}."
     report(as_json, {"corners": corners, "area": area, "out": out, "chart": chart}, text)

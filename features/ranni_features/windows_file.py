@@ -8,12 +8,14 @@ from pydantic import ConfigDict, Field, NonNegativeFloat, PositiveFloat
 
 from ranni_datasets.catalog import find_workspace
 from ranni_datasets.errors import RanniError
-from ranni_datasets.files import Document, read_json, write_bytes
+from ranni_datasets.files import Document, read_json
+from ranni_datasets.outputs import output_file
 from ranni_datasets.profile import DEFAULT_BOSS, USUAL_STEP_HZ, Profile, load_profile
 from ranni_datasets.store import Workspace
 from ranni_features.roll_timing import gaussian_window
 from ranni_features.windows import Windows
 
+EXPORT_COMMAND, CHART_COMMAND = "features windows --export", "features windows --chart"
 EXPERT_SD_S = 0.11  # usual in upstream's file
 
 
@@ -56,7 +58,7 @@ def read_windows(
     return Windows.of(windows, [], "file", content.step_hz, profile)
 
 
-def write_windows(windows: Windows, path: Path | str) -> None:
+def write_windows(windows: Windows, path: Path | str, *, force: bool = False) -> None:
     """Indices follow upstream's vocabulary, with any other animation after it."""
     anim_ids = dict.fromkeys([*windows.profile.demo_vocabulary, *windows.table["boss_anim_id"]])
     index_of = {anim_id: index for index, anim_id in enumerate(anim_ids, start=1)}
@@ -80,7 +82,8 @@ def write_windows(windows: Windows, path: Path | str) -> None:
         )
     vocabulary = {0: "<UNK>"} | {index: str(anim_id) for anim_id, index in index_of.items()}
     content = {"windows": listed, "anim_vocab": vocabulary, "step_hz": windows.step_hz}
-    write_bytes(Path(path), json.dumps(content, indent=2).encode())
+    with output_file(path, EXPORT_COMMAND, force=force) as scratch:
+        scratch.write_bytes(json.dumps(content, indent=2).encode())
 
 
 def expert_windows(profile: Profile, step_hz: float) -> Windows:

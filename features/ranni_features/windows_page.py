@@ -3,8 +3,10 @@
 from pathlib import Path
 
 from ranni_datasets.charts import BLUE, GREEN, GREY, RED, attack_panels, chart
+from ranni_datasets.outputs import output_file
 from ranni_datasets.page import Section, write_page
 from ranni_features.windows import Windows
+from ranni_features.windows_file import CHART_COMMAND
 
 _CURVES = {
     "random": "Blue is the chance of the hit after a press at that step, with a 95% band. Grey is "
@@ -13,7 +15,7 @@ _CURVES = {
 }
 
 
-def draw_windows(windows: Windows, path: Path | str) -> None:
+def draw_windows(windows: Windows, path: Path | str, *, force: bool = False) -> None:
     figure, grid = attack_panels(windows.table["boss_anim_id"].unique(maintain_order=True))
     for anim_id, axes in grid.items():
         for row in windows.table.filter(boss_anim_id=anim_id).iter_rows(named=True):
@@ -36,4 +38,5 @@ def draw_windows(windows: Windows, path: Path | str) -> None:
         "Press in the green window; the strike lands at the red line. Steps below 0 are in the "
         f"move before. {_CURVES.get(windows.method, '')}"
     )
-    write_page(Path(path), "Dodge windows", [Section("By attack", [text], chart=chart(figure))])
+    with output_file(path, CHART_COMMAND, force=force) as scratch:
+        write_page(scratch, "Dodge windows", [Section("By attack", [text], chart=chart(figure))])

@@ -7,6 +7,7 @@ import typer
 
 import ranni_ingest
 from ranni_datasets.commands import (
+    ForceOption,
     HostOption,
     JsonOption,
     TargetOption,
@@ -156,10 +157,15 @@ def trace(
     host: HostOption = None,
     seconds: Annotated[float, typer.Option(min=0, help="Stop after this long.")] = 3600,
     siphon: SiphonOption = None,
+    force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Record a walk round an arena's edge."""
+    from ranni_datasets.outputs import check_outputs
+
+    check_outputs({"ingest trace": out}, force=True, inputs=[siphon])
     interrupt_on_signals()
-    samples = ranni_ingest.trace(out, ranni_ingest.Setup.load(host, siphon=siphon), seconds=seconds)
+    setup = ranni_ingest.Setup.load(host, siphon=siphon)
+    samples = ranni_ingest.trace(out, setup, seconds=seconds, force=force)
     text = f"Wrote {samples:,} samples. Next: features arena {out}"
     report(as_json, {"out": out, "samples": samples}, text)

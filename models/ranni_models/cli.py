@@ -1,7 +1,7 @@
 """The `models` command."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -9,6 +9,7 @@ import ranni_models as api
 from ranni_datasets.commands import (
     ConfigOption,
     DatasetOption,
+    ForceOption,
     JsonOption,
     OptionalDatasetOption,
     ParquetOption,
@@ -34,7 +35,6 @@ app.add_typer(sight_commands)
 
 FolderArgument = Annotated[Path, typer.Argument(help="A folder made by `models train`.")]
 KINDS = ("twin", "world", "rudder", "clone", "vision", "foresight")
-PAGE = "report.html"
 
 
 @app.command()
@@ -53,6 +53,7 @@ def train(
     config: ConfigOption = None,
     assignments: SetOption = None,
     seed: SeedOption = 0,
+    force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Fit a model to a dataset: a simulator, a predictor, a clone of the player or a labeller."""
@@ -70,6 +71,7 @@ def train(
         test_fold=None if all_episodes else test_fold,
         include_flagged=include_flagged,
         include_simulated=include_simulated,
+        force=force,
         **options,
     )
     provenance = fitted.card.provenance
@@ -103,10 +105,11 @@ def evaluate(
         bool, typer.Option("--cross-validate", help="For a twin: refit for each fold, and pool.")
     ] = False,
     seed: SeedOption = 0,
+    force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Compare a model with episodes that it was not fitted to."""
-    from ranni_models.folder import model_kind
+    from ranni_models.folder import PAGE, model_kind
     from ranni_models.measures import MEASURE_HEADER
 
     kind = model_kind(folder)
@@ -118,7 +121,7 @@ def evaluate(
         raise RanniError("--cross-validate is for twins. Train this model with each --test-fold.")
     if kind not in KINDS:
         raise RanniError(f"{folder} holds a {kind} model, which this release does not know.")
-    drawn = {"page": folder / PAGE} if kind in ("world", "rudder") else {}
+    drawn = _page_options(folder / PAGE, force) if kind in ("world", "rudder") else {}
     scores = getattr(api, f"evaluate_{kind}")(folder, dataset, seed=seed, **drawn)
     if drawn:
         note(f"The charts are in {folder / PAGE}.")
@@ -129,14 +132,25 @@ def evaluate(
 
 @app.command()
 def predict(
-    folder: FolderArgument, dataset: DatasetOption, out: ParquetOption, as_json: JsonOption = False
+    folder: FolderArgument,
+    dataset: DatasetOption,
+    out: ParquetOption,
+    force: ForceOption = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Write a world model's predictions, or RUDDER's credit, for every recorded row."""
     from ranni_models.folder import model_kind
 
     start_jax()
     model = api.Rudder if model_kind(folder) == "rudder" else api.WorldModel
-    write_predictions(model.load(folder).predict(dataset), out, as_json)
+    write_predictions(
+        lambda: model.load(folder).predict(dataset),
+        out,
+        "models predict",
+        folder=folder,
+        force=force,
+        as_json=as_json,
+    )
 
 
 @app.command()
@@ -145,11 +159,16 @@ def credit(
     dataset: DatasetOption,
     episode: Annotated[str, typer.Option(help="An episode's id, or its file's name.")],
     out: Annotated[Path, typer.Option(help="The page to write.")] = Path("credit.html"),
+    force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Draw RUDDER's credit for each step of an episode."""
+    from ranni_datasets.outputs import check_outputs, stored_files
+    from ranni_models.rudder.scores import CREDIT_COMMAND
+
+    check_outputs({CREDIT_COMMAND: out}, force=force, inputs=stored_files(folder))
     start_jax()
-    api.draw_credit(api.Rudder.load(folder).credit(dataset, episode), out)
+    api.draw_credit(api.Rudder.load(folder).credit(dataset, episode), out, force=force)
     report(as_json, {"out": out}, f"Wrote {out}.")
 
 
@@ -158,6 +177,19 @@ def label(folder: FolderArgument, dataset: TargetOption, as_json: JsonOption = F
     """Add a vision model's reading of the boss's animations to a dataset's videos."""
     start_jax()
     report_revision(api.label(folder, dataset), as_json)
+
+
+def _page_options(page: Path, force: bool) -> dict[str, Any]:
+    """The scores are worth having even where the page must be left alone."""
+    from ranni_datasets.outputs import check_outputs
+    from ranni_models.folder import EVAL_COMMAND
+
+    try:
+        check_outputs({EVAL_COMMAND: page}, force=force)
+    except RanniError as error:
+        note(f"No charts are drawn: {str(error).replace('Name another output', 'Move it')}")
+        return {}
+    return {"page": page, "force": force}
 
 
 def _print_fidelity(fidelity: "Fidelity") -> None:

@@ -1,15 +1,18 @@
 """A model's folder: a `model.json` that says what it is, beside its tables or weights."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from ranni_datasets.errors import RanniError
-from ranni_datasets.files import FORMAT_VERSION, Document, FormatVersion, read_json
+from ranni_datasets.files import FORMAT_VERSION, Document, FormatVersion, publish, read_json
 from ranni_models.provenance import Provenance
 
 CARD_NAME = "model.json"
+INCOMING = ".incoming"
+PAGE, EVAL_COMMAND = "report.html", "models eval"
 MAX_CARD_BYTES = 2**26
 
 
@@ -20,6 +23,7 @@ class ModelCard(Document):
 
 
 def model_kind(folder: Path | str) -> str:
+    finish_saving(Path(folder))
     path = Path(folder) / CARD_NAME
     if not path.is_file():
         is_run = (Path(folder) / "run.json").is_file()
@@ -36,10 +40,18 @@ def require_kind(folder: Path | str, kind: str) -> None:
         )
 
 
-def check_writable(folder: Path | str | None, kind: str) -> None:
-    """A model may replace one of its own kind, and no other."""
-    if folder is not None and (Path(folder) / CARD_NAME).exists() and model_kind(folder) != kind:
-        raise RanniError(f"{folder} holds a {model_kind(folder)} model. Give --out another folder.")
+def finish_saving(folder: Path) -> None:
+    """Move in a whole new model that waits in the folder. Safe to repeat after a kill."""
+    if not (incoming := folder / INCOMING).is_dir():
+        return
+    card = incoming / CARD_NAME
+    if card.exists():
+        (folder / CARD_NAME).unlink(missing_ok=True)
+        for path in [*(x for x in incoming.rglob("*") if x.is_file() and x != card), card]:
+            target = folder / path.relative_to(incoming)
+            target.parent.mkdir(exist_ok=True)
+            publish(path, target)
+    shutil.rmtree(incoming)
 
 
 @contextmanager

@@ -19,7 +19,8 @@ from ranni_features.runs import FIGHT_COLUMNS
 from ranni_models.checkpoint import load_arrays, load_tree, save_tree
 from ranni_models.encoder import Observation, Vocabulary, build_vocabulary, encode_recordings
 from ranni_models.fitting import FitConfig, Loss, Stretch, fit_sequences
-from ranni_models.folder import CARD_NAME, ModelCard, check_writable, require_kind, saving
+from ranni_models.folder import CARD_NAME, ModelCard, require_kind, saving
+from ranni_models.output import check_model_output, save_model
 from ranni_models.provenance import Provenance
 from ranni_models.runtime import prepare_jax
 from ranni_models.twin.fit import fit_twin
@@ -57,9 +58,12 @@ class NeuralModel:
         test_fold: int | None,
         config: FitConfig,
         out: Path | str | None,
+        force: bool,
     ) -> Self:
         """`objective` gives the loss, and the rows that it takes."""
-        check_writable(out, cls.KIND)
+        provenance = Provenance.of(selection, test_fold)
+        card = NeuralCard(kind=cls.KIND, provenance=provenance, config=config)
+        check_model_output(out, card, force)
         held = selection.validation()
         training = selection.without(held.ids)
         note(f"Reading the boss's moves from {selection.revision}.")
@@ -73,12 +77,8 @@ class NeuralModel:
         parts = [lambda x=x: encoded(x)[1] for x in training.mixed_parts(PART_STEPS, config.seed)]
         blank = partial(cls.blank_weights, config, vocabulary)
         members = fit_sequences(loss, blank, parts, validation, config)
-        card = NeuralCard(
-            kind=cls.KIND, provenance=Provenance.of(selection, test_fold), config=config
-        )
         model = cls(card, vocabulary, members)
-        if out is not None:
-            model.save(Path(out))
+        save_model(out, card, model.save, force)
         return model
 
     def save(self, folder: Path) -> None:

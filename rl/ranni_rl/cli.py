@@ -9,6 +9,7 @@ import ranni_rl
 from ranni_datasets.commands import (
     ConfigOption,
     DatasetOption,
+    ForceOption,
     JsonOption,
     OptionalDatasetOption,
     ParquetOption,
@@ -165,11 +166,19 @@ def predict(
     run: RunArgument,
     dataset: DatasetOption,
     out: ParquetOption,
+    force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Write the policy's chance of pressing dodge on every recorded row."""
     start_jax()
-    write_predictions(ranni_rl.predict(run, dataset), out, as_json)
+    write_predictions(
+        lambda: ranni_rl.predict(run, dataset),
+        out,
+        "rl predict",
+        folder=run,
+        force=force,
+        as_json=as_json,
+    )
 
 
 @app.command()
@@ -177,6 +186,7 @@ def demo(
     out: Annotated[Path, typer.Option(help="The demo's own workspace.")] = Path("ranni-demo"),
     total_timesteps: TimestepsOption = None,
     seed: SeedOption = 0,
+    force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Record, train and judge on simulated episodes, with no game or download."""
@@ -184,7 +194,8 @@ def demo(
 
     start_jax()
     settings = gather_settings(None, [], total_timesteps=total_timesteps)
-    _print_verdict(ranni_rl.run_demo(out, seed=seed, config=settings), out / RUN, as_json)
+    verdict = ranni_rl.run_demo(out, seed=seed, config=settings, force=force)
+    _print_verdict(verdict, out / RUN, as_json)
 
 
 def _print_verdict(verdict: "Verdict", run: Path, as_json: bool) -> None:

@@ -1,12 +1,19 @@
 """The whole pipeline on simulated recordings, for those with no game and no data."""
 
 from collections.abc import Mapping
+from itertools import count
 from pathlib import Path
 from typing import Any
 
-from ranni_datasets.catalog import create_workspace
+from ranni_datasets.catalog import CATALOG_NAME, create_workspace
 from ranni_datasets.console import note
+from ranni_datasets.edits import filter_episodes
+from ranni_datasets.errors import RanniError
+from ranni_datasets.outputs import refusal, require_writable_folder
 from ranni_datasets.profile import USUAL_DODGE_PROB
+from ranni_datasets.revision import open_dataset
+from ranni_datasets.selection import all_episodes
+from ranni_datasets.store import Store
 from ranni_datasets.writer import add_episodes
 from ranni_models.scripts import scripted
 from ranni_models.twin.record import simulated_episodes
@@ -20,12 +27,38 @@ RUN = "demo"
 EPISODES = 180
 
 
-def run_demo(out: Path | str, *, seed: int = 0, config: Mapping[str, Any] | None = None) -> Verdict:
-    """Record random play in the shipped twin, then train and judge, in a workspace at `out`."""
+def run_demo(
+    out: Path | str, *, seed: int = 0, config: Mapping[str, Any] | None = None, force: bool = False
+) -> Verdict:
+    """Record random play in the shipped twin, then train and judge, in a workspace at `out`.
+
+    With `force`, an earlier demo's run is set aside, and its episodes stay in the history.
+    """
     out = Path(out)
-    create_workspace(out)
+    require_writable_folder(out)
+    earlier = _episode_ids(out)
+    strangers = [x for x in out.glob("[!.]*") if x.name != CATALOG_NAME]
+    if strangers and not earlier and not force:
+        raise RanniError(
+            f"{out} holds other files. Name another output, or pass --force to write there."
+        )
     note(f"Recording {EPISODES} SIMULATED episodes of random play from the shipped twin of Margit.")
     random = scripted(dodge_prob=USUAL_DODGE_PROB)
-    episodes = simulated_episodes(Twin.load(SHIPPED_TWIN), random, EPISODES, seed)
+    episodes = list(simulated_episodes(Twin.load(SHIPPED_TWIN), random, EPISODES, seed))
+    ids = {episode.summary["episode_id"] for episode in episodes}
+    if earlier - ids and not force:
+        raise refusal(out, "holds a demo of other episodes, as another seed gives")
+    create_workspace(out)
     revision = add_episodes(DATASET, episodes, message="Simulate random play", workspace=out)
+    if earlier - ids:
+        revision = filter_episodes(revision, f"episode_id in {tuple(sorted(ids))}", workspace=out)
+    if force and (out / RUN).exists():
+        aside = next(x for n in count(1) if not (x := out / f"{RUN}-{n}").exists())
+        note(f"The earlier run is now in {(out / RUN).rename(aside)}.")
     return evaluate(train(revision, out / RUN, config), world_model=False, seed=seed, workspace=out)
+
+
+def _episode_ids(out: Path) -> set[str]:
+    if not (out / CATALOG_NAME).exists() or not Store(out).refs(DATASET).latest:
+        return set()
+    return set(all_episodes(open_dataset(f"{DATASET}@latest", out)).ids)

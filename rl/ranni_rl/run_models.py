@@ -43,12 +43,12 @@ def store_shaper_models(
             if config.dodge_window_model
             else dodge_windows(training_episodes(revision, workspace=None, **selection))
         )
-        write_windows(windows, folder / WINDOWS)
+        write_windows(windows, folder / WINDOWS, force=True)
     if config.uses("world_model") and not config.world_model:
         _fit_world(folder, config, revision)
     if config.uses("rudder") and not config.rudder_model:
         note("Fitting RUDDER.")
-        train_rudder(revision, folder / RUDDER, seed=config.seed, **selection)
+        train_rudder(revision, seed=config.seed, **selection).save(folder / RUDDER)
 
 
 def world_model_of(run: Run, revision: Callable[[], Revision]) -> WorldModel:
@@ -73,9 +73,8 @@ def _fit_world(folder: Path, config: TrainConfig, revision: Revision) -> None:
     note("Fitting a world model.")
     train_world(
         revision,
-        folder / WORLD,
         seed=config.seed,
         config=QUICK_WORLD,
         test_fold=config.test_fold,
         **config.included,
-    )
+    ).save(folder / WORLD)

@@ -7,7 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import ranni_ingest
-from ranni_datasets.commands import JsonOption, TargetOption, interrupt_on_signals, report_revision
+from ranni_datasets.commands import (
+    ForceOption,
+    JsonOption,
+    TargetOption,
+    interrupt_on_signals,
+    report_revision,
+)
 from ranni_datasets.console import print_json, print_records
 from ranni_datasets.errors import RanniError
 
@@ -120,10 +126,11 @@ def hud(
         typer.Option(parser=seconds, metavar="TIME", help="A moment of a video. Repeat for more."),
     ] = None,
     draw: Annotated[Path | None, typer.Option(help="A folder to draw what was found in.")] = None,
+    force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Read the bars and the banner in screenshots."""
-    records = ranni_ingest.read_hud(paths, at_s=at or (), draw=draw)
+    records = ranni_ingest.read_hud(paths, at_s=at or (), draw=draw, force=force)
     return print_json(records) if as_json else print_records(records)
 
 

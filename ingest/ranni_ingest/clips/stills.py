@@ -10,7 +10,7 @@ from PIL import Image, UnidentifiedImageError
 
 from ranni_datasets.console import tracked
 from ranni_datasets.errors import RanniError
-from ranni_datasets.files import write_bytes
+from ranni_datasets.outputs import check_outputs, output_file
 from ranni_ingest.clips.frames import MAX_SIDE_PX, decode_steps, plan_steps
 from ranni_ingest.clips.hud import Hud, find_hud
 from ranni_ingest.clips.layout import HEIGHT_PX, WIDTH_PX, Layout, load_layout
@@ -18,6 +18,7 @@ from ranni_ingest.clips.picture import Picture
 
 _FOUND, _SOUGHT, _LEVEL = (80, 255, 80), (255, 120, 255), (255, 255, 0)  # BGR
 _FINEST_HZ = 120
+_COMMAND, _SUFFIX = "ingest hud", ".hud.png"
 
 
 def read_hud(
@@ -25,13 +26,21 @@ def read_hud(
     *,
     at_s: Sequence[float] = (),
     draw: Path | str | None = None,
+    force: bool = False,
 ) -> list[dict[str, Any]]:
     """A record for each image or, with `at_s`, for each of those moments in each video.
 
     A hidden bar is None. `draw` is a folder for pictures of what was found.
     """
+    paths = [paths] if isinstance(paths, Path | str) else paths
+    if draw is not None:
+        earlier = [path for path in paths if Path(path).resolve().name.endswith(_SUFFIX)]
+        sources = [path for path in paths for _ in at_s or [None]]
+        for number, path in enumerate(sources, 1):
+            target = _drawing_path(draw, number, path)
+            check_outputs({_COMMAND: target}, force=force, inputs=earlier)
     layout, records = load_layout(), []
-    for path in tracked([paths] if isinstance(paths, Path | str) else paths, "Reading"):
+    for path in tracked(paths, "Reading"):
         for time_s, picture in _pictures(Path(path), at_s):
             hud = find_hud(picture, layout)
             bars = {"hp": hud.hp, "fp": hud.fp, "stamina": hud.stamina}
@@ -41,11 +50,16 @@ def read_hud(
             record |= {name: share and round(share, 4) for name, share in shares.items()}
             record["banner"] = hud.banner
             if draw is not None:
-                record["drawing"] = str(Path(draw, f"{len(records) + 1}-{Path(path).stem}.hud.png"))
+                record["drawing"] = str(_drawing_path(draw, len(records) + 1, path))
                 drawing = _drawing(picture.within(hud.viewport), hud, layout)
-                write_bytes(Path(record["drawing"]), cv2.imencode(".png", drawing)[1].tobytes())
+                with output_file(record["drawing"], _COMMAND, force=force) as scratch:
+                    scratch.write_bytes(cv2.imencode(".png", drawing)[1].tobytes())
             records.append(record)
     return records
+
+
+def _drawing_path(folder: Path | str, number: int, source: Path | str) -> Path:
+    return Path(folder, f"{number}-{Path(source).stem}{_SUFFIX}")
 
 
 def _pictures(path: Path, at_s: Sequence[float]) -> Iterator[tuple[float | None, Picture]]:

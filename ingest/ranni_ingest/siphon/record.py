@@ -9,6 +9,7 @@ from time import time
 from ranni_datasets.console import note, panel
 from ranni_datasets.errors import RanniError
 from ranni_datasets.files import write_bytes
+from ranni_datasets.outputs import check_outputs, refusal
 from ranni_datasets.profile import USUAL_DODGE_PROB, USUAL_EPISODE_STEPS, USUAL_STEP_HZ
 from ranni_datasets.writer import writable_name
 from ranni_ingest.clock import Clock
@@ -72,14 +73,22 @@ def record(
         )
 
 
-def trace(out: Path | str, setup: Setup | None = None, *, seconds: float = MAX_TRACE_S) -> int:
+def trace(
+    out: Path | str,
+    setup: Setup | None = None,
+    *,
+    seconds: float = MAX_TRACE_S,
+    force: bool = False,
+) -> int:
     """Follow a person round the arena's edge, in upstream's format. Returns the samples' count.
 
-    The file is brought up to date every second, and on Ctrl-C.
+    The file is brought up to date every second, and on Ctrl-C. A walk cannot be repeated, so
+    not even an earlier trace is replaced without `force`.
     """
     out, setup = Path(out), setup or Setup.load()
-    if out.exists():
-        raise RanniError(f"{out} exists. Remove it, or give --out another name.")
+    check_outputs({"ingest trace": out}, force=True)
+    if not force and out.exists() and out.stat().st_size:
+        raise refusal(out, "exists")
     samples, started_s = list[str](), time()
 
     def save() -> None:

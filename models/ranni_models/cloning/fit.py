@@ -18,8 +18,8 @@ from ranni_models.cloning import presses
 from ranni_models.cloning.model import Clone, CloneCard, CloneConfig
 from ranni_models.cloning.rows import open_rows
 from ranni_models.cloning.training import episode_numbers, fit_network
-from ranni_models.folder import check_writable
 from ranni_models.measures import Report, measure_all, weighted_mean
+from ranni_models.output import check_model_output, save_model
 from ranni_models.provenance import Provenance, unseen_episodes
 from ranni_models.runtime import prepare_jax
 from ranni_models.scene import ATTACK, DODGE, FORWARD, KEYS, SCENE_COLUMNS, keys_down
@@ -40,11 +40,11 @@ def train_clone(
     include_simulated: bool = False,
     seed: int = 0,
     config: Mapping[str, Any] | None = None,
+    force: bool = False,
     workspace: Workspace = None,
 ) -> Clone:
     """Learn to press what the player pressed. `config` holds keys of `CloneConfig`."""
     prepare_jax()
-    check_writable(out, "clone")
     settings = {"seed": seed, **(config or {})}
     usual = FRAME_DEFAULTS if settings.get("inputs", "state") != "state" else {}
     checked = CloneConfig.parse(usual | settings, "The config")
@@ -69,6 +69,7 @@ def train_clone(
         keys=keys,
         thresholds=(),
     )
+    check_model_output(out, card, force)
     clone = Clone(card, twin, None)
 
     def loss(outputs: Any, wanted: Any) -> Any:
@@ -85,8 +86,7 @@ def train_clone(
     chances = replace(clone, weights=weights).chances(held_out, steps.filter(validation))
     thresholds = presses.tune_thresholds(chances, held[checks], step[checks], provenance.step_hz)
     clone = Clone(card.model_copy(update={"thresholds": tuple(thresholds.tolist())}), twin, weights)
-    if out is not None:
-        clone.save(Path(out))
+    save_model(out, card, clone.save, force)
     return clone
 
 

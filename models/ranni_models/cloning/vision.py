@@ -26,8 +26,9 @@ from ranni_models.cloning.training import (
     fit_network,
     run_network,
 )
-from ranni_models.folder import CARD_NAME, ModelCard, check_writable, require_kind, saving
+from ranni_models.folder import CARD_NAME, ModelCard, require_kind, saving
 from ranni_models.measures import Report, measure_all, weighted_mean
+from ranni_models.output import check_model_output, save_model
 from ranni_models.provenance import Provenance, unseen_episodes
 from ranni_models.runtime import prepare_jax
 
@@ -81,6 +82,10 @@ class Vision:
         anim_ids = np.array([np.nan, *self.card.boss_anim_ids])[chosen]
         return Sightings(anim_ids, times_s[picked].clip(0), np.exp(log_chances[picked]).clip(0, 1))
 
+    def save(self, folder: Path) -> None:
+        with saving(folder, self.card):
+            save_tree(self.weights, folder / WEIGHTS)
+
     @classmethod
     def load(cls, folder: Path | str) -> Self:
         prepare_jax()
@@ -113,11 +118,11 @@ def train_vision(
     include_simulated: bool = False,
     seed: int = 0,
     config: Mapping[str, Any] | None = None,
+    force: bool = False,
     workspace: Workspace = None,
 ) -> Vision:
     """Learn from recordings that have both video and the game's memory."""
     prepare_jax()
-    check_writable(out, "vision")
     checked = PartsConfig.parse(DEFAULTS | {"seed": seed, **(config or {})}, "The config")
     if checked.uses_state:
         raise RanniError("A vision model reads only frames. Leave out inputs.")
@@ -145,6 +150,7 @@ def train_vision(
         commonest_anim_id=counts["boss_anim_id"][-1],
         usual_time_s=float(np.median(learned["time_in_move_s"].to_numpy())),
     )
+    check_model_output(out, card, force)
     classes = {id: index for index, id in enumerate(card.boss_anim_ids, 1)}
     targets = (
         steps["boss_anim_id"].replace_strict(classes, default=0).to_numpy(),
@@ -153,9 +159,7 @@ def train_vision(
     with open_rows(selection, steps, None, checked) as rows:
         flags = steps["known"].to_numpy(), steps["validation"].to_numpy()
         model = Vision(card, fit_network(Vision(card, None).network, rows, _loss, targets, *flags))
-    if out is not None:
-        with saving(Path(out), card):
-            save_tree(model.weights, Path(out) / WEIGHTS)
+    save_model(out, card, model.save, force)
     return model
 
 

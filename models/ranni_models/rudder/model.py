@@ -134,12 +134,13 @@ def train_rudder(
     seed: int = 0,
     config: Mapping[str, Any] | None = None,
     test_fold: int | None = 0,
+    force: bool = False,
     workspace: Workspace = None,
     **included: bool,
 ) -> Rudder:
     """Fit RUDDER to the episodes outside `test_fold`. `included` is as for `train_twin`."""
     selection = training_episodes(dataset, test_fold, workspace, **included)
-    return Rudder.fit(_objective, selection, test_fold, CONFIG.changed(seed, config), out)
+    return Rudder.fit(_objective, selection, test_fold, CONFIG.changed(seed, config), out, force)
 
 
 def _objective(config: FitConfig, recorded: Recorded) -> tuple[Callable, tuple]:

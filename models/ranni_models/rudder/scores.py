@@ -6,14 +6,17 @@ import numpy as np
 import polars as pl
 
 from ranni_datasets.charts import BLUE, GREEN, RED, chart, panels
+from ranni_datasets.outputs import check_outputs, output_file, stored_files
 from ranni_datasets.page import Section, write_page
 from ranni_datasets.revision import Revision
 from ranni_datasets.store import Workspace
 from ranni_features.windows import dodge_windows
+from ranni_models.folder import EVAL_COMMAND
 from ranni_models.holdout import open_holdout
 from ranni_models.measures import Report, measure_all, weighted_mean
 from ranni_models.rudder.model import Rudder
 
+CREDIT_COMMAND = "models credit"
 STEPS_A_PANEL = 256
 MAX_PANELS = 16
 
@@ -24,9 +27,12 @@ def evaluate_rudder(
     *,
     page: Path | str | None = None,
     seed: int = 0,
+    force: bool = False,
     workspace: Workspace = None,
 ) -> Report:
     """Compare the credit of presses inside and outside windows measured on the unseen episodes."""
+    inputs = () if isinstance(model, Rudder) else stored_files(model)
+    check_outputs({EVAL_COMMAND: page}, force=force, inputs=inputs)
     model = Rudder.load(model)
     holdout = open_holdout(model.card.provenance, dataset, workspace=workspace)
     credited = model.predict(holdout.selection)
@@ -59,12 +65,18 @@ def evaluate_rudder(
         ),
     ]
     if page is not None:
-        draw_credit(credited.filter(pl.col("episode_id") == credited["episode_id"][0]), page)
+        with output_file(page, EVAL_COMMAND, force=force) as scratch:
+            _draw(credited.filter(pl.col("episode_id") == credited["episode_id"][0]), scratch)
     return Report.of(holdout.selection, measure_all(listed, episode, seed))
 
 
-def draw_credit(episode: pl.DataFrame, path: Path | str) -> None:
+def draw_credit(episode: pl.DataFrame, path: Path | str, *, force: bool = False) -> None:
     """Draw what `Rudder.credit` returns."""
+    with output_file(path, CREDIT_COMMAND, force=force) as scratch:
+        _draw(episode, scratch)
+
+
+def _draw(episode: pl.DataFrame, path: Path) -> None:
     parts = list(episode.head(MAX_PANELS * STEPS_A_PANEL).iter_slices(STEPS_A_PANEL))
     figure, grid = panels(len(parts), width_in=11, height_in=1.7)
     for axes, rows in zip(grid, parts, strict=True):
@@ -82,7 +94,7 @@ def draw_credit(episode: pl.DataFrame, path: Path | str) -> None:
         f"It sums to {episode['credit'].sum():.1f}."
     )
     write_page(
-        Path(path),
+        path,
         "RUDDER",
         [Section(f"Episode {episode['episode_id'][0]}", [text], chart=chart(figure))],
     )

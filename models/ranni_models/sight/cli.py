@@ -7,7 +7,13 @@ from typing import Annotated
 import typer
 
 import ranni_models as api
-from ranni_datasets.commands import DatasetOption, JsonOption, interrupt_on_signals, report
+from ranni_datasets.commands import (
+    DatasetOption,
+    ForceOption,
+    JsonOption,
+    interrupt_on_signals,
+    report,
+)
 from ranni_datasets.console import note
 from ranni_models.runtime import start_jax
 
@@ -24,11 +30,12 @@ def embed(
         int | None, typer.Option(min=1, help="The side that frames are squashed to.")
     ] = None,
     out: Annotated[Path | None, typer.Option(help="Also write them to this Parquet file.")] = None,
+    force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Store the DINOv2 embedding of every row that has a frame, once."""
     start_jax()
-    done = api.embed_dataset(dataset, out, encoder=encoder, image_size=image_size)
+    done = api.embed_dataset(dataset, out, encoder=encoder, image_size=image_size, force=force)
     text = f"{done.frames:,} frames are embedded by {done.encoder}; {done.new_frames:,} are new."
     report(as_json, done._asdict(), text)
 

@@ -14,7 +14,8 @@ import numpy as np
 
 from ranni_datasets.console import progress
 from ranni_datasets.errors import RanniError
-from ranni_datasets.files import publish, replacing, scratch_file, sha256_of
+from ranni_datasets.files import publish, scratch_file, sha256_of
+from ranni_datasets.outputs import check_outputs, output_file, stored_files
 from ranni_datasets.revision import Revision, open_dataset
 from ranni_datasets.selection import Selection, all_episodes
 from ranni_datasets.store import Workspace
@@ -23,6 +24,7 @@ from ranni_models.sight.encoder import FrameEncoder
 from ranni_models.sight.settings import EncoderChoice
 
 CHUNK_ROWS = 256  # the most that an interruption loses
+COMMAND = "models embed"
 
 
 class Embedded(NamedTuple):
@@ -98,6 +100,7 @@ def embed_dataset(
     *,
     encoder: str | Path | None = None,
     image_size: int | None = None,
+    force: bool = False,
     workspace: Workspace = None,
 ) -> Embedded:
     """Store the embeddings that are missing, and make this encoder the dataset's usual one.
@@ -106,6 +109,7 @@ def embed_dataset(
     """
     revision = open_dataset(dataset, workspace)
     usual = usual_encoder(revision)
+    check_outputs({COMMAND: out}, force=force, inputs=stored_files(encoder or usual.name))
     chosen = FrameEncoder(encoder or usual.name, image_size or usual.image_size)
     embeddings = Embeddings(all_episodes(revision), chosen)
     for _ in embeddings.chunks():
@@ -113,7 +117,7 @@ def embed_dataset(
     chosen.choice.save(_folder(revision) / f"{revision.name}.json")
     if out is not None:
         table = embeddings.rows.select("episode_id", "step")
-        with replacing(Path(out)) as scratch:
+        with output_file(out, COMMAND, force=force) as scratch:
             table.with_columns(embedding=embeddings.matrix()).write_parquet(scratch)
     return Embedded(chosen.choice, len(embeddings.rows), embeddings.new_frames)
 

@@ -15,8 +15,8 @@ from ranni_datasets.selection import Selection, clean_episodes
 from ranni_datasets.splits import validation_ids
 from ranni_datasets.store import Workspace
 from ranni_models.fitting import Stretch, fit_sequences
-from ranni_models.folder import check_writable
 from ranni_models.measures import Report, measure_all, weighted_mean
+from ranni_models.output import check_model_output, save_model
 from ranni_models.provenance import Provenance
 from ranni_models.sight import lstm
 from ranni_models.sight.embeddings import Embeddings, usual_encoder
@@ -51,11 +51,11 @@ def train_foresight(
     seed: int = 0,
     config: Mapping[str, Any] | None = None,
     test_fold: int | None = 0,
+    force: bool = False,
     workspace: Workspace = None,
     **included: bool,
 ) -> Foresight:
     """Fit to the episodes outside `test_fold`, as seen by the encoder that `models embed` used."""
-    check_writable(out, KIND)
     if (checked := CONFIG.changed(seed, config)).members != 1:
         raise RanniError("A foresight model is no ensemble. Leave out members.")
     revision = open_dataset(dataset, workspace)
@@ -74,9 +74,9 @@ def train_foresight(
         encoder_fingerprint=encoder.fingerprint,
         embedding_width=encoder.width,
     )
+    check_model_output(out, card, force)
     model = fit_foresight(card, _sequences(selection, encoder))
-    if out is not None:
-        model.save(Path(out))
+    save_model(out, card, model.save, force)
     return model
 
 

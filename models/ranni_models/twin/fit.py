@@ -12,7 +12,8 @@ from ranni_datasets.selection import Selection, usable_episodes
 from ranni_datasets.store import Workspace
 from ranni_features.runs import FIGHT_COLUMNS, label_fight
 from ranni_features.strikes import strike_steps
-from ranni_models.folder import check_writable
+from ranni_models.folder import ModelCard
+from ranni_models.output import check_model_output, save_model
 from ranni_models.provenance import Provenance
 from ranni_models.runtime import prepare_jax
 from ranni_models.twin.fit_abilities import assumed_abilities, with_measured_abilities
@@ -38,17 +39,18 @@ def train_twin(
     test_fold: int | None = 0,
     include_flagged: bool = False,
     include_simulated: bool = False,
+    force: bool = False,
     workspace: Workspace = None,
 ) -> Twin:
     """Fit a twin to the episodes outside `test_fold`, and save it in `out` if that is given."""
-    check_writable(out, "twin")
     selection = training_episodes(dataset, test_fold, workspace, include_flagged, include_simulated)
+    provenance = Provenance.of(selection.sample(MAX_FIT_STEPS), test_fold)
+    check_model_output(out, ModelCard(kind="twin", provenance=provenance), force)
     usable = usable_episodes(
         selection.revision, include_flagged=include_flagged, include_simulated=include_simulated
     )
     twin = with_measured_abilities(fit_twin(selection, test_fold), usable.outside_fold(test_fold))
-    if out is not None:
-        twin.save(Path(out))
+    save_model(out, twin.card, twin.save, force)
     return twin
 
 

@@ -35,12 +35,15 @@ def train_world(
     seed: int = 0,
     config: Mapping[str, Any] | None = None,
     test_fold: int | None = 0,
+    force: bool = False,
     workspace: Workspace = None,
     **included: bool,
 ) -> WorldModel:
     """Fit a world model to the episodes outside `test_fold`. `included` is as for `train_twin`."""
     selection = training_episodes(dataset, test_fold, workspace, **included)
-    return WorldModel.fit(_objective, selection, test_fold, CONFIG.changed(seed, config), out)
+    return WorldModel.fit(
+        _objective, selection, test_fold, CONFIG.changed(seed, config), out, force
+    )
 
 
 def _objective(config: FitConfig, recorded: Recorded) -> tuple[Callable, Any]:

@@ -6,10 +6,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from ranni_datasets.outputs import check_outputs, output_file, stored_files
 from ranni_datasets.revision import Revision
 from ranni_datasets.store import Workspace
 from ranni_features import tables
 from ranni_features.fights import Fights
+from ranni_models.folder import EVAL_COMMAND
 from ranni_models.holdout import open_holdout
 from ranni_models.measures import Measure, Report, measure_all, weighted_mean
 from ranni_models.world.model import WorldModel
@@ -22,9 +24,12 @@ def evaluate_world(
     *,
     page: Path | str | None = None,
     seed: int = 0,
+    force: bool = False,
     workspace: Workspace = None,
 ) -> Report:
     """Score the model, and draw its calibration and each attack on `page` if that is given."""
+    inputs = () if isinstance(model, WorldModel) else stored_files(model)
+    check_outputs({EVAL_COMMAND: page}, force=force, inputs=inputs)
     model = WorldModel.load(model)
     holdout = open_holdout(model.card.provenance, dataset, workspace=workspace)
     fights = Fights(holdout.selection, holdout.profile, holdout.selection.step_hz)
@@ -37,7 +42,8 @@ def evaluate_world(
     )
     report = Report.of(holdout.selection, _measures(rows, seed))
     if page is not None:
-        draw_world(report, rows, tables.strikes(fights), Path(page))
+        with output_file(page, EVAL_COMMAND, force=force) as scratch:
+            draw_world(report, rows, tables.strikes(fights), scratch)
     return report
 
 

@@ -12,6 +12,7 @@ from typer.core import TyperCommand
 import ranni_rl
 from ranni_datasets.commands import (
     ConfigOption,
+    ForceOption,
     JsonOption,
     SetOption,
     interrupt_on_signals,
@@ -103,6 +104,7 @@ def replay(
     show: Annotated[
         bool, typer.Option("--open/--no-open", help="From a terminal, open the page.")
     ] = True,
+    force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Watch the best games of an evolution, in an offline page."""
@@ -115,6 +117,7 @@ def replay(
         game=game,
         page=page,
         gif=gif,
+        force=force,
     )
     address = written.page.resolve().as_uri()
     report(as_json, written, f"Open {address}" + (f"\nWrote {gif}." if gif else ""))

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw
 
-from ranni_datasets.files import replacing
 from ranni_rl.duel.rules import SIDES, TICK_HZ, Rules
 from ranni_rl.duel.scenes import Scene, weapons
 
@@ -28,8 +27,7 @@ def write_gif(path: Path, rules: Rules, scene: Scene) -> None:
     stride = max(TICKS_PER_FRAME, -(-ticks // MAX_FRAMES))
     first, *rest = (_frame(rules, scene, tick) for tick in [*range(0, ticks, stride), ticks])
     durations_ms = [1000 * stride // TICK_HZ] * len(rest) + [LAST_FRAME_MS]
-    with replacing(path) as scratch:
-        first.save(scratch, "GIF", save_all=True, append_images=rest, duration=durations_ms, loop=0)
+    first.save(path, "GIF", save_all=True, append_images=rest, duration=durations_ms, loop=0)
 
 
 def _frame(rules: Rules, scene: Scene, tick: int) -> Image.Image:

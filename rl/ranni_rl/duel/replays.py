@@ -12,7 +12,8 @@ from jinja2 import ChoiceLoader, PackageLoader
 
 from ranni_datasets.console import note, progress
 from ranni_datasets.errors import RanniError
-from ranni_datasets.files import Document, write_bytes
+from ranni_datasets.files import Document
+from ranni_datasets.outputs import check_outputs, output_file, stored_files
 from ranni_datasets.page import TEMPLATES
 from ranni_datasets.store import Workspace
 from ranni_rl.duel.figures import evolution_sections
@@ -23,6 +24,7 @@ from ranni_rl.duel.rules import SIDES, TICK_HZ
 from ranni_rl.duel.scenes import Scene, retrace, weapons
 
 PAGE = "replay.html"
+PAGE_COMMAND, GIF_COMMAND = "rl replay", "rl replay --gif"
 MAX_GAMES = 5_000
 _NUMBER = r"[0-9]{1,9}"
 _TEMPLATES = TEMPLATES.overlay(
@@ -45,12 +47,16 @@ def replay(
     game: str | None = None,
     page: Path | str | None = None,
     gif: Path | str | None = None,
+    force: bool = False,
     workspace: Workspace = None,
 ) -> Replay:
     """Write a page of each side's `best` games, newest generation first, or of the one `game`."""
     lineage = Lineage.latest(Path(run), workspace=workspace)
     if lineage is None or not (checkpoint := lineage.checkpoint()).generation:
         raise RanniError(f"{run} holds no finished generation. Name the --out of `rl evolve`.")
+    page = Path(page or lineage.folder / PAGE)
+    outputs = {PAGE_COMMAND: page, GIF_COMMAND: gif or None}
+    check_outputs(outputs, force=force, inputs=stored_files(lineage.folder))
     rows = lineage.games(checkpoint.generation).filter("kept")
     if game is None:
         games = _best_games(
@@ -58,11 +64,12 @@ def replay(
         )
     else:
         games = _one_game(rows, game)
-    page = Path(page or lineage.folder / PAGE)
-    write_bytes(page, _render(lineage, checkpoint, games).encode())
+    with output_file(page, PAGE_COMMAND, force=force) as scratch:
+        scratch.write_bytes(_render(lineage, checkpoint, games).encode())
     if gif:
         rules = lineage.card.config.rules
-        write_gif(Path(gif), rules, next(retrace(rules, games[:1])))
+        with output_file(gif, GIF_COMMAND, force=force) as scratch:
+            write_gif(scratch, rules, next(retrace(rules, games[:1])))
     names = [f"{row['generation']}:{row['game']}" for row in games]
     return Replay(page=page, gif=Path(gif) if gif else None, games=names)
 

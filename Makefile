@@ -32,8 +32,8 @@ test-slow: install
 
 bench: install
 	$(PIP) --editable ".[bench]"
-	$(BIN)/python benchmarks/ppo.py --seeds 5
-	$(BIN)/python benchmarks/ppo.py --width 256 --epochs 8 --rollouts 20
+	$(BIN)/python benchmarks/ppo.py
+	$(BIN)/python benchmarks/ppo.py --width 256 --epochs 8 --rollouts 4 --mixed-precision
 	$(BIN)/python benchmarks/storage.py $(wildcard $(EPISODES))
 	$(BIN)/python benchmarks/commands.py
 	$(BIN)/python benchmarks/live.py
@@ -41,7 +41,6 @@ bench: install
 	$(BIN)/python benchmarks/duel.py
 	$(BIN)/python benchmarks/udp.py $(if $(PEER),--peer $(PEER))
 ifneq ($(wildcard $(EPISODES)),)
-	$(BIN)/python benchmarks/world_model.py $(EPISODES)
 	$(BIN)/python benchmarks/shaping.py $(EPISODES)
 endif
 ifneq ($(wildcard $(FRAMES)),)

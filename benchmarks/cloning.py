@@ -8,10 +8,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from measure import median_ms
+from measure import median_ms, print_table
 
 from ranni_datasets import Revision, add_episodes
-from ranni_datasets.console import print_table, with_interval
+from ranni_datasets.console import with_interval
 from ranni_datasets.selection import all_episodes
 from ranni_models import evaluate_vision, train_clone, train_vision
 from ranni_models.cloning.rows import open_rows

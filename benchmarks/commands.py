@@ -22,9 +22,9 @@ from tempfile import TemporaryDirectory
 
 import command_jobs as jobs
 import typer.main
-from measure import run_command, served
+from measure import print_table, run_command, served
 
-from ranni_datasets.console import note, print_table
+from ranni_datasets.console import note
 from ranni_models.runtime import start_jax
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))

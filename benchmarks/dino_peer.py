@@ -14,15 +14,24 @@ MEAN, STD = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.2
 
 
 def main(name: str, squares: str, out: str) -> None:
-    model = AutoModel.from_pretrained(name).eval()
-    embeddings, times_ms = [], []
-    with torch.inference_mode():
-        for square in np.load(squares):
-            started = time.perf_counter()
-            pixels = ((torch.from_numpy(square) / 255 - MEAN) / STD).permute(2, 0, 1)
-            embeddings.append(model(pixels[None]).last_hidden_state[0].mean(dim=0).numpy() / 10)
-            times_ms.append(1000 * (time.perf_counter() - started))
-    np.savez(out, embeddings=embeddings, times_ms=times_ms)
+    """Times it as it comes and under torch.compile, since ours is compiled too."""
+    model = AutoModel.from_pretrained(name, attn_implementation="sdpa").eval()
+
+    def embed(square: torch.Tensor) -> torch.Tensor:
+        pixels = ((square / 255 - MEAN) / STD).permute(2, 0, 1)
+        return model(pixels[None]).last_hidden_state[0].mean(dim=0) / 10
+
+    ways = {"eager": embed, "compiled": torch.compile(embed, options={"freezing": True})}
+    results = {}
+    with torch.no_grad():
+        for way, function in ways.items():
+            embeddings, times_ms = [], []
+            for square in np.load(squares):
+                started = time.perf_counter()
+                embeddings.append(function(torch.from_numpy(square)).numpy())
+                times_ms.append(1000 * (time.perf_counter() - started))
+            results |= {way: embeddings, f"{way}_ms": times_ms}
+    np.savez(out, **results)
 
 
 if __name__ == "__main__":

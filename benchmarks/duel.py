@@ -1,6 +1,6 @@
-"""The duel and its NEAT, beside a plain Python arena and neat-python.
+"""The duel's speed, and our NEAT beside neat-python.
 
-python benchmarks/duel.py [arena] [generation] [xor] [champions]
+python benchmarks/duel.py [arena] [breeding] [xor] [champions]
 """
 
 import random
@@ -16,156 +16,100 @@ from typing import Any
 
 import neat
 import numpy as np
+from measure import print_table
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 import neat_peer
-from plain_duel import play_networks
 
-from ranni_datasets.console import print_table
 from ranni_models.runtime import prepare_jax
 from ranni_rl.duel.config import EvolveConfig
 from ranni_rl.duel.matches import draw_fixtures, play
 from ranni_rl.duel.players import Players, network_shape
 from ranni_rl.duel.rules import SIDES
-from ranni_rl.neat.config import ACTIVATIONS
-from ranni_rl.neat.genomes import Shape
-from ranni_rl.neat.network import Networks, express
-from ranni_rl.neat.population import breed
+from ranni_rl.neat.config import NeatConfig
+from ranni_rl.neat.genomes import FREE, Shape
+from ranni_rl.neat.network import express
+from ranni_rl.neat.population import breed, first_population
 
 CONFIG = EvolveConfig()
 RULES, SIZE = CONFIG.rules, 1000
 SHAPES = [network_shape(RULES, side) for side in SIDES]
 GROWTH_GENERATIONS, TIMED_GENERATIONS = 30, 5
+XOR_SEEDS = 20
 
 
-def timed(work: Callable[[], Any]) -> tuple[float, float, Any]:
-    """Seconds on the clock, seconds of CPU, and the result."""
-    wall_s, cpu_s = time.perf_counter(), time.process_time()
+def timed(work: Callable[[], Any]) -> tuple[float, Any]:
+    """Seconds, and the result."""
+    started_s = time.perf_counter()
     result = work()
-    return time.perf_counter() - wall_s, time.process_time() - cpu_s, result
-
-
-def as_players(networks: Networks) -> Players:
-    return Players(networks, np.zeros(SIZE, np.float32))
+    return time.perf_counter() - started_s, result
 
 
 def arena() -> None:
-    """The same networks and starts. Only ticks before a game's end are counted."""
+    """Only ticks before a game's end are counted."""
     rng = np.random.default_rng(0)
     sides = [(neat_peer.grown(x, SIZE, GROWTH_GENERATIONS, CONFIG.neat).genomes, x) for x in SHAPES]
-    players = [as_players(express(*side)) for side in sides]
+    players = [Players(express(*side), np.zeros(SIZE, np.float32)) for side in sides]
     fixtures = draw_fixtures(rng, RULES, *rng.integers(SIZE, size=(2, 8000)))
-    configs = [neat_peer.peer_config(shape, SIZE) for shape in SHAPES]
-    pairs = [
-        [
-            neat_peer.peer_network(genomes, places[game], shape, config)
-            for (genomes, shape), places, config in zip(sides, fixtures[:2], configs, strict=True)
-        ]
-        for game in range(100)
-    ]
-    play(RULES, *players, fixtures)
-    rates = []
-    for _ in range(3):
-        *ours_s, ends = timed(lambda: play(RULES, *players, fixtures).ends)
-        *plain_s, games = timed(
-            lambda: [play_networks(RULES, *x, fixtures.start[:, n]) for n, x in enumerate(pairs)]
-        )
-        rates.append(
-            [ends.ticks.sum() / np.array(ours_s), sum(x.ticks for x in games) / np.array(plain_s)]
-        )
-    same = sum(
-        (x.ticks, x.margit.x) == (ends.ticks[n], ends.margit.x[n]) for n, x in enumerate(games)
-    )
-    rows = [
-        (clock, round(ours), round(plain), round(ours / plain))
-        for clock, ours, plain in zip(
-            ("second", "CPU second"), *np.median(rates, axis=0), strict=True
-        )
-    ]
+    games = partial(play, RULES, *players, fixtures)
+    ticks = games().ends.ticks.sum()  # compiles
+    seconds = statistics.median(timed(games)[0] for _ in range(3))
     links = np.mean([genomes.enabled.sum(axis=1) for genomes, _ in sides])
-    title = f"Arena: {links:.0f} links a network; {same} of {len(games)} games end alike"
-    print_table(("ticks per", "ours", "plain Python", "times"), rows, title)
+    print_table(("Links a network", "Ticks a second"), [(round(links), f"{ticks / seconds:,.0f}")])
 
 
-def fitness_of(networks: list[Networks], games: int, rng: np.random.Generator) -> list[np.ndarray]:
-    """Each genome plays `games` games, and each game scores both of its fighters."""
-    places = [np.concatenate([rng.permutation(SIZE) for _ in range(games)]) for _ in SIDES]
-    ends = play(RULES, *map(as_players, networks), draw_fixtures(rng, RULES, *places)).ends
-    return [
-        np.bincount(own, sum(CONFIG.fitness.terms(RULES, ends, side).values())) / games
-        for side, own in zip(SIDES, places, strict=True)
-    ]
+def with_our_rates(peer: neat.Config, ours: NeatConfig) -> neat.Config:
+    """Every rate of mutation and selection that both libraries have."""
+    genes = peer.genome_config
+    genes.conn_add_prob, genes.conn_delete_prob = ours.add_link_prob, ours.delete_link_prob
+    genes.node_add_prob, genes.node_delete_prob = ours.add_node_prob, ours.delete_node_prob
+    for gene in ("weight", "bias", "response"):
+        setattr(genes, f"{gene}_mutate_rate", ours.perturb_prob)
+        setattr(genes, f"{gene}_mutate_power", ours.perturb_scale)
+        setattr(genes, f"{gene}_replace_rate", ours.replace_prob)
+    peer.reproduction_config.elitism = ours.elites
+    peer.reproduction_config.survival_threshold = ours.survival_share
+    peer.stagnation_config.max_stagnation = ours.stagnation_generations
+    return peer
 
 
-def packed(genomes: list[Any], shape: Shape, config: neat.Config) -> Networks:
-    """neat-python's genomes as our arrays. Hidden nodes that do not fit are left out."""
-    hidden = CONFIG.neat.max_hidden
-    weight = np.zeros((SIZE, shape.inputs + hidden, hidden + shape.outputs), np.float32)
-    bias = np.zeros((SIZE, hidden + shape.outputs), np.float32)
-    for row, genome in enumerate(genomes[:SIZE]):
-        nodes = neat.nn.FeedForwardNetwork.create(genome, config).node_evals
-        inner = [node[0] for node in nodes if node[0] >= shape.outputs][:hidden]
-        sources = {key: x for x, key in enumerate(config.genome_config.input_keys + inner)}
-        targets = {key: x for x, key in enumerate(inner)} | {
-            x: hidden + x for x in range(shape.outputs)
-        }
-        for key, _, _, own_bias, response, links in (x for x in nodes if x[0] in targets):
-            bias[row, targets[key]] = own_bias
-            for source, strength in (link for link in links if link[0] in sources):
-                weight[row, sources[source], targets[key]] = strength * response
-    activation = np.full(bias.T.shape, ACTIVATIONS.index("tanh"), np.int8)
-    return Networks(np.moveaxis(weight, 0, -1), bias.T, activation)
-
-
-def generation() -> None:
-    """Both breed networks of about the same size, and play them in our arena."""
-    rng = np.random.default_rng(0)
-    ours = [neat_peer.grown(shape, SIZE, GROWTH_GENERATIONS, CONFIG.neat) for shape in SHAPES]
-    share = ours[0].genomes.enabled.sum() / SIZE / (SHAPES[0].inputs * SHAPES[0].outputs)
+def breeding() -> None:
+    """From the same scores to the next generation. One species is neat-python's cheapest case."""
+    rng, shape = np.random.default_rng(0), SHAPES[0]
+    config = CONFIG.neat.model_copy(update={"target_species": 1, "initial_threshold": 1e9})
+    ours = first_population(rng, SIZE, shape, config)
     random.seed(0)
-    theirs = [
-        neat.Population(neat_peer.peer_config(shape, SIZE, "tanh", f"partial_direct {share:.3f}"))
-        for shape in SHAPES
-    ]
-    for peer in theirs:
-        peer.config.no_fitness_termination = True
+    links = f"partial_direct {config.initial_link_prob}"
+    peer = with_our_rates(neat_peer.peer_config(shape, SIZE, "tanh", links), config)
+    peer.species_set_config.compatibility_threshold = config.initial_threshold
+    theirs, times_s = neat.Population(peer), []
 
-    def our_generation(games: int) -> None:
-        sides = list(zip(ours, SHAPES, strict=True))
-        scores = fitness_of([express(x.genomes, shape) for x, shape in sides], games, rng)
-        ours[:] = [
-            breed(rng, x, score, shape, CONFIG.neat)
-            for (x, shape), score in zip(sides, scores, strict=True)
-        ]
+    def their_breeding() -> None:
+        theirs.population = theirs.reproduction.reproduce(peer, theirs.species, SIZE, len(times_s))
+        theirs.species.speciate(peer, theirs.population, len(times_s))
 
-    def their_generation(games: int) -> None:
-        genomes = [list(x.population.values()) for x in theirs]
-        networks = list(map(packed, genomes, SHAPES, [x.config for x in theirs]))
-        for peer, own, scores in zip(
-            theirs, genomes, fitness_of(networks, games, rng), strict=True
-        ):
-            for genome, score in zip(own, np.resize(scores, len(own)).tolist(), strict=True):
-                genome.fitness = score
-            peer.run(lambda *_: None, 1)
-
-    our_generation(1)
-    rows = []
-    for games in (1, 3, CONFIG.panel_size):
-        times_s = [
-            [timed(partial(step, games))[0] for step in (our_generation, their_generation)]
-            for _ in range(TIMED_GENERATIONS)
-        ]
-        ours_s, theirs_s = np.median(times_s, axis=0)
-        species = len(set(ours[0].species)), len(theirs[0].species.species)
-        rows.append(
-            (games, round(ours_s, 3), round(theirs_s, 3), round(theirs_s / ours_s, 1), species)
+    for _ in range(TIMED_GENERATIONS):
+        scores = rng.random(SIZE)
+        for genome, score in zip(theirs.population.values(), scores.tolist(), strict=True):
+            genome.fitness = score
+        ours_s, ours = timed(partial(breed, rng, ours, scores, shape, config))
+        times_s.append((ours_s, timed(their_breeding)[0]))
+    assert len(set(ours.species)) == len(theirs.species.species) == 1
+    our_links = (ours.genomes.link != FREE).sum() / SIZE
+    their_links = np.mean([len(genome.connections) for genome in theirs.population.values()])
+    ours_ms, theirs_ms = 1000 * np.median(times_s, axis=0)
+    rows = [
+        (name, f"{links:.0f}", f"{ms:.1f}", f"{ms / ours_ms:.1f}")
+        for name, links, ms in (
+            ("Ours", our_links, ours_ms),
+            ("neat-python", their_links, theirs_ms),
         )
-    header = ("games a genome", "ours (s)", "neat-python (s)", "times", "species")
-    print_table(header, rows, f"A generation of {SIZE:,} a side")
+    ]
+    print_table((f"Breeding {SIZE:,} genomes", "Links a genome", "Milliseconds", "Ratio"), rows)
 
 
-def peer_generations_to_xor(seed: int) -> int | None:
+def peer_generations_to_xor(seed: int, rates: NeatConfig | None = None) -> int | None:
     def score(genomes: list[tuple[int, Any]], config: neat.Config) -> None:
         for _, genome in genomes:
             network = neat.nn.FeedForwardNetwork.create(genome, config)
@@ -173,21 +117,24 @@ def peer_generations_to_xor(seed: int) -> int | None:
 
     cases = list(zip(neat_peer.XOR_INPUTS.tolist(), neat_peer.XOR_OUTPUTS.tolist(), strict=True))
     random.seed(seed)
-    population = neat.Population(neat_peer.peer_config(Shape(2, 1), neat_peer.XOR_POPULATION))
+    config = neat_peer.peer_config(Shape(2, 1), neat_peer.XOR_POPULATION)
+    population = neat.Population(with_our_rates(config, rates) if rates else config)
     best = population.run(score, neat_peer.XOR_LIMIT)
     return population.generation + 1 if best.fitness >= neat_peer.XOR_SOLVED else None
 
 
 def xor() -> None:
+    """A seed that is not solved counts as the limit of generations."""
     rows = []
     for name, solve in (
-        ("ours", neat_peer.generations_to_xor),
-        ("neat-python", peer_generations_to_xor),
+        ("Ours", neat_peer.generations_to_xor),
+        ("neat-python, with its example's rates", peer_generations_to_xor),
+        ("neat-python, with ours", partial(peer_generations_to_xor, rates=NeatConfig())),
     ):
-        wall_s, _, found = timed(partial(list, map(solve, range(100))))
-        solved = [generations for generations in found if generations]
-        rows.append((name, len(solved), statistics.median(solved), max(solved), round(wall_s, 1)))
-    print_table(("", "solved", "median generations", "most", "seconds"), rows, "XOR, 100 seeds")
+        found = [solve(seed) for seed in range(XOR_SEEDS)]
+        median = statistics.median(generations or neat_peer.XOR_LIMIT for generations in found)
+        rows.append((name, sum(map(bool, found)), median))
+    print_table((f"XOR, {XOR_SEEDS} seeds", "Solved", "Median generations"), rows)
 
 
 def champions() -> None:
@@ -200,6 +147,6 @@ def champions() -> None:
 
 if __name__ == "__main__":
     prepare_jax()
-    parts = {part.__name__: part for part in (arena, generation, xor, champions)}
+    parts = {part.__name__: part for part in (arena, breeding, xor, champions)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -8,19 +8,16 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import cv2
 import numpy as np
-from measure import served
-from pysiphon import SiphonClient
+from measure import print_table, served
 from scipy.stats import chi2
 
 from ranni_datasets import open_dataset
-from ranni_datasets.console import print_table, tracked, with_interval
+from ranni_datasets.console import tracked, with_interval
 from ranni_datasets.selection import all_episodes
 from ranni_ingest import Setup, record
 from ranni_ingest.siphon.game import Game, Rules
 from ranni_ingest.siphon.recorder import Choice, Played, Recorder
-from ranni_ingest.siphon.settings import PRESETS
 from ranni_models.runtime import start_jax
 from ranni_models.scene import KEYS
 from ranni_models.twin.fit_abilities import with_measured_abilities
@@ -31,10 +28,6 @@ from ranni_rl.live.scenes import Follower, choice_of
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from bouts import KNOWN, drill, with_abilities
 
-UPSTREAM_READS = [
-    *("HeroHp", "HeroMaxHp", "NpcHp", "NpcMaxHp", "HeroAnimId", "NpcAnimId"),
-    *(f"{name}Pos{axis}" for name in ("HeroGlobal", "HeroLocal", "NpcGlobal") for axis in "XYZ"),
-]
 FORWARD, ROLL = Choice(["move_forward"]), Choice(["move_forward", "dodge"])
 RANDOM_PLAY = {"refund_player_hp": True, "teleport": True}
 
@@ -52,35 +45,16 @@ def recording(setup: Setup, step_hz: float) -> Iterator[Recorder]:
         yield recorder
 
 
-def upstream_hz(setup: Setup, steps: int) -> float:
-    """Its loop, from its description, through pysiphon's own client."""
-    with SiphonClient(setup.host) as client:
-        client.init_all(str(PRESETS / "memory.toml"), wait_time=0)
-        stream, started_s = client.start_frame_stream("jpeg", 85), time.perf_counter()
-        for step in range(steps):
-            if step % 10 < 2:
-                client.input_key_toggle("LEFT_SHIFT", step % 10 == 0)
-            time.sleep(0.016)
-            if frame := client.get_latest_frame(stream):
-                cv2.imdecode(np.frombuffer(frame.data, np.uint8), cv2.IMREAD_COLOR)
-            for name in UPSTREAM_READS:
-                client.get_attribute(name)
-        rate = steps / (time.perf_counter() - started_s)
-        client.stop_frame_stream(stream)
-    return rate
-
-
 def speed(run: Run, folder: Path) -> None:
     follower, keys = Follower(*run.pilot), np.zeros(len(KEYS), bool)
     follower.compile()
-    with stand_in("--read-ms 4 --frame-height 1080", folder) as setup:
+    with stand_in("--read-ms 4", folder) as setup:
         with recording(setup, 1000) as recorder:  # So fast a clock never waits.
             recorder.reset(10**6)
             started_s = time.perf_counter()
             for step in range(200):
                 recorder.step(FORWARD if step % 10 else ROLL)
-            ours_hz = 200 / (time.perf_counter() - started_s)
-        theirs_hz = upstream_hz(setup, 80)
+            unpaced_hz = 200 / (time.perf_counter() - started_s)
         with recording(setup, 9) as recorder:
             sample, woke_ms, late_ms, deciding_ms = recorder.reset(10**6), [], [], []
             for _ in range(300):
@@ -93,9 +67,7 @@ def speed(run: Run, folder: Path) -> None:
                 late_ms.append(1000 * (sample.clock_s - sample.step / 9))
     jitter_ms = np.abs(late_ms - np.median(late_ms))
     rows = [
-        ("steps a second, ours", ours_hz),
-        ("steps a second, upstream's loop", theirs_hz),
-        ("ratio", ours_hz / theirs_hz),
+        ("steps a second, unpaced", unpaced_hz),
         ("policy latency, median ms", np.median(deciding_ms)),
         ("policy latency, 99th percentile", np.quantile(deciding_ms, 0.99)),
         ("clock jitter, 99th percentile ms", np.quantile(woke_ms, 0.99)),

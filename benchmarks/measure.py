@@ -1,4 +1,4 @@
-"""Timing shared by the benchmarks."""
+"""Timing and printing shared by the benchmarks."""
 
 import os
 import re
@@ -6,10 +6,23 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+from ranni_datasets.console import format_cell
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], title: str = "") -> None:
+    """As Markdown, ready for the docs."""
+    lines = ["| " + " | ".join(map(format_cell, row)) + " |" for row in (header, *rows)]
+    lines.insert(1, "|---" * len(header) + "|")
+    print(f"\n{title}\n" if title else "", *lines, sep="\n", flush=True)
+
+
+def print_records(records: Sequence[dict[str, Any]], title: str = "") -> None:
+    print_table(list(records[0]), [list(record.values()) for record in records], title)
 
 
 def median_ms(work: Callable[[], Any], budget_s: float = 2) -> tuple[float, Any]:

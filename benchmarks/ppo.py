@@ -1,19 +1,22 @@
-"""Our PPO beside rejax's: the same CartPole, networks and hyperparameters, in one run."""
+"""Our PPO beside rejax's: the same CartPole, networks and hyperparameters, in one run.
+
+Ours splits one training over two cores. rejax cannot, so it is also timed with a seed on each core.
+"""
 
 import argparse
 import statistics
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import gymnax
 import jax
 import jax.numpy as jnp
 import rejax
-from measure import median_ms
+from measure import print_table
 
-from ranni_datasets.console import print_table
 from ranni_models.encoder import Observation
 from ranni_models.runtime import prepare_jax
 from ranni_rl.config import PpoConfig
@@ -22,6 +25,10 @@ from ranni_rl.heads import Keys
 from ranni_rl.ppo import Ppo
 
 NO_TOKENS = 0
+NO_CLIPPING = 1e9  # rejax clips each element of a gradient and we clip its norm, so neither does.
+REJAX_ALONE, REJAX_PAIR = "rejax", "rejax, a seed on each core"
+
+Trainer = Callable[[int], tuple[float, float]]  # from a seed to steps a second and the final return
 
 
 class CartPole:
@@ -47,25 +54,57 @@ class CartPole:
         return state, Outcome(reward, done & ~timed_out, timed_out, {})
 
 
-def mean_return(act: Callable) -> float:
+def mean_return(act: Callable) -> jax.Array:
     env, params = gymnax.make("CartPole-v1")
-    return float(rejax.evaluate.evaluate(act, jax.random.key(0), env, params, 128, 500)[1].mean())
+    return rejax.evaluate.evaluate(act, jax.random.key(0), env, params, 128, 500)[1].mean()
 
 
-def run_ours(ppo: Ppo) -> tuple[float, float]:
-    """Steps a second, not counting the steps that only reset, and the final return."""
-    started, steps = time.perf_counter(), 0.0
-    learner = ppo.start()
-    for _ in range(ppo.config.iterations):
-        learner, metrics = ppo.iterate(learner)
-        steps += ppo.config.rollout_steps / (1 + metrics["episodes_per_1000"] / 1000)
-    rate, weights = steps / (time.perf_counter() - started), ppo.weights(learner)
+def our_trainer(config: PpoConfig) -> Trainer:
+    """Compiled before it is returned. Steps that only reset are not counted."""
+    ppo = Ppo(CartPole(), config)
+    ppo.iterate(ppo.start())
 
-    def act(features: jax.Array, key: jax.Array) -> jax.Array:
+    def act(weights: Any, features: jax.Array, key: jax.Array) -> jax.Array:
         logits, _, _ = ppo.network.step(weights, Observation(features, jnp.zeros(NO_TOKENS, int)))
         return jax.random.bernoulli(key, jax.nn.sigmoid(logits[0])).astype(jnp.int32)
 
-    return rate, mean_return(act)
+    score = jax.jit(lambda weights: mean_return(partial(act, weights)))
+
+    def train(seed: int) -> tuple[float, float]:
+        ppo.config = config.model_copy(update={"seed": seed})
+        started_s, steps = time.perf_counter(), 0.0
+        learner = ppo.start()
+        for _ in range(config.iterations):
+            learner, metrics = ppo.iterate(learner)
+            steps += config.rollout_steps / (1 + metrics["episodes_per_1000"] / 1000)
+        jax.block_until_ready(learner)
+        return steps / (time.perf_counter() - started_s), float(score(ppo.weights(learner)))
+
+    return train
+
+
+def rejax_trainer(config: PpoConfig, at_once: int) -> Trainer:
+    """Compiled whole before it is returned. It counts the steps of `at_once` trainings together."""
+    algorithm, devices = build_rejax(config), jax.devices()[:at_once]
+    program = jax.jit(algorithm.train)
+    score = jax.jit(lambda state: mean_return(algorithm.make_act(state)))
+
+    def keys(seed: int) -> list[jax.Array]:
+        return [
+            jax.device_put(jax.random.PRNGKey(seed + 1000 * n), x) for n, x in enumerate(devices)
+        ]
+
+    programs = [program.lower(key).compile() for key in keys(0)]
+
+    def train(seed: int) -> tuple[float, float]:
+        started_s = time.perf_counter()
+        with ThreadPoolExecutor(at_once) as pool:
+            ends = pool.map(lambda run, key: jax.block_until_ready(run(key)), programs, keys(seed))
+            (state, _), *_ = ends
+        rate = at_once * config.total_timesteps / (time.perf_counter() - started_s)
+        return rate, float(score(state))
+
+    return train
 
 
 def build_rejax(config: PpoConfig) -> Any:
@@ -82,54 +121,26 @@ def build_rejax(config: PpoConfig) -> Any:
     return algorithm.replace(eval_callback=lambda *_: 0)
 
 
-def multiplications(config: PpoConfig) -> int:
-    """In the two networks' square layers, for each step: once to act, and three times an epoch."""
-    return 2 * config.hidden_sizes[0] ** 2 * (1 + 3 * config.update_epochs)
-
-
-def bare_rate(config: PpoConfig) -> float:
-    """Multiplications a second with nothing else to do, at a minibatch's shape, on both devices."""
-    rows, width, products = (
-        config.rollout_steps // config.num_minibatches // 2,
-        config.hidden_sizes[0],
-        400,
-    )
-    chain = jax.jit(lambda x, w: jax.lax.fori_loop(0, products, lambda _, x: x @ w, x))
-    inputs = [
-        jax.device_put((jnp.ones((rows, width)), jnp.eye(width)), x) for x in jax.devices()[:2]
-    ]
-    with ThreadPoolExecutor(2) as pool:
-        elapsed_ms, _ = median_ms(
-            lambda: list(pool.map(lambda x: chain(*x).block_until_ready(), inputs))
-        )
-    return len(inputs) * products * rows * width**2 / (elapsed_ms / 1000)
-
-
-def compare(config: PpoConfig, seeds: int) -> list[list[Any]]:
-    mixed = config.model_copy(update={"mixed_precision": True})
-    ours = {"ours": Ppo(CartPole(), config), "ours, mixed_precision": Ppo(CartPole(), mixed)}
-    for ppo in ours.values():
-        ppo.iterate(ppo.start())
-    theirs = build_rejax(config)
-    train = jax.jit(theirs.train).lower(jax.random.PRNGKey(0)).compile()
-    results: dict[str, list[tuple[float, float]]] = {name: [] for name in (*ours, "rejax")}
-    for seed in range(seeds):  # in turn, so that a busy moment costs both alike
-        for name, ppo in ours.items():
-            ppo.config = ppo.config.model_copy(update={"seed": seed})
-            results[name].append(run_ours(ppo))
-        started = time.perf_counter()
-        state, _ = jax.block_until_ready(train(jax.random.PRNGKey(seed)))
-        rate = config.total_timesteps / (time.perf_counter() - started)
-        results["rejax"].append((rate, mean_return(theirs.make_act(state))))
-    shares = multiplications(config) / bare_rate(config)
+def compare(config: PpoConfig, seeds: int, mixed_precision: bool) -> list[list[Any]]:
+    trainers = {"Ours": our_trainer(config)}
+    if mixed_precision:
+        mixed = config.model_copy(update={"mixed_precision": True})
+        trainers["Ours, with `mixed_precision`"] = our_trainer(mixed)
+    trainers |= {REJAX_ALONE: rejax_trainer(config, 1), REJAX_PAIR: rejax_trainer(config, 2)}
+    results: dict[str, list[tuple[float, float]]] = {name: [] for name in trainers}
+    for seed in range(seeds):  # in turn, so that a busy moment costs all alike
+        for name, train in trainers.items():
+            results[name].append(train(seed))
     rates = {name: statistics.median(rate for rate, _ in runs) for name, runs in results.items()}
+    best = max(rates[REJAX_ALONE], rates[REJAX_PAIR])
+    width = config.hidden_sizes[0]
     return [
         [
+            f"{width} x {width}, {config.update_epochs} epochs",
             name,
-            round(rates[name]),
-            round(rates[name] / rates["rejax"], 2),
-            f"{rates[name] * shares:.0%}",
-            [round(r) for _, r in runs],
+            f"{round(rates[name], -2):,.0f}",
+            f"{rates[name] / best:.2f}",
+            [round(final_return) for _, final_return in runs],
         ]
         for name, runs in results.items()
     ]
@@ -140,8 +151,9 @@ def main() -> None:
     parser.add_argument("--width", type=int, default=64)
     parser.add_argument("--epochs", type=int, default=4)
     parser.add_argument("--activation", default="tanh")
-    parser.add_argument("--rollouts", type=int, default=80)
+    parser.add_argument("--rollouts", type=int, default=50)
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--mixed-precision", action="store_true", help="also time ours with it")
     options = parser.parse_args()
     prepare_jax()
     config = PpoConfig(
@@ -161,18 +173,10 @@ def main() -> None:
         ent_coef=0.01,
         gamma=0.99,
         gae_lambda=0.95,
+        max_grad_norm=NO_CLIPPING,
     )
-    print_table(
-        [
-            "PPO",
-            "steps a second",
-            "ratio",
-            "share of the bare float32 product rate",
-            "final return by seed (best 500)",
-        ],
-        compare(config, options.seeds),
-        f"CartPole, {options.width} x {options.width} {options.activation}, compile time apart",
-    )
+    header = ["Network", "PPO", "Steps a second", "Ratio to rejax's best", "Final return by seed"]
+    print_table(header, compare(config, options.seeds, options.mixed_precision))
 
 
 if __name__ == "__main__":

@@ -6,8 +6,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from measure import print_table
 
-from ranni_datasets.console import note, print_table
+from ranni_datasets.console import note
 from ranni_features import dodge_windows
 from ranni_ingest import import_files
 from ranni_models import train_rudder, train_twin, train_world

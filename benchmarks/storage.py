@@ -1,31 +1,50 @@
-"""Our store beside Minari's and Hugging Face's NumPy format, on the same rows in one run."""
+"""Reading our store beside Minari's and Hugging Face's, and our commands on large datasets.
+
+Every timed read starts from files on disk, and all three stores must give the same result.
+"""
 
 import argparse
 import os
 import warnings
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from measure import median_ms, run_command
+from measure import median_ms, print_table, run_command
 
 import ranni_datasets as ranni
-from ranni_datasets.console import print_table, tracked
+from ranni_datasets.console import tracked
+from ranni_datasets.windows import WindowSource
 from ranni_ingest import import_files
 from ranni_ingest.npz import RANDOM_POLICY_COLUMNS
 
 COLUMNS = list(RANDOM_POLICY_COLUMNS.values())
 OBSERVED = [name for name in COLUMNS if name not in ("dodge", "reward", "terminated")]
-WINDOWS, WINDOW_STEPS = 256, 32
-LARGE_EPISODES = 22_500  # 100 times the 225 that are public
+HIT_COLUMNS = ["boss_anim_id", "damage_taken"]
+BATCHES, WINDOWS, WINDOW_STEPS = 20, 256, 32
+LARGE_EPISODES = {"reads": 4_500, "commands": 22_500}  # 20 and 100 times the 225 that are public
 
 Arrays = dict[str, np.ndarray]
-Jobs = dict[str, Callable[[], Any]]
+
+
+class Reader(NamedTuple):
+    """One store's way to do each job."""
+
+    scan: Callable[[], Arrays]
+    count_hits: Callable[[], dict[int, int]]
+    sample: Callable[[], list[Arrays]]
+    stored_bytes: int
+
+
+JOBS = {
+    "scan": f"Scan {len(COLUMNS)} columns",
+    "count_hits": "Hits by animation",
+    "sample": f"{BATCHES} batches of windows",
+}
 
 
 def source_episodes(folder: Path | None) -> list[Arrays]:
@@ -60,56 +79,73 @@ def write_copies(episodes: list[Arrays], numbers: range, folder: Path) -> None:
         np.savez_compressed(folder / f"episode_{number:05}.npz", **arrays)
 
 
-def hits_by_animation(anim_ids: np.ndarray, damage: np.ndarray) -> Counter:
-    return Counter(anim_ids[damage > 0].tolist())
+def hits_by_animation(steps: pl.LazyFrame) -> dict[int, int]:
+    hits = steps.filter(pl.col("damage_taken") > 0).group_by("boss_anim_id").len()
+    return dict(hits.collect().rows())
 
 
-def ranni_jobs(workspace: Path) -> Jobs:
+def sample_windows(columns: Arrays, lengths: np.ndarray) -> list[Arrays]:
+    """The peers have no sampler of windows, so they get ours, over columns that they load once."""
+    before = np.cumsum([0, *(lengths - WINDOW_STEPS + 1)])
+    source = WindowSource(columns, WINDOW_STEPS, lengths.cumsum() - lengths, before)
+    return list(islice(source.batches(WINDOWS, seed=0), BATCHES))
+
+
+def touched(columns: Arrays) -> Arrays:
+    """A memory map costs nothing until it is read, so each scan reads every value."""
+    for values in columns.values():
+        values.max()
+    return columns
+
+
+def folder_bytes(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
+def ranni_reader(workspace: Path) -> Reader:
+    def opened() -> ranni.Revision:
+        return ranni.open_dataset("d", workspace)
+
     def scan() -> Arrays:
-        table = ranni.open_dataset("d", workspace).polars().select(COLUMNS).collect()
-        return {name: table[name].to_numpy() for name in COLUMNS}
+        table = opened().polars().select(COLUMNS).collect()
+        return touched({name: table[name].to_numpy() for name in COLUMNS})
 
-    def aggregate() -> Counter:
-        steps = ranni.open_dataset("d", workspace).polars().filter(pl.col("damage_taken") > 0)
-        return Counter(dict(steps.group_by("boss_anim_id").len().collect().rows()))
+    def sample() -> list[Arrays]:
+        options = {"steps": WINDOW_STEPS, "batch_size": WINDOWS, "include_flagged": True}
+        return list(islice(opened().windows(COLUMNS, seed=0, **options), BATCHES))
 
-    def sampler() -> Any:
-        revision = ranni.open_dataset("d", workspace)
-        return revision.windows(COLUMNS, steps=WINDOW_STEPS, batch_size=WINDOWS)
-
-    batches = sampler()
-    return {
-        "scan": scan,
-        "aggregate": aggregate,
-        "a batch of windows": lambda: next(batches),
-        "open, then 20 batches": lambda: list(islice(sampler(), 20)),
-    }
+    stored_bytes = sum(file.bytes for file in opened().manifest.files)
+    return Reader(scan, lambda: hits_by_animation(opened().polars()), sample, stored_bytes)
 
 
-def huggingface_jobs(revision: ranni.Revision, folder: Path) -> Jobs:
-    from datasets import disable_progress_bars, load_from_disk
+def huggingface_reader(revision: ranni.Revision, folder: Path) -> Reader:
+    """Memory-mapped Arrow, in large batches. Its NumPy formatter is many times slower."""
+    from datasets import config, disable_progress_bars, load_from_disk
 
     disable_progress_bars()
-    revision.huggingface(columns=COLUMNS).save_to_disk(folder)
-    rng = np.random.default_rng(0)
+    config.DEFAULT_MAX_BATCH_SIZE = 1_000_000  # rows in each saved batch
+    steps = revision.huggingface(columns=["step", *COLUMNS])
+    steps.save_to_disk(folder)
 
     def opened() -> Any:
-        return load_from_disk(folder).with_format("numpy")
+        return load_from_disk(folder).data.table
 
-    def windows(dataset: Any) -> list[Arrays]:
-        starts = rng.integers(len(dataset) - WINDOW_STEPS, size=WINDOWS).tolist()
-        return [dataset[start : start + WINDOW_STEPS] for start in starts]
+    def arrays(table: Any) -> Arrays:
+        return {name: table[name].to_numpy() for name in COLUMNS}
 
-    def aggregate() -> Counter:
-        return hits_by_animation(
-            *opened().select_columns(["boss_anim_id", "damage_taken"])[:].values()
-        )
+    def count_hits() -> dict[int, int]:
+        return hits_by_animation(pl.from_arrow(opened().select(HIT_COLUMNS), rechunk=False).lazy())
 
-    return peer_jobs(lambda: opened()[:], aggregate, opened, windows)
+    def sample() -> list[Arrays]:
+        table = opened()
+        starts = np.flatnonzero(table["step"].to_numpy() == 0)
+        return sample_windows(arrays(table), np.diff(starts, append=len(table)))
+
+    return Reader(lambda: touched(arrays(opened())), count_hits, sample, folder_bytes(folder))
 
 
-def minari_jobs(revision: ranni.Revision, folder: Path) -> Jobs:
-    os.environ["MINARI_DATASETS_PATH"] = str(folder)
+def write_minari(revision: ranni.Revision) -> None:
+    """In HDF5, with the observations as one array, so that an episode takes the fewest reads."""
     import minari
     from gymnasium import spaces
     from minari.data_collector import EpisodeBuffer
@@ -132,52 +168,55 @@ def minari_jobs(revision: ranni.Revision, folder: Path) -> Jobs:
             observation_space=spaces.Box(-np.inf, np.inf, (len(OBSERVED),)),
             action_space=spaces.Discrete(2),
         )
-    rng = np.random.default_rng(0)
-
-    def opened() -> Any:
-        return minari.load_dataset("bench-v0")
-
-    def scan() -> np.ndarray:
-        return np.concatenate([episode.observations[:-1] for episode in opened()])
-
-    def aggregate() -> Counter:
-        rows = scan().T
-        return hits_by_animation(
-            rows[OBSERVED.index("boss_anim_id")], rows[OBSERVED.index("damage_taken")]
-        )
-
-    def windows(dataset: Any) -> list[np.ndarray]:
-        episodes = dataset.iterate_episodes(rng.integers(len(dataset), size=WINDOWS))
-        return [
-            x.observations[rng.integers(len(x) - WINDOW_STEPS) :][:WINDOW_STEPS] for x in episodes
-        ]
-
-    return peer_jobs(scan, aggregate, opened, windows)
 
 
-def peer_jobs(scan: Callable, aggregate: Callable, opened: Callable, windows: Callable) -> Jobs:
-    dataset = opened()
-    return {
-        "scan": scan,
-        "aggregate": aggregate,
-        "a batch of windows": lambda: windows(dataset),
-        "open, then 20 batches": lambda: list(map(windows, [opened()] * 20)),
-    }
+def minari_reader(revision: ranni.Revision, folder: Path) -> Reader:
+    """It reads whole episodes only, so each job reads every episode once."""
+    os.environ["MINARI_DATASETS_PATH"] = str(folder)
+    import minari
+
+    write_minari(revision)
+
+    def load() -> tuple[Arrays, np.ndarray]:
+        episodes = list(minari.load_dataset("bench-v0"))
+        observed = np.concatenate([episode.observations[:-1] for episode in episodes])
+        others = {"dodge": "actions", "reward": "rewards", "terminated": "terminations"}
+        columns = dict(zip(OBSERVED, observed.T, strict=True)) | {
+            name: np.concatenate([getattr(episode, field) for episode in episodes])
+            for name, field in others.items()
+        }
+        return columns, np.array([len(episode) for episode in episodes])
+
+    def count_hits() -> dict[int, int]:
+        columns, _ = load()
+        return hits_by_animation(pl.LazyFrame({name: columns[name] for name in HIT_COLUMNS}))
+
+    return Reader(
+        lambda: touched(load()[0]),
+        count_hits,
+        lambda: sample_windows(*load()),
+        folder_bytes(folder),
+    )
 
 
-def compare_reads(folder: Path) -> None:
-    revision = ranni.open_dataset("d", folder)
-    stores = [
-        ranni_jobs(folder),
-        minari_jobs(revision, folder / "minari"),
-        huggingface_jobs(revision, folder / "hf"),
+def compare_reads(episodes: list[Arrays], count: int, folder: Path) -> list[list[str]]:
+    write_copies(episodes, range(count), folder / "npz")
+    revision = import_files(folder / "npz", "d", workspace=folder)
+    readers = [
+        ranni_reader(folder),
+        huggingface_reader(revision, folder / "hf"),
+        minari_reader(revision, folder / "minari"),
     ]
     rows = []
-    for job in stores[0]:
-        (ours, *peers), results = zip(*(median_ms(jobs[job]) for jobs in stores), strict=True)
-        assert job != "aggregate" or results[0] == results[1] == results[2]
-        rows.append([job, round(ours, 2), *(f"{ms:,.0f} ({ms / ours:,.1f}x)" for ms in peers)])
-    print_table(["milliseconds", "ranni", "Minari", "Hugging Face"], rows, "Reading, in Python")
+    for job, label in JOBS.items():
+        timings = [median_ms(getattr(reader, job), budget_s=1) for reader in readers]
+        (ours_ms, expected), *peers = timings
+        for _, result in peers:
+            np.testing.assert_equal(result, expected)
+        cells = (f"{ms:,.1f} ({ms / ours_ms:,.2f}x)" for ms, _ in peers)
+        rows.append([f"{label}, ms", f"{count:,}", f"{ours_ms:,.1f}", *cells])
+    sizes = (f"{reader.stored_bytes / 1e6:,.1f}" for reader in readers)
+    return [*rows, ["On disk, MB", f"{count:,}", *sizes]]
 
 
 def time_commands(episodes: list[Arrays], count: int, folder: Path) -> None:
@@ -213,14 +252,24 @@ def time_additions(episodes: list[Arrays], count: int, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("episodes", nargs="?", type=Path, help="real .npz files; else simulated")
-    parser.add_argument("--large", type=int, default=LARGE_EPISODES)
+    parser.add_argument("--only", choices=list(LARGE_EPISODES))
+    parser.add_argument("--large", type=int, help="episodes in the large dataset; 0 for none")
     options = parser.parse_args()
     episodes = source_episodes(options.episodes)
-    for count in filter(None, (len(episodes), options.large)):
-        with TemporaryDirectory() as folder:
-            time_commands(episodes, count, Path(folder))
-            compare_reads(Path(folder))
-            time_additions(episodes, count, Path(folder))
+
+    def datasets(part: str) -> Iterator[tuple[int, Path]]:
+        large = LARGE_EPISODES[part] if options.large is None else options.large
+        for count in filter(None, (len(episodes), large)):
+            with TemporaryDirectory() as folder:
+                yield count, Path(folder)
+
+    if options.only != "commands":
+        rows = [row for dataset in datasets("reads") for row in compare_reads(episodes, *dataset)]
+        print_table(["Job", "Episodes", "Ours", "Hugging Face", "Minari"], rows)
+    if options.only != "reads":
+        for count, folder in datasets("commands"):
+            time_commands(episodes, count, folder)
+            time_additions(episodes, count, folder)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Games over UDP: DINOv2 beside transformers, the rest of a step, a bad network, and E3B.
 
-Usage: udp.py [--peer PYTHON] [--runs FOLDER] [PART...]. PYTHON is one with torch and transformers.
+Usage: udp.py [--peer PYTHON] [PART...]. PYTHON has torch and transformers; torch needs a compiler.
 """
 
 import argparse
@@ -15,9 +15,9 @@ from unittest.mock import patch
 
 import cv2
 import numpy as np
+from measure import print_table
 from scipy import stats
 
-from ranni_datasets.console import print_table
 from ranni_ingest.udp.client import UdpClient
 from ranni_ingest.udp.rooms import Rooms
 from ranni_models import FrameEncoder
@@ -36,6 +36,7 @@ MODELS = ("facebook/dinov2-small", "facebook/dinov2-with-registers-small")
 DEMO = {"task": "udp", "udp_demo": True}
 SEEDS, LAST_EPISODES = range(5), 20
 HOLD_S = 0.01
+MIN_COSINE = 0.99999
 
 
 def embedding(options: argparse.Namespace) -> None:
@@ -48,20 +49,25 @@ def embedding(options: argparse.Namespace) -> None:
     squares = np.stack([cv2.resize(x, (224, 224), interpolation=cv2.INTER_AREA) for x in frames])
     np.save(given := options.runs / "squares.npy", squares)
     rows = []
-    for name in MODELS:
-        encoder, ours, ours_s = FrameEncoder(name), [], []
+    for name in options.encoder or MODELS:
+        encoder, ours, ours_ms = FrameEncoder(name), [], []
         for square in squares:
             started = time.perf_counter()
             ours.append(encoder(square))
-            ours_s.append(time.perf_counter() - started)
+            ours_ms.append(1000 * (time.perf_counter() - started))
         out = options.runs / "peer.npz"
         subprocess.run([options.peer, HERE / "dino_peer.py", name, given, out], check=True)
         peer = np.load(out)
-        cosine = 1 - lstm.cosine_error(np.array(ours, float), np.array(peer["embeddings"], float))
-        times_ms = 1000 * np.median(ours_s[1:]), np.median(peer["times_ms"][1:])
-        rows.append((name, f"{cosine.min():.9f}", *(round(x) for x in times_ms)))
-    header = ("weights", "lowest cosine", "ours, ms", "transformers, ms")
-    print_table(header, rows, f"The embedding of each of {len(squares)} frames")
+        cosine = min(
+            1 - lstm.cosine_error(np.array(ours, float), np.array(peer[way], float)).max()
+            for way in ("eager", "compiled")
+        )
+        assert cosine > MIN_COSINE, cosine
+        times_ms = (ours_ms, peer["eager_ms"], peer["compiled_ms"])
+        medians = (f"{np.median(x[1:]):.0f} ms" for x in times_ms)  # The first frame compiles.
+        rows.append((f"`{name}`", *medians, f"{cosine:.7f}"))
+    header = ("One frame", "Ours", "transformers", "With `torch.compile`", "Lowest cosine")
+    print_table(header, rows, f"Over {len(squares)} frames")
 
 
 def step(options: argparse.Namespace) -> None:
@@ -134,6 +140,7 @@ if __name__ == "__main__":
         parser = argparse.ArgumentParser(description=__doc__)
         parser.add_argument("parts", nargs="*", default=list(PARTS))
         parser.add_argument("--peer")
+        parser.add_argument("--encoder", action="append", help="weights to compare; else both")
         parser.add_argument("--runs", type=Path, default=Path(scratch))
         arguments = parser.parse_args()
         arguments.runs.mkdir(exist_ok=True)

@@ -19,10 +19,11 @@ from typing import Any
 import av
 import cv2
 import numpy as np
-from measure import run_command
+from measure import print_records, print_table, run_command
 
-from ranni_datasets.console import print_records
+from ranni_datasets.profile import USUAL_STEP_HZ
 from ranni_ingest import ingest_videos
+from ranni_ingest.clips.frames import plan_steps
 from ranni_ingest.clips.hud import Hud, find_hud
 from ranni_ingest.clips.layout import Colour, Layout, load_layout
 from ranni_ingest.clips.picture import Picture
@@ -33,6 +34,13 @@ CODECS = {
     "libsvtav1": {"preset": "12"},
 }
 SHOTS = ("sentinel_1", "sentinel_1", "sentinel_1", "sentinel_2", "died_margit")  # 1 s each
+LAP_S, LAPS = len(SHOTS), 4
+VIDEOS = {  # codec, height and frames a second
+    "H.264, 1080p60": ("libx264", 1080, 60),
+    "VP9, 1080p60": ("libvpx-vp9", 1080, 60),
+    "AV1, 1080p60": ("libsvtav1", 1080, 60),
+    "H.264, 720p30": ("libx264", 720, 30),
+}
 Label = dict[str, str]
 
 
@@ -130,7 +138,7 @@ def repeated(source: Path, times: int) -> Path:
         for lap in range(times):
             original.seek(0)
             for packet in (x for x in original.demux() if x.dts is not None):
-                shift = int(lap * len(SHOTS) / packet.time_base)
+                shift = int(lap * LAP_S / packet.time_base)
                 packet.pts, packet.dts, packet.stream = (
                     packet.pts + shift,
                     packet.dts + shift,
@@ -140,56 +148,46 @@ def repeated(source: Path, times: int) -> Path:
     return path
 
 
-def bare_decoding(path: Path) -> int:
+def decoded_steps(path: Path, fps: int) -> list[int]:
+    """The timestamps of the frames that steps show. PyAV skips what no such frame builds on."""
+    shown = {int(step * fps / USUAL_STEP_HZ) for step in range(int(LAPS * LAP_S * USUAL_STEP_HZ))}
     with av.open(path) as container:
-        container.streams.video[0].cctx.thread_type = "AUTO"
-        return sum(1 for _ in container.decode(video=0))
+        stream, found = container.streams.video[0], []
+        wanted = {round(index / fps / stream.time_base) for index in shown}
+        stream.cctx.thread_type = "AUTO"
+        stream.cctx.open()
+        for packet in container.demux(stream):
+            stream.cctx.skip_frame = "DEFAULT" if packet.pts in wanted else "NONREF"
+            found += [frame.pts for frame in packet.decode() if frame.pts in wanted]
+    return found
 
 
-def seeking(path: Path, fps: int, count: int = 12) -> int:
-    """Upstream's way: seek to every second frame, and shrink it. Returns the frames covered."""
-    capture = cv2.VideoCapture(str(path))
-    for index in np.linspace(0, len(SHOTS) * fps - 2, count):  # spread, as the cost varies
-        capture.set(cv2.CAP_PROP_POS_FRAMES, index // 2 * 2)
-        cv2.resize(cv2.cvtColor(capture.read()[1], cv2.COLOR_BGR2RGB), (256, 144))
-    return 2 * count
-
-
-def ingesting(path: Path, frames: int, attempts: int) -> int:
+def ingest(path: Path, attempts: int) -> None:
     with tempfile.TemporaryDirectory() as workspace:
         (result,) = ingest_videos(path, "bench", workspace=workspace).videos
     assert result.attempts == attempts, result
-    return frames
 
 
-def frames_a_second(work: Callable[[], int]) -> float:
-    started = time.perf_counter()
-    return work() / (time.perf_counter() - started)
+def elapsed_s(work: Callable[[], Any]) -> float:
+    started_s = time.perf_counter()
+    work()
+    return time.perf_counter() - started_s
 
 
-def speed(frames: Path, folder: Path, laps: int = 4) -> None:
+def speed(frames: Path, folder: Path) -> None:
+    """PyAV only decodes, so it is a ceiling for the whole ingest and not a rival."""
     rows = []
-    for codec, height, fps in [
-        *((x, 1080, 60) for x in CODECS),
-        ("libx264", 1080, 30),
-        ("libx264", 720, 30),
-    ]:
-        lap = folder / f"{codec}-{height}p{fps}.mp4"
-        write_panned(frames, lap, codec, height, fps)
-        path = repeated(lap, laps)
-        ingesting(lap, 0, 1)  # loads the libraries
-        works = (
-            partial(bare_decoding, path),
-            partial(ingesting, path, laps * len(SHOTS) * fps, laps),
-            partial(seeking, path, fps),
+    for name, (codec, height, fps) in VIDEOS.items():
+        write_panned(frames, lap := folder / f"{codec}-{height}p{fps}.mp4", codec, height, fps)
+        path = repeated(lap, LAPS)
+        ingest(lap, 1)  # loads the libraries
+        assert decoded_steps(path, fps) == plan_steps(path, USUAL_STEP_HZ, 0, None).pts.tolist()
+        works = partial(ingest, path, LAPS), partial(decoded_steps, path, fps)
+        ours, bare = (
+            LAPS * LAP_S * fps / np.min([[*map(elapsed_s, works)] for _ in range(2)], axis=0)
         )
-        bare, ours, upstream = np.max([[*map(frames_a_second, works)] for _ in range(2)], axis=0)
-        rows.append(
-            {"video": lap.stem, "ingest": round(ours), "PyAV": round(bare)}
-            | {"share": f"{ours / bare:.0%}", "upstream": round(upstream, 1)}
-            | {"times": round(ours / upstream)}
-        )
-    print_records(rows, "Source frames a second")
+        rows.append((name, f"{ours:,.0f}", f"{bare:,.0f}", f"{ours / bare:.0%}"))
+    print_table(("Video", "Whole ingest", "PyAV, decoding alone", "Share"), rows)
 
 
 def memory(frames: Path, folder: Path) -> None:
@@ -198,7 +196,7 @@ def memory(frames: Path, folder: Path) -> None:
     for laps in (2, 12, 120):
         arguments = ("video", repeated(lap, laps), "--dataset", f"d{laps}")
         seconds, megabytes = run_command(folder, "ingest", *arguments)
-        rows.append({"video_s": laps * len(SHOTS), "command_s": seconds, "peak_mb": megabytes})
+        rows.append({"video_s": laps * LAP_S, "command_s": seconds, "peak_mb": megabytes})
     print_records(rows, "The command, at 360p")
 
 

@@ -79,9 +79,7 @@ def coach(
     dataset: DatasetOption,
     reference: Annotated[
         str | None,
-        typer.Option(
-            "--windows", help="A dataset or a dodge_windows.json. The expert's if left out."
-        ),
+        typer.Option("--windows", help="A dataset or a dodge_windows.json. Measured if left out."),
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -90,7 +88,9 @@ def coach(
         api.read_windows if reference and reference.lower().endswith(".json") else api.dodge_windows
     )
     rows = api.coach(dataset, load(reference) if reference else None).to_dicts()
-    _show(rows, as_json, "The last four columns split the hits by the timing of the press.")
+    hits, unknown = (sum(row[key] for row in rows) for key in ("hits", "unknown"))
+    footnote = f"Hits in all: {hits:,}. Of those, {hits - unknown:,} are judged by the press."
+    _show(rows, as_json, footnote)
 
 
 @app.command()

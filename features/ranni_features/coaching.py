@@ -1,23 +1,37 @@
 """Why each attack hit a player: were they early, late, or did they not roll at all?"""
 
-from typing import Any
+from collections import Counter
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from ranni_datasets.errors import RanniError
+from ranni_datasets.errors import DamagedDataError, RanniError
 from ranni_datasets.revision import Revision, open_dataset
-from ranni_datasets.selection import IS_RANDOM, usable_episodes
+from ranni_datasets.schema import SIMULATED
+from ranni_datasets.selection import IS_RANDOM, all_episodes, clean_episodes
 from ranni_datasets.store import Workspace
 from ranni_datasets.stretches import stretches
-from ranni_features.fights import load_fights
+from ranni_features.best_windows import best_windows, in_seconds
+from ranni_features.fights import Fights, load_fights
+from ranni_features.runs import ROLLING
+from ranni_features.step_rate import require_usable_rate
 from ranni_features.windows import Windows
-from ranni_features.windows_file import expert_windows
 
 STRIKE_REACH_S = 0.3  # a hit this near a strike's usual time is that strike's
 ATTEMPT_S = (0.6, 0.35)  # a press up to this long before or after a window was meant for it
 MAX_TAP_S = 0.38  # a longer press sprints
-VERDICTS = ("early", "late", "on_time", "no_roll")
+VERDICTS = ("early", "late", "on_time", "no_roll", "unknown")
+_KEYS = {"boss_anim_id": pl.Int64, "strike": pl.Int64, "press_best_s": pl.Float64}
+_COUNTS = dict.fromkeys(("swings", "swings_hit", "hits", *VERDICTS), pl.Int64)
+
+
+class _Presses(NamedTuple):
+    """Each field holds row numbers of one batch, in order."""
+
+    taps: np.ndarray  # the last row of each short press: the roll starts when the key comes up
+    unknown: np.ndarray
+    episode_bounds: np.ndarray  # each episode's first row, then the end of the last
 
 
 def coach(
@@ -25,80 +39,130 @@ def coach(
 ) -> pl.DataFrame:
     """For each strike: how often it came and hit, and those hits by the timing of the press.
 
-    Random play is left out if there is other. `windows` defaults to the expert's, from the profile.
+    Every hit of the dataset is in one row. Those that cannot be judged have no `strike`, count as
+    `unknown`, and have the reason in `basis`. `windows` defaults to the measured ones.
     """
-    fights = load_fights(usable_episodes(open_dataset(dataset, workspace)).preferring(~IS_RANDOM))
-    windows = windows or expert_windows(fights.profile, fights.step_hz)
-    rows = [
-        _review(window, others, batch, taps, fights.step_hz, windows.step_hz)
-        for batch in fights.batches()
-        for taps in [_taps(batch, fights.step_hz)]
-        for attack in windows.table.partition_by("boss_anim_id")
-        for window, others in (
-            (one, attack["strike_mean_s"].to_numpy()) for one in attack.to_dicts()
-        )
-    ]
-    if not any(row["swings"] for row in rows):
-        raise RanniError(
-            "No attack in these recordings has a known window. Name some with --windows."
-        )
+    fights = _players_fights(open_dataset(dataset, workspace))
+    table = in_seconds(windows, "given") if windows else best_windows(fights)
+    rows = [row for batch in fights.batches() for row in _review(batch, table, fights)]
+    rows += _left_out(fights, reviewed_hits=sum(row["hits"] for row in rows))
     return (
-        pl.DataFrame(rows)
-        .group_by("boss_anim_id", "strike", "press_best_s", maintain_order=True)
+        pl.DataFrame(rows, _KEYS | _COUNTS | {"basis": pl.String})
+        .group_by(*_KEYS, "basis")
         .sum()
-        .filter(pl.col("swings") > 0)
-        .insert_column(5, (pl.col("hits") / pl.col("swings")).round(2).alias("hit_share"))
-        .sort("hits", "boss_anim_id", descending=True)
+        .filter(pl.col("swings") + pl.col("hits") > 0)
+        .with_columns(swings=pl.when(pl.col("strike").is_not_null()).then("swings"))
+        .with_columns(hit_share=(pl.col("swings_hit") / pl.col("swings")).round(2))
+        .select(*_KEYS, "swings", "hits", "hit_share", *VERDICTS, "basis")
+        .sort(
+            pl.col("strike").is_not_null(),
+            "hits",
+            "boss_anim_id",
+            "strike",
+            "basis",
+            descending=True,
+        )
     )
 
 
-def _taps(batch: pl.DataFrame, step_hz: float) -> np.ndarray:
-    """The last row of each short press. The roll starts when the key comes up."""
+def _players_fights(revision: Revision) -> Fights:
+    """Random play is left out if there is other."""
+    episodes = clean_episodes(revision).where(pl.col("hits").is_not_null())
+    try:
+        fights = load_fights(episodes.preferring(~IS_RANDOM))
+    except DamagedDataError:
+        raise
+    except RanniError:  # Videos show no presses, and may lack animations or be at another rate.
+        with_presses = episodes.preferring(pl.col("presses").is_not_null())
+        fights = load_fights(with_presses.preferring(~IS_RANDOM))
+    require_usable_rate(next(fights.batches()), fights.profile.hero, fights.step_hz, revision)
+    return fights
+
+
+def _review(batch: pl.DataFrame, windows: pl.DataFrame, fights: Fights) -> list[dict[str, Any]]:
+    """A row for each window, and one for each animation's hits that lie near no window."""
+    presses, step_hz = _presses(batch, fights), fights.step_hz
+    rows = _nearest_strikes(batch, windows, step_hz)
+    by_strike = rows.partition_by("boss_anim_id", "strike", as_dict=True)
+    reviewed = []
+    for window in windows.to_dicts():
+        if (near := by_strike.get((window["boss_anim_id"], window["strike"]))) is not None:
+            hits = near.filter("hit")
+            verdicts = Counter(_verdict(window, x, presses, step_hz) for x in hits["move_start"])
+            swings, swings_hit = (x["move_start"].n_unique() for x in (near, hits))
+            counts = {"swings": swings, "swings_hit": swings_hit, "hits": len(hits)}
+            reviewed.append(window | counts | verdicts)
+    strays = rows.filter("hit", pl.col("strike").is_null())["boss_anim_id"].value_counts()
+    return reviewed + [_unjudged(hits, "no window", id) for id, hits in strays.iter_rows()]
+
+
+def _nearest_strikes(batch: pl.DataFrame, windows: pl.DataFrame, step_hz: float) -> pl.DataFrame:
+    """The unflagged rows, each with the `strike` that it is near, if any."""
+    rows = batch.with_columns(
+        pl.col("boss_anim_id").cast(pl.Int64),
+        move_start=pl.int_range(pl.len()) - pl.col("move_step"),
+    ).filter(~pl.col("flagged"))
+    cell = ["boss_anim_id", "move_step"]
+    gap_s = (pl.col("move_step") / step_hz - pl.col("strike_mean_s")).abs()
+    nearest = (
+        rows.select(cell)
+        .unique()
+        .join(windows, on="boss_anim_id")
+        .filter(gap_s <= STRIKE_REACH_S)
+        .sort(gap_s, "strike")
+        .unique(cell, keep="first")
+        .select(*cell, "strike")
+    )
+    return rows.select(*cell, "move_start", "hit").join(nearest, on=cell, how="left")
+
+
+def _presses(batch: pl.DataFrame, fights: Fights) -> _Presses:
     starts, stops = stretches(batch["dodge"].to_numpy()).T
-    return stops[stops - starts <= MAX_TAP_S * step_hz] - 1
+    taps = stops[stops - starts <= max(MAX_TAP_S * fights.step_hz, 1)] - 1
+    # A batch has its unknown presses filled in, so they are read again.
+    stored = fights.selection.only(batch["episode_id"].unique()).steps(["dodge"])
+    stored = stored.select("episode_id", "step", logged=pl.col("dodge").is_not_null())
+    rows = batch.join(stored, on=["episode_id", "step"], how="left", maintain_order="left")
+    # Rolls with no press at all were made with a pad or a key that was not recorded.
+    unrecorded = (pl.col("hero_state") == ROLLING).any() & ~pl.col("dodge").any()
+    unknown = rows.select(pl.arg_where(~pl.col("logged") | unrecorded.over("episode_id")))
+    bounds = np.cumsum([0, *batch["episode_id"].rle().struct.field("len")])
+    return _Presses(taps, unknown.to_series().to_numpy(), bounds)
 
 
-def _review(
-    window: dict[str, Any],
-    strikes_s: np.ndarray,
-    batch: pl.DataFrame,
-    taps: np.ndarray,
-    step_hz: float,
-    window_hz: float,
-) -> dict[str, Any]:
-    # In seconds, so that windows measured at one step rate can judge recordings at another.
-    rows = batch.with_row_index("row").filter(boss_anim_id=window["boss_anim_id"])
-    time_s = rows["move_step"].to_numpy() / step_hz
-    gap_s = np.abs(time_s - window["strike_mean_s"])
-    own = (gap_s <= STRIKE_REACH_S) & (gap_s <= np.abs(time_s[:, None] - strikes_s).min(axis=1))
-    swings = (
-        rows.filter(own)
-        .group_by("move_run")
-        .agg(
-            pl.col("hit").any(), start=(pl.col("row").cast(pl.Int64) - pl.col("move_step")).first()
-        )
+def _verdict(window: dict[str, Any], move_start: int, presses: _Presses, step_hz: float) -> str:
+    """By the first tap near the window: later ones fall inside its roll."""
+    opens = move_start + step_hz * (window["press_from_s"] - window["step_s"] / 2)
+    closes = move_start + step_hz * (window["press_to_s"] + window["step_s"] / 2)
+    episode = presses.episode_bounds.searchsorted(move_start, side="right")
+    first_row, end_row = presses.episode_bounds[episode - 1 : episode + 1]
+    start = max(opens - ATTEMPT_S[0] * step_hz, first_row)
+    stop = min(closes + ATTEMPT_S[1] * step_hz, end_row)
+    taps = presses.taps[slice(*presses.taps.searchsorted([start, stop]))]
+    # The row after a tap counts too: if it is unknown, the tap may have been a hold.
+    before, after = presses.unknown.searchsorted([start, taps[0] + 2 if len(taps) else stop])
+    if after > before or (opens < first_row - 0.5 and not len(taps)):
+        return "unknown"
+    if not len(taps):
+        return "no_roll"
+    return "early" if taps[0] < opens else "late" if taps[0] > closes else "on_time"
+
+
+def _left_out(fights: Fights, reviewed_hits: int) -> list[dict[str, Any]]:
+    others = all_episodes(fights.selection.revision).without(fights.selection.ids).episodes
+    reason = (
+        pl.when(pl.col("flags").list.len() > 0)
+        .then(pl.lit("flagged episode"))
+        .when((pl.col("source") == SIMULATED) & (not fights.selection.simulated))
+        .then(pl.lit("simulated episode"))
+        .when(IS_RANDOM & fights.selection.where(IS_RANDOM).episodes.is_empty())
+        .then(pl.lit("random play"))
+        .otherwise(pl.lit("unusable episode"))
     )
-    opens_s, closes_s = (
-        window["press_from_s"] - 0.5 / window_hz,
-        window["press_to_s"] + 0.5 / window_hz,
-    )
-    verdicts = dict.fromkeys(VERDICTS, 0)
-    for start in swings.filter("hit")["start"]:
-        bounds = start + step_hz * np.array([opens_s - ATTEMPT_S[0], closes_s + ATTEMPT_S[1]])
-        taps_s = (taps[slice(*taps.searchsorted(bounds))] - start) / step_hz
-        # The first tap is the one that rolls; later ones fall inside that roll.
-        first_s = taps_s[0] if len(taps_s) else None
-        verdict = (
-            "no_roll"
-            if first_s is None
-            else "early"
-            if first_s < opens_s
-            else "late"
-            if first_s > closes_s
-            else "on_time"
-        )
-        verdicts[verdict] += 1
-    counts = {"swings": len(swings), "hits": sum(verdicts.values())}
-    return (
-        {key: window[key] for key in ("boss_anim_id", "strike", "press_best_s")} | counts | verdicts
-    )
+    counts = dict(others.group_by(reason).agg(pl.col("hits").sum()).iter_rows())
+    counts["unusable step"] = int(fights.selection.episodes["hits"].sum()) - reviewed_hits
+    return [_unjudged(hits, reason) for reason, hits in counts.items()]
+
+
+def _unjudged(hits: int, reason: str, boss_anim_id: int | None = None) -> dict[str, Any]:
+    return {"boss_anim_id": boss_anim_id, "hits": hits, "unknown": hits, "basis": reason}

@@ -235,6 +235,21 @@ def test_replay_picks_games_as_flatten_ring_meant_to(evolved, monkeypatch):
         assert cause in refused(f"rl replay {options}")
 
 
+def test_a_replay_replaces_only_its_own_page_and_gif(evolved, monkeypatch):
+    monkeypatch.setattr("ranni_rl.duel.replays.evolution_sections", lambda *_: [])
+    line, mine = "rl replay -g 1 -b 1", Path("mine")
+    mine.write_text("mine")
+    assert "--force" in refused(f"{line} --page new --gif mine")
+    assert "--force" in refused(f"{line} --page mine --gif new")
+    assert "two outputs" in refused(f"{line} --page new --gif new --force")
+    populations = next(Path("runs").rglob("*.safetensors"))
+    assert "input" in refused(f"{line} --page {populations} --force")
+    assert mine.read_text() == "mine" and not Path("new").exists()
+    run(f"{line} --page mine --force")
+    run(f"{line} --page mine -t margit")
+    assert "Tarnished against Margit" in mine.read_text()
+
+
 @given(st.text("0123456789,- al²", max_size=8))
 def test_any_choice_of_generations_is_newest_first_or_a_clear_error(text):
     try:

@@ -85,10 +85,9 @@ def build_episode(
     columns = _checked_columns(recorded, source_name)
     check_name(boss, "boss")
     length = len(columns["step"])
-    derived = _derive_missing(columns, set(recorded), step_hz)
+    episode_flags, row_flags = flag_episode(columns, suspect or {})
+    derived = _derive_missing(columns, set(recorded), step_hz, row_flags["impossible_hp"])
     arrays = {name: _to_arrow(columns[name], name, source_name) for name in NUMERIC_COLUMNS}
-    episode_flags, row_flags = flag_episode(columns)
-    row_flags |= {flag: rows | row_flags.get(flag, False) for flag, rows in (suspect or {}).items()}
     episode_id = (content_hash or _content_hash(columns))[:ID_LENGTH]
     arrays |= {
         "episode_id": pa.repeat(episode_id, length),
@@ -108,7 +107,7 @@ def build_episode(
         "boss": boss,
         "steps": length,
         "step_hz": step_hz,
-        "outcome": outcome or _outcome(columns),
+        "outcome": outcome or ("unknown" if row_flags["impossible_hp"][-1] else _outcome(columns)),
         "dodge_prob": float(dodge_prob[0]) if (dodge_prob == dodge_prob[0]).all() else None,
         "hits": _count_positive(taken),
         "hits_dealt": _count_positive(dealt),
@@ -149,7 +148,9 @@ def _checked_columns(recorded: Mapping[str, Any], origin: str) -> dict[str, np.n
     return blank | columns | {"step": np.arange(shape[0], dtype=np.float64)}
 
 
-def _derive_missing(columns: dict[str, np.ndarray], given: set[str], step_hz: float) -> list[str]:
+def _derive_missing(
+    columns: dict[str, np.ndarray], given: set[str], step_hz: float, misread_hp: np.ndarray
+) -> list[str]:
     """Fill in what follows from other columns, and return the assumptions that this took."""
     assumed = []
     step = columns["step"]
@@ -164,10 +165,10 @@ def _derive_missing(columns: dict[str, np.ndarray], given: set[str], step_hz: fl
         began = np.maximum.accumulate(np.where(np.diff(anim, prepend=np.nan) != 0, step, 0))
         columns["boss_anim_step"] = np.where(np.isnan(anim), np.nan, step - began)
     for who in ("hero", "boss"):
-        hp = columns[f"{who}_hp"]
+        hp = np.where(misread_hp, np.nan, columns[f"{who}_hp"])
         hp = np.where(wrong_target_hp(hp), np.nan, hp) if who == "boss" else hp
         if f"{who}_hp_frac" not in given and (hp > 0).any():
-            columns[f"{who}_hp_frac"] = hp.clip(0) / np.nanmax(hp)
+            columns[f"{who}_hp_frac"] = hp / np.nanmax(hp)
             assumed.append(f"{who}_max_hp")
     return assumed
 
@@ -208,8 +209,13 @@ def _count_positive(values: np.ndarray) -> int | None:
 
 def _outcome(columns: Mapping[str, np.ndarray]) -> str:
     last = {name: values[-1] for name, values in columns.items()}
-    if last["hero_hp"] <= np.nan_to_num(last["damage_taken"]):
+    hero_left, boss_left = (
+        last[f"{who}_hp_frac"] if np.isnan(last[f"{who}_hp"]) else last[f"{who}_hp"] - lost
+        for who, lost in (("hero", np.nan_to_num(last["damage_taken"])), ("boss", 0))
+    )
+    if hero_left <= 0:
         return "died"
-    if last["boss_hp"] <= 0:
+    if boss_left <= 0:
         return "won"
-    return "unknown" if last["terminated"] == 1 else "timeout"
+    both_alive = hero_left > 0 and boss_left > 0  # false where either's HP is unknown
+    return "timeout" if both_alive and last["terminated"] != 1 else "unknown"

@@ -7,6 +7,7 @@ import numpy as np
 FLAG_REASONS = {
     "never_engaged": "the boss never changes animation, so the fight did not start",
     "starts_dead": "the hero has no HP on the first row, so the reset failed",
+    "impossible_hp": "HP is negative or too large, so the memory addresses may be out of date",
     "wrong_target_hp": "another character's HP was read as the boss's",
     "wrong_target_anim": "another character's animation was read as the boss's",
     "wrong_target_id": "the game reports another character as the target",
@@ -19,24 +20,37 @@ FLAG_REASONS = {
 
 MIN_IDLE_STEPS = 200
 HP_JUMP_SHARE = 0.15
+MAX_HP = {"hero": 10_000, "boss": 500_000}  # several times what the game allows
+MAX_MISREAD_SHARE = 0.25  # of rows; with more, the rest cannot be trusted either
 SPIKE_DISTANCE = 5.0
 ANIM_FAMILY = 1_000_000  # a character's animations share their leading digits
 MAX_GLITCH_STEPS = 2
 
 
-def flag_episode(columns: Mapping[str, np.ndarray]) -> tuple[list[str], dict[str, np.ndarray]]:
-    """The episode's own flags, and a mask of rows for each row flag."""
+def flag_episode(
+    columns: Mapping[str, np.ndarray], suspect: Mapping[str, np.ndarray]
+) -> tuple[list[str], dict[str, np.ndarray]]:
+    """The episode's own flags, and a mask of rows for each row flag, with those in `suspect`."""
     boss_anim = columns["boss_anim_id"]
     idle = len(boss_anim) >= MIN_IDLE_STEPS and bool((boss_anim == boss_anim[0]).all())
-    dead_so_far = np.logical_and.accumulate(columns["hero_hp"] <= 0)
+    dead_so_far = np.logical_and.accumulate(columns["hero_hp"] == 0)
+    hero_wrong, boss_wrong = (impossible_hp(columns[f"{who}_hp"], who) for who in MAX_HP)
     rows = {
         "never_engaged": np.full(len(boss_anim), idle),
         "starts_dead": dead_so_far,
-        "wrong_target_hp": wrong_target_hp(columns["boss_hp"]),
+        "impossible_hp": hero_wrong | boss_wrong,
+        "wrong_target_hp": wrong_target_hp(np.where(boss_wrong, np.nan, columns["boss_hp"])),
         "wrong_target_anim": _wrong_target_anim(boss_anim, columns["hero_anim_id"]),
         "distance_spike": _distance_spike(columns["dist_to_boss"]),
     }
-    return [flag for flag in ("never_engaged", "starts_dead") if rows[flag][0]], rows
+    rows |= {flag: mask | rows.get(flag, False) for flag, mask in suspect.items()}
+    own = [flag for flag in ("never_engaged", "starts_dead") if rows[flag][0]]
+    return own + ["impossible_hp"] * int(rows["impossible_hp"].mean() > MAX_MISREAD_SHARE), rows
+
+
+def impossible_hp(hp: np.ndarray, who: str, full_hp: np.ndarray | float = np.nan) -> np.ndarray:
+    """Where the HP of the "hero" or the "boss" is negative, or more than it can have."""
+    return (hp < 0) | (hp > MAX_HP[who]) | ((hp > full_hp) & (full_hp > 0))
 
 
 def wrong_target_hp(boss_hp: np.ndarray) -> np.ndarray:

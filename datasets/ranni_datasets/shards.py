@@ -100,16 +100,19 @@ def _write_table(store: Store, name: TableName, table: pa.Table) -> StoredFile:
         column: kind for column, kind in _ENCODINGS.items() if column in table.schema.names
     }
     by_dictionary: Any = [column for column in table.schema.names if column not in encodings]
+    # In memory first: while it chunks by content, Arrow aborts the process if a write fails.
+    encoded = pa.BufferOutputStream()
+    pq.write_table(
+        table,
+        encoded,
+        row_group_size=ROW_GROUP_STEPS,
+        compression="zstd",
+        use_dictionary=by_dictionary,
+        column_encoding=encodings,
+        store_schema=False,
+        use_content_defined_chunking=True,  # so that the Hub is sent only changed chunks
+        write_page_index=True,
+    )
     with scratch_file(store.objects) as scratch:
-        pq.write_table(
-            table,
-            scratch,
-            row_group_size=ROW_GROUP_STEPS,
-            compression="zstd",
-            use_dictionary=by_dictionary,
-            column_encoding=encodings,
-            store_schema=False,
-            use_content_defined_chunking=True,  # so that the Hub is sent only changed chunks
-            write_page_index=True,
-        )
+        scratch.write_bytes(encoded.getvalue())
         return store.adopt(scratch, name, ".parquet")

@@ -26,6 +26,7 @@ from ranni_datasets.manifest import (
 from ranni_datasets.revision import Revision, open_dataset
 from ranni_datasets.shards import compact, episode_ids, read_table, without_episodes, write_shards
 from ranni_datasets.store import Store, Workspace
+from ranni_datasets.unlogged_keys import without_unlogged_keys
 
 _CORRECTABLE = ("step_hz", "dodge_prob", "boss", "licence", "keybinds")  # by an import option
 
@@ -51,6 +52,7 @@ def add_episodes(
         catch_up(store, name)
         shards = latest_shards(store, name)
         corrected: set[str] = set()
+        episodes = without_unlogged_keys(episodes, store.workspace)
         added = write_shards(store, _new_episodes(store, shards, episodes, corrected, replace))
         tables = {table: [_write_rows(store, table, x)] for table, x in (rows or {}).items()}
         kept = without_episodes(store, shards, corrected)

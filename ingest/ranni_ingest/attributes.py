@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ranni_datasets.quality import wrong_target_hp
+from ranni_datasets.quality import impossible_hp, wrong_target_hp
 
 _AXES = "XYZ"
 _DIRECT = {
@@ -36,6 +36,7 @@ class Samples(NamedTuple):
     wrong_target: np.ndarray
     hp_lost: dict[str, np.ndarray]  # since the sample before, by damage column
     outcome: str
+    impossible_hp: np.ndarray
 
 
 def interpret(attributes: Mapping[str, np.ndarray], count: int) -> Samples:
@@ -46,18 +47,23 @@ def interpret(attributes: Mapping[str, np.ndarray], count: int) -> Samples:
     columns |= {f"boss_{a.lower()}": read[f"HeroGlobalPos{a}"] + offsets[a] for a in _AXES}
     columns["dist_to_boss"] = np.hypot(offsets["X"], offsets["Y"])
     wrong_target = _unusual(read["NpcId"]) | _unusual(read["NpcMaxHp"])
-    boss_hp = np.where(wrong_target, np.nan, read["NpcHp"])
+    hero_wrong = impossible_hp(read["HeroHp"], "hero", read["HeroMaxHp"])
+    boss_wrong = impossible_hp(read["NpcHp"], "boss", read["NpcMaxHp"]) & ~wrong_target
+    hero_hp = np.where(hero_wrong, np.nan, read["HeroHp"])
+    boss_hp = np.where(wrong_target | boss_wrong, np.nan, read["NpcHp"])
     boss_hp[wrong_target_hp(boss_hp)] = np.nan
     for name, amount, most in (
-        ("hero_hp", read["HeroHp"], read["HeroMaxHp"]),
+        ("hero_hp", hero_hp, read["HeroMaxHp"]),
         ("boss_hp", boss_hp, read["NpcMaxHp"]),
         ("hero_stamina", read["HeroSp"], read["HeroMaxSp"]),
         ("hero_fp", read["HeroFp"], read["HeroMaxFp"]),
     ):
         if (most > 0).any():
             columns[f"{name}_frac"] = (amount / np.where(most > 0, most, np.nan)).clip(0, 1)
-    hp_lost = {"damage_taken": _drops(read["HeroHp"]), "damage_dealt": _drops(boss_hp)}
-    return Samples(columns, wrong_target, hp_lost, _outcome(read["HeroHp"], boss_hp))
+    hp_lost = {"damage_taken": _drops(hero_hp), "damage_dealt": _drops(boss_hp)}
+    return Samples(
+        columns, wrong_target, hp_lost, _outcome(hero_hp, boss_hp), hero_wrong | boss_wrong
+    )
 
 
 def _unusual(values: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ranni_datasets.catalog import find_workspace
-from ranni_datasets.console import counted, tracked
+from ranni_datasets.console import counted, note, tracked
 from ranni_datasets.episode import Episode
 from ranni_datasets.errors import RanniError
 from ranni_datasets.files import read_json
@@ -17,7 +17,7 @@ from ranni_datasets.writer import add_episodes, writable_name
 from ranni_ingest import npz
 from ranni_ingest.discovery import Kind, discover
 from ranni_ingest.options import ImportOptions
-from ranni_ingest.press_rate import check_dodge_prob, infer_dodge_probs
+from ranni_ingest.press_rate import check_dodge_prob, infer_dodge_probs, scripted_error
 from ranni_ingest.user_files import read_keybinds, read_vocabulary
 
 
@@ -62,31 +62,47 @@ def import_files(
     episodes = (
         episode
         for path in tracked(list(found), "Importing")
-        for episode in _read(path, found[path], dodge_probs.get(path), options)
+        for episode in _read(path, found[path], dodge_probs, options)
     )
     message = f"Import {counted(len(found), 'file')}"
     return add_episodes(dataset, episodes, message=message, workspace=workspace)
 
 
-def _dodge_probs(paths: list[Path], stated: float | None) -> dict[Path, float]:
-    """The press probability of each random-policy file. It is tested on all of them together."""
+def _dodge_probs(paths: list[Path], stated: float | None) -> dict[Path, float | None]:
+    """Each policy file's press probability, or None for a script. All are tested together."""
     counts = {path: npz.count_presses(path) for path in tracked(paths, "Counting presses")}
     counts = {path: count for path, count in counts.items() if count is not None}
-    if not counts:
-        return {}
-    presses, steps = np.transpose(list(counts.values()))
-    if stated is None:
-        return dict(zip(counts, infer_dodge_probs(presses, steps), strict=True))
-    check_dodge_prob(stated, presses, steps, [str(path) for path in counts])
-    return dict.fromkeys(counts, stated)
+    scripted = [path for path, count in counts.items() if count.scripted]
+    drawn = [path for path, count in counts.items() if not count.scripted]
+    if scripted and stated is not None:
+        raise scripted_error(str(scripted[0]))
+    if scripted:
+        note(
+            f"Stored with no press probability, as the presses follow a pattern: {_some(scripted)}."
+        )
+    if not drawn:
+        return dict.fromkeys(scripted)
+    presses, steps, _ = np.transpose([counts[path] for path in drawn])
+    if stated is not None:
+        check_dodge_prob(stated, presses, steps, [str(path) for path in drawn])
+        return dict.fromkeys(drawn, stated)
+    folders = np.unique([str(path.parent) for path in drawn], return_inverse=True)[1]
+    probs = dict(zip(drawn, infer_dodge_probs(presses, steps, folders), strict=True))
+    if unclear := [path for path, prob in probs.items() if np.isnan(prob)]:
+        note(f"The press probability is unclear for {_some(unclear)}. State it with --dodge-prob.")
+    return probs | dict.fromkeys(scripted)
+
+
+def _some(paths: list[Path]) -> str:
+    return f"{counted(len(paths), 'file')}, such as {paths[0]}"
 
 
 def _read(
-    path: Path, kind: Kind, dodge_prob: float | None, options: ImportOptions
+    path: Path, kind: Kind, dodge_probs: dict[Path, float | None], options: ImportOptions
 ) -> Iterator[Episode]:
     # Each reader loads only when it is needed: together their libraries take a second to import.
-    if kind == "npz" and dodge_prob is not None:
-        yield npz.read_random_policy(path, dodge_prob, options)
+    if path in dodge_probs:
+        yield npz.read_policy(path, dodge_probs[path], options)
     elif kind == "npz":
         yield npz.read_demo(path, options)
     elif kind == "siphon":

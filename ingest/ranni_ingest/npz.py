@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.npyio import NpzFile
@@ -14,6 +15,7 @@ from ranni_datasets.errors import RanniError
 from ranni_datasets.profile import HeroProfile
 from ranni_datasets.stretches import stretches
 from ranni_ingest.options import ImportOptions
+from ranni_ingest.press_rate import is_scripted
 from ranni_ingest.user_files import read_vocabulary
 
 MAX_INFLATED_BYTES = 256 * 2**20
@@ -77,22 +79,33 @@ def read_arrays(archive: NpzFile, names: Iterable[str], path: Path) -> dict[str,
     return arrays
 
 
-def count_presses(path: Path) -> tuple[int, int] | None:
-    """Presses and steps of a random-policy episode, or None for a demo."""
+class Presses(NamedTuple):
+    presses: int
+    steps: int
+    scripted: bool
+
+
+def count_presses(path: Path) -> Presses | None:
+    """Of a policy's episode, or None for a demo."""
     with open_archive(path) as archive:
         if "anim_idx" in archive:
             return None
         _require(archive, RANDOM_POLICY_COLUMNS, path)
-        actions = read_arrays(archive, ["actions"], path)["actions"]
+        columns = read_arrays(archive, ["actions", "boss_anim_id", "dist_to_boss"], path)
+    actions = columns.pop("actions")
     if actions.ndim != 1 or not len(actions) or not np.isin(actions, (0, 1)).all():
         raise RanniError(f"{path}: actions must be a list of 0s and 1s. Leave the file out.")
-    return int(actions.sum()), len(actions)
+    columns = {name: x for name, x in columns.items() if x.shape == actions.shape}
+    return Presses(int(actions.sum()), len(actions), is_scripted(columns | {"dodge": actions}))
 
 
-def read_random_policy(path: Path, dodge_prob: float, options: ImportOptions) -> Episode:
+def read_policy(path: Path, dodge_prob: float | None, options: ImportOptions) -> Episode:
+    """`dodge_prob` is None for a script, and NaN for random play at an unknown rate."""
     with open_archive(path) as archive:
         arrays = read_arrays(archive, RANDOM_POLICY_COLUMNS, path)
     columns = {RANDOM_POLICY_COLUMNS[name]: values for name, values in arrays.items()}
+    if dodge_prob is None:
+        return options.episode(columns, "scripted_policy", path, outcome=_outcome(arrays))
     columns["dodge_prob"] = np.full(len(columns["dodge"]), dodge_prob)
     assumed = ("dodge_prob",) if options.dodge_prob is None else ()
     return options.episode(
@@ -121,8 +134,9 @@ def read_demo(path: Path, options: ImportOptions) -> Episode:
         columns["arena_distance"][np.isinf(columns["arena_distance"])] = np.nan
     hero = options.profile.hero
     columns["dodge"] = infer_presses(columns["hero_anim_id"], hero, options.untimed_hz)
+    outcome = _outcome(arrays) or ("unknown" if arrays["dones"][-1:].any() else "timeout")
     return options.episode(
-        columns, "expert_demo", path, assumed=("dodge", *assumed), outcome=_outcome(arrays)
+        columns, "expert_demo", path, assumed=("dodge", *assumed), outcome=outcome
     )
 
 

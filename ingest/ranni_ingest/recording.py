@@ -84,7 +84,10 @@ def _state_at(edges_us: np.ndarray, memory: pl.DataFrame) -> tuple[dict[str, np.
             damage = np.bincount(frame_before, np.nan_to_num(lost), frames)
             columns[name] = np.where(fresh | (damage > 0), damage, np.nan)
     columns["terminated"] = (np.arange(frames) == frames - 1) & (samples.outcome != "unknown")
-    suspect = {"wrong_target_id": fresh & samples.wrong_target[latest]}
+    suspect = {
+        "wrong_target_id": fresh & samples.wrong_target[latest],
+        "impossible_hp": fresh & samples.impossible_hp[latest],
+    }
     return columns, {"outcome": samples.outcome, "suspect": suspect}
 
 

@@ -12,16 +12,17 @@ import polars as pl
 from ranni_datasets.console import note
 from ranni_datasets.episode import MAX_EPISODE_STEPS, NUMERIC_COLUMNS, Episode
 from ranni_datasets.errors import RanniError
+from ranni_datasets.quality import MAX_HP, impossible_hp
 from ranni_datasets.sql import quoted
 from ranni_ingest.npz import RANDOM_POLICY_COLUMNS
 from ranni_ingest.options import ImportOptions, measured_hz
-from ranni_ingest.press_rate import check_dodge_prob
+from ranni_ingest.press_rate import check_dodge_prob, is_scripted, scripted_error
 from ranni_ingest.text_table import LINE, column_key, read_text_table
 
 _TEXT = ("episode_id", "actions", "flags")
 _NAMES = (
     RANDOM_POLICY_COLUMNS
-    | {name: name for name in (*NUMERIC_COLUMNS, *_TEXT)}
+    | {name: name for name in (*NUMERIC_COLUMNS, *_TEXT, "hero_max_hp", "boss_max_hp")}
     | {"episode": "episode_id"}
 )
 _CONTENT = {"boss_anim_id", "hero_anim_id", "hero_hp", "boss_hp", "hero_hp_frac", "boss_hp_frac"}
@@ -138,7 +139,8 @@ def _episode(rows: pl.DataFrame, path: Path, options: ImportOptions) -> Episode:
     actions = _masks(rows, "actions")
     if actions and set(actions) <= {"0", "1"}:  # upstream's name for the dodge key
         columns["dodge"], actions = actions.get("1", np.zeros(len(rows))), None
-    _settle_dodge_prob(columns, options.dodge_prob, f"{path.name} {label}".strip())
+    suspect = _suspect_rows(rows)
+    _settle_dodge_prob(columns, suspect, options.dodge_prob, f"{path.name} {label}".strip())
     return options.episode(
         columns,
         "table",
@@ -146,8 +148,16 @@ def _episode(rows: pl.DataFrame, path: Path, options: ImportOptions) -> Episode:
         part=label,
         measured_hz=_measure_hz(columns, f"{path} {label}".strip()),
         actions=actions,
-        suspect=_masks(rows, "flags"),
+        suspect=suspect,
     )
+
+
+def _suspect_rows(rows: pl.DataFrame) -> dict[str, np.ndarray]:
+    suspect = _masks(rows, "flags")
+    for who in (x for x in MAX_HP if {f"{x}_hp", f"{x}_max_hp"} <= set(rows.columns)):
+        wrong = impossible_hp(rows[f"{who}_hp"].to_numpy(), who, rows[f"{who}_max_hp"].to_numpy())
+        suspect["impossible_hp"] = wrong | suspect.get("impossible_hp", False)
+    return suspect
 
 
 def _masks(rows: pl.DataFrame, column: str) -> dict[str, np.ndarray]:
@@ -159,7 +169,12 @@ def _masks(rows: pl.DataFrame, column: str) -> dict[str, np.ndarray]:
     return {name: words.list.contains(name).fill_null(False).to_numpy() for name in names}
 
 
-def _settle_dodge_prob(columns: dict[str, np.ndarray], stated: float | None, origin: str) -> None:
+def _settle_dodge_prob(
+    columns: dict[str, np.ndarray],
+    suspect: dict[str, np.ndarray],
+    stated: float | None,
+    origin: str,
+) -> None:
     """With none stated or stored it stays unknown, as a table may hold anyone's play."""
     if "dodge" not in columns:
         return
@@ -171,8 +186,13 @@ def _settle_dodge_prob(columns: dict[str, np.ndarray], stated: float | None, ori
         columns["dodge_prob"] = np.full(len(columns["dodge"]), stated)
     probs = columns.get("dodge_prob")
     if probs is not None and (probs == probs[0]).all() and (stated is not None or 0 < probs[0] < 1):
-        known = columns["dodge"][~np.isnan(columns["dodge"])]
-        check_dodge_prob(probs[0], np.array([(known > 0).sum()]), np.array([len(known)]), [origin])
+        # Keys stay as they were through a missed step, so nothing was drawn there.
+        drawn = ~(np.isnan(columns["dodge"]) | suspect.get("missed_step", False))
+        known = {name: values[drawn] for name, values in columns.items()}
+        presses = np.array([(known["dodge"] > 0).sum()])
+        check_dodge_prob(probs[0], presses, np.array([drawn.sum()]), [origin])
+        if is_scripted(known):
+            raise scripted_error(origin)
 
 
 def _measure_hz(columns: dict[str, np.ndarray], origin: str) -> float | None:

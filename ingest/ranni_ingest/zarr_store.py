@@ -72,7 +72,7 @@ def _episode(root: Path, folder: Path, options: ImportOptions) -> Episode:
         assumed=("time_s",),
         outcome=samples.outcome,
         actions=actions,
-        suspect={"wrong_target_id": samples.wrong_target},
+        suspect={"wrong_target_id": samples.wrong_target, "impossible_hp": samples.impossible_hp},
         content_hash=hashlib.sha256(state.tobytes() + pressed.tobytes()).hexdigest(),
     )
 

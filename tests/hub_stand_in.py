@@ -6,15 +6,21 @@ import json
 import re
 import socket
 import threading
+import time
+from collections import Counter
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlparse
+
+MAX_FOLDER_FILES = 10_000
 
 
 @dataclass
 class Repo:
     private: bool
     commits: dict = field(default_factory=dict)  # hash to {path: bytes}, oldest first
+    titles: dict = field(default_factory=dict)
+    branches: dict = field(default_factory=dict)  # besides main
 
     @property
     def head(self):
@@ -24,8 +30,9 @@ class Repo:
     def files(self):
         return self.commits[self.head]
 
-    def commit(self, files):
+    def commit(self, files, title="Edit on the website"):
         self.commits[hashlib.sha1(f"{id(self)} {len(self.commits)}".encode()).hexdigest()] = files
+        self.titles[self.head] = title
 
 
 class Hub(ThreadingHTTPServer):
@@ -39,6 +46,7 @@ class Hub(ThreadingHTTPServer):
 
     def reset(self):
         self.repos, self.blobs, self.requests, self.faults = {}, {}, [], []
+        self.used_xet = False
 
     def fail(self, pattern, fault, times=1):
         """`fault` is a status, "cut", "cut after" (the work is done), or a function to run."""
@@ -88,6 +96,8 @@ class Handler(BaseHTTPRequestHandler):
         if path.startswith("/blobs/"):
             hub.blobs[path[7:]] = self.body
             return 200, {}
+        if path.startswith("/xet/"):
+            return self.xet_storage(path)
         match = re.fullmatch(
             r"(?:/api)?/datasets/([^/]+/[^/]+?)(?:\.git)?(?:/([^/]+)/?(.*))?", path
         )
@@ -122,6 +132,32 @@ class Handler(BaseHTTPRequestHandler):
                 one["actions"] = {"upload": {"href": f"{self.server.url}/blobs/{one['oid']}"}}
         return 200, {"objects": objects}
 
+    def xet_write_token(self, *_):
+        token = {"casUrl": f"{self.server.url}/xet", "accessToken": "t"}
+        return 200, token | {"exp": int(time.time()) + 3600}
+
+    def xet_storage(self, path):
+        """Takes chunks without keeping them, so a file that is sent this way is stored empty."""
+        if "/xorbs/" in path:
+            return 200, {"was_inserted": True}
+        if path.endswith("/v1/shards"):
+            self.server.used_xet = True
+            return 200, {"result": 1}
+        return 404, {}
+
+    def commits(self, _, repo, revision, __):
+        ids = list(repo.commits)
+        details = {"message": "", "authors": [], "date": "2026-01-01T00:00:00.000Z"}
+        newest_first = ids[ids.index(revision) :: -1]
+        return 200, [{"id": id, "title": repo.titles[id]} | details for id in newest_first]
+
+    def refs(self, _, repo, *__):
+        branches = [
+            {"name": name, "ref": f"refs/heads/{name}", "targetCommit": commit}
+            for name, commit in ({"main": repo.head} | repo.branches).items()
+        ]
+        return 200, {"branches": branches, "tags": [], "converts": [], "pullRequests": []}
+
     def revision(self, name, repo, revision, _):
         siblings = [{"rfilename": path} for path in repo.commits[revision]]
         return 200, {"id": name, "sha": revision, "private": repo.private, "siblings": siblings}
@@ -141,15 +177,21 @@ class Handler(BaseHTTPRequestHandler):
 
     def commit(self, name, repo, *_):
         files = dict(repo.files)
-        for line in map(json.loads, self.body.splitlines()):
+        lines = [json.loads(line) for line in self.body.splitlines()]
+        for line in lines:
             key, value = line["key"], line["value"]
             if key == "header" and value.get("parentCommit", repo.head) != repo.head:
                 return 412, {"error": "A commit has happened since."}
             if key == "file":
                 files[value["path"]] = base64.b64decode(value["content"])
             if key == "lfsFile":
-                files[value["path"]] = self.server.blobs[value["oid"]]
-        repo.commit(files)
+                files[value["path"]] = (
+                    b"" if self.server.used_xet else self.server.blobs[value["oid"]]
+                )
+        sizes = Counter(entry["path"].rpartition("/")[0] for entry in listing(files))
+        if max(sizes.values()) > MAX_FOLDER_FILES:
+            return 400, {"error": "Your push was rejected: too many files per directory."}
+        repo.commit(files, lines[0]["value"]["summary"])
         url = f"{self.server.url}/datasets/{name}/commit/{repo.head}"
         return 200, {"commitOid": repo.head, "commitUrl": url}
 

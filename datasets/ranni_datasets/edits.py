@@ -1,5 +1,6 @@
 """Edits. Each makes a new revision, which shares every shard that it leaves alone."""
 
+import re
 from collections.abc import Sequence
 
 from ranni_datasets.errors import RanniError
@@ -50,5 +51,18 @@ def filter_episodes(
                 f"Filter {name}@latest, or give --into a new name."
             )
         shards = without_episodes(store, source.manifest.shards, unwanted)
-        message = f"Keep from {source} where {condition}"
+        message = f"Keep from {source} where {_without_names(condition, source, unwanted)}"
         return commit(store, name, shards, message, [source.manifest.tables])
+
+
+def _without_names(condition: str, source: Revision, removed: set[str]) -> str:
+    """A revision's message is shared with it, so it must not name the episodes that it removed."""
+    rows = source.arrow("episodes", ["episode_id", "source_name", "title", "channel"]).to_pylist()
+    values = (x for row in rows if row["episode_id"] in removed for x in row.values() if x)
+    names = "\n".join(values).lower()
+
+    def hide(literal: re.Match[str]) -> str:
+        pieces = re.split(r"[%*]", literal[1].replace("''", "'").lower())
+        return "'...'" if any(pieces) and all(x in names for x in pieces) else literal[0]
+
+    return re.sub(r"'((?:[^']|'')*)'", hide, condition)

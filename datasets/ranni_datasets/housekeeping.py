@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ranni_datasets.catalog import catalog_entry
-from ranni_datasets.console import note
+from ranni_datasets.console import counted, note
 from ranni_datasets.errors import RanniError
 from ranni_datasets.files import PARTIAL_SUFFIX
+from ranni_datasets.references import recorded_revisions
 from ranni_datasets.store import Store, Workspace
 
 CROWDED_REVISIONS = 100
@@ -28,7 +29,8 @@ def collect_garbage(
 ) -> Collected:
     """Remove files that no revision needs, such as those an interrupted write left.
 
-    Only with `keep_last` are revisions dropped: all but the newest, the tagged and the pinned.
+    Only with `keep_last` are revisions dropped: all but the newest, the tagged, the pinned, those
+    last synced with the Hub, and those that a run or model in the workspace records.
     """
     store = Store(workspace)
     if keep_last is not None and keep_last < 1:
@@ -38,6 +40,7 @@ def collect_garbage(
     with store.writing():
         every = {(name, id) for name in store.names() for id in store.revision_ids(name)}
         kept = _in_use(store, keep_last or 1) | (set() if keep_last else every)
+        kept |= _needed_by_runs(store, every - kept)
         dropped = [store.manifest_path(*revision) for revision in every - kept]
         stored = {*store.objects.glob("*/*"), *store.pack.paths(store.objects)}
         unneeded = stored - _files_of(store, kept) | {*store.root.rglob(f"*{PARTIAL_SUFFIX}")}
@@ -78,11 +81,18 @@ def _in_use(store: Store, newest: int) -> set[tuple[str, str]]:
         refs, pin = store.refs(name), catalog_entry(store.workspace, name).pin
         named = [refs.latest, *refs.tags.values(), pin and store.find(name, pin)]
         named += [
-            refs.synced and refs.synced.latest,
+            *(synced.latest for synced in refs.syncs),
             *islice(lineage(store, name, refs.latest), newest),
         ]
         in_use |= {(name, id) for id in named if id}
     return in_use
+
+
+def _needed_by_runs(store: Store, revisions: set[tuple[str, str]]) -> set[tuple[str, str]]:
+    recorded = recorded_revisions(store.workspace) if revisions else set()
+    if needed := {(name, id) for name, id in revisions if id in recorded}:
+        note(f"Keeping {counted(len(needed), 'older revision')} that runs or models record.")
+    return needed
 
 
 def _files_of(store: Store, revisions: Iterable[tuple[str, str]]) -> set[Path]:

@@ -164,7 +164,7 @@ def open_dataset(reference: str | Revision, workspace: Workspace = None) -> Revi
     entry = catalog_entry(store.workspace, name)
     revision = wanted or entry.pin or "latest"
     revision_id = store.find(name, revision)
-    synced = store.refs(name).synced
+    synced = store.refs(name).synced_with(entry.repo)
     catalog_moved = entry.hub_commit is not None and entry.hub_commit != (synced and synced.commit)
     if entry.repo and (revision_id is None or (revision == "latest" and catalog_moved)):
         from ranni_datasets.hub.pull import fetch_catalogued

@@ -8,6 +8,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from pydantic import Field
+
 from ranni_datasets import catalog
 from ranni_datasets.console import note
 from ranni_datasets.errors import DamagedDataError, RanniError
@@ -33,6 +35,15 @@ class Refs(Document):
     latest: Sha256 | None = None
     tags: dict[str, Sha256] = {}
     synced: Synced | None = None
+    other_syncs: tuple[Synced, ...] = Field(default=(), exclude_if=lambda syncs: not syncs)
+
+    @property
+    def syncs(self) -> tuple[Synced, ...]:
+        """The last sync with each repository, newest first."""
+        return (self.synced, *self.other_syncs) if self.synced else ()
+
+    def synced_with(self, repo: str | None) -> Synced | None:
+        return next((one for one in self.syncs if one.repo == repo), None)
 
 
 class Store:
@@ -112,6 +123,10 @@ class Store:
 
     def update_refs(self, name: str, **changes: object) -> None:
         self.refs(name).model_copy(update=changes).save(self._folder(name) / "refs.json")
+
+    def record_sync(self, name: str, synced: Synced, **changes: object) -> None:
+        others = tuple(one for one in self.refs(name).syncs if one.repo != synced.repo)
+        self.update_refs(name, synced=synced, other_syncs=others, **changes)
 
     def revision_ids(self, name: str) -> list[str]:
         folder = self._folder(name) / "revisions"

@@ -1,7 +1,7 @@
 """The dataset card: a README whose front matter tells `load_dataset` where the tables are."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from huggingface_hub import DatasetCardData
@@ -18,7 +18,7 @@ _FOOTAGE = (
 )
 
 
-def dataset_card(revision: Revision, repo: str) -> str:
+def dataset_card(revision: Revision, repo: str, hub_paths: Mapping[str, str]) -> str:
     summary = summarise(revision)
     sources = [row | {"licence": row["licence"] or "not stated"} for row in summary["sources"]]
     configs = [
@@ -28,7 +28,7 @@ def dataset_card(revision: Revision, repo: str) -> str:
             "data_files": [
                 {
                     "split": "train",
-                    "path": [getattr(s, table).path for s in revision.manifest.shards],
+                    "path": [hub_paths[getattr(s, table).path] for s in revision.manifest.shards],
                 }
             ],
         }

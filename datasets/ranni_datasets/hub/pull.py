@@ -4,6 +4,7 @@ from ranni_datasets.catalog import CatalogEntry, catalog_entry, split_reference,
 from ranni_datasets.console import note, tracked
 from ranni_datasets.edits import union
 from ranni_datasets.errors import DamagedDataError, RanniError
+from ranni_datasets.hub.ancestry import merge_base
 from ranni_datasets.hub.footage import footage_licences
 from ranni_datasets.hub.remote import INDEX, HubUnreachableError, Snapshot, persist
 from ranni_datasets.manifest import Manifest, StoredFile
@@ -17,7 +18,8 @@ from ranni_datasets.writer import commit
 def pull(dataset: str, repo: str | None = None, workspace: Workspace = None) -> Revision:
     """Bring a dataset up to date with the Hub, and mend any of its files that are damaged.
 
-    If both sides have changed, the new latest revision has the changes of both. No pin moves.
+    If both sides have changed, the new latest revision has the changes of both. No pin moves,
+    and a dataset that has a repository in the catalog keeps it.
     """
     store, (name, wanted) = Store(workspace), split_reference(dataset)
     entry = catalog_entry(store.workspace, name)
@@ -26,7 +28,10 @@ def pull(dataset: str, repo: str | None = None, workspace: Workspace = None) -> 
     def attempt() -> Revision:
         snapshot = Snapshot.of(store, repo)
         latest = _synchronise(snapshot, name)
-        update_catalog(store.workspace, name, repo=repo, hub_commit=snapshot.commit)
+        if entry.repo in (None, repo):
+            update_catalog(store.workspace, name, repo=repo, hub_commit=snapshot.commit)
+        else:
+            note(f"A push or pull of '{name}' with no --repo still goes to {entry.repo}.")
         if entry.pin:
             _fetch_named(snapshot, name, entry.pin)
         found = _fetch_named(snapshot, name, wanted) if wanted not in (None, "latest") else latest
@@ -46,9 +51,8 @@ def fetch_catalogued(store: Store, name: str, entry: CatalogEntry, revision: str
         snapshot = Snapshot.of(store, repo, entry.hub_commit)
         if revision != "latest":
             return _fetch_named(snapshot, name, revision)
-        refs = store.refs(name)
-        if refs.synced and snapshot.index.latest in store.revision_ids(name):
-            return refs.latest  # An older catalog does not turn back a later pull.
+        if _predates_last_sync(snapshot, name):
+            return store.refs(name).latest  # An older catalog does not turn back a later pull.
         return _synchronise(snapshot, name)
 
     with store.writing():
@@ -71,9 +75,12 @@ def repo_for(name: str, entry: CatalogEntry, asked: str | None) -> str:
     return repo
 
 
-def merge_base(store: Store, name: str, repo: str) -> str | None:
-    synced = store.refs(name).synced
-    return synced.latest if synced and synced.repo == repo else None
+def _predates_last_sync(snapshot: Snapshot, name: str) -> bool:
+    """A repository only gains revisions, so an older commit lacks one that a newer has."""
+    synced = snapshot.store.refs(name).synced_with(snapshot.repo)
+    if synced is None or synced.latest in snapshot.revision_ids:
+        return False
+    return synced.latest in Snapshot.of(snapshot.store, snapshot.repo).revision_ids
 
 
 def _fetch_named(snapshot: Snapshot, name: str, revision: str) -> str | None:
@@ -116,13 +123,17 @@ def _synchronise(snapshot: Snapshot, name: str) -> str:
     if theirs is None:
         raise RanniError(f"{snapshot.repo} has no {INDEX}, so `datasets push` did not write it.")
     _fetch(snapshot, name, theirs)
-    ours, base = store.refs(name).latest, merge_base(store, name, snapshot.repo)
+    ours, base = store.refs(name).latest, merge_base(snapshot, name)
     if ours is None or ours in (base, theirs):
         latest = theirs
+    elif theirs == base:
+        latest = ours
     else:
-        latest = ours if theirs == base else _merge(store, name, base, ours, theirs)
+        if base and base not in store.revision_ids(name):
+            _fetch(snapshot, name, base)
+        latest = _merge(store, name, base, ours, theirs)
     synced = Synced(repo=snapshot.repo, commit=snapshot.commit, latest=theirs)
-    store.update_refs(name, latest=latest, synced=synced)
+    store.record_sync(name, synced, latest=latest)
     return latest
 
 
@@ -132,7 +143,7 @@ def _merge(store: Store, name: str, base: str | None, ours: str, theirs: str) ->
     before = episodes_by_id(Revision.at(store, name, base)) if base else {}
     here, there = episodes_by_id(local), episodes_by_id(remote)
     theirs_decides = {id for id in before if here.get(id) == before[id] != there.get(id)}
-    removed_here = {id for id in before if id not in here and there.get(id) == before[id]}
+    removed_here = before.keys() - here.keys()
     shards = union(
         store,
         without_episodes(store, local.manifest.shards, theirs_decides),

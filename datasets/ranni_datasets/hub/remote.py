@@ -1,7 +1,8 @@
 """A dataset's repository on the Hub. It has the store's own files, under the same names."""
 
+import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,13 +15,17 @@ from huggingface_hub import HfApi, errors
 from ranni_datasets.console import note
 from ranni_datasets.errors import DamagedDataError, RanniError
 from ranni_datasets.files import PARTIAL_SUFFIX, Document, sha256_of
+from ranni_datasets.hub.layout import locate
 from ranni_datasets.manifest import Manifest, Sha256, StoredFile
 from ranni_datasets.store import Store
 
-INDEX = "ranni.json"
+INDEX, CARD, GIT_ATTRIBUTES = "ranni.json", "README.md", ".gitattributes"
 RETRY_WAITS_S = (1, 2, 4, 8)
 TIMEOUT_S = 30
 MOVED_STATUSES = (409, 412)
+MAX_SUMMARY_FILES = 1000  # A repository's summary may leave files out of a longer list.
+# The Xet client raises built-in errors, with the status only in their text.
+_XET_STATUS = re.compile(r"HTTP status \w+ error \((\d{3}) ?([^)]*)\)")
 
 Result = TypeVar("Result")
 
@@ -45,14 +50,16 @@ class Snapshot:
     store: Store
     repo: str
     commit: str
-    files: frozenset[str]
+    files: Mapping[str, str]  # from a name in the store to its path in the repository
     private: bool
 
     @classmethod
     def of(cls, store: Store, repo: str, commit: str | None = None) -> "Snapshot":
         info = HfApi().dataset_info(repo, revision=commit, timeout=TIMEOUT_S)
-        files = frozenset(sibling.rfilename for sibling in info.siblings or ())
-        return cls(store, repo, str(info.sha), files, bool(info.private))
+        paths = [sibling.rfilename for sibling in info.siblings or ()]
+        if len(paths) > MAX_SUMMARY_FILES:
+            paths = HfApi().list_repo_files(repo, repo_type="dataset", revision=info.sha)
+        return cls(store, repo, str(info.sha), locate(paths), bool(info.private))
 
     @cached_property
     def index(self) -> Index:
@@ -64,7 +71,9 @@ class Snapshot:
 
     @property
     def revision_ids(self) -> list[str]:
-        return [Path(name).stem for name in self.files if name.startswith("revisions/")]
+        return [
+            Path(name).stem for name in self.files if re.fullmatch(manifest_name(r"\w{64}"), name)
+        ]
 
     def manifest(self, revision_id: str) -> Manifest:
         name = manifest_name(revision_id)
@@ -92,9 +101,10 @@ class Snapshot:
 
     def _download(self, name: str, folder: str) -> Path:
         # The folder is empty, so the client has no stale copy to fall back on.
+        path = self.files.get(name, name)
         return Path(
             HfApi().hf_hub_download(
-                self.repo, name, repo_type="dataset", revision=self.commit, local_dir=folder
+                self.repo, path, repo_type="dataset", revision=self.commit, local_dir=folder
             )
         )
 
@@ -129,15 +139,20 @@ def _passing_fault(error: BaseException, repo: str) -> str:
     if isinstance(error, errors.OfflineModeIsEnabled | httpx2.ConnectError):
         raise HubUnreachableError(f"The Hub cannot be reached for {repo} ({error}).") from error
     if isinstance(error, errors.HfHubHTTPError):
-        status = error.response.status_code
-        if status in (408, 429, *MOVED_STATUSES) or status >= 500:
-            return f"status {status}"
-        raise RanniError(
-            f"The Hub refused {repo} (status {status}: {error.server_message or 'no reason'}). "
-            "Check its name and commit, and your access to it: `hf auth login`."
-        ) from error
+        return _passing_status(error.response.status_code, error.server_message, repo)
+    if xet := _XET_STATUS.search(str(error)):
+        return _passing_status(int(xet[1]), xet[2], repo)
     if isinstance(error, httpx2.HTTPError | ConnectionError):
         return "the connection was cut"
     if error.__cause__ is None:
         raise error
     return _passing_fault(error.__cause__, repo)  # The client wraps the faults of a transfer.
+
+
+def _passing_status(status: int, reason: str | None, repo: str) -> str:
+    if status in (408, 429, *MOVED_STATUSES) or status >= 500:
+        return f"status {status}"
+    raise RanniError(
+        f"The Hub refused {repo} (status {status}: {reason or 'no reason'}). "
+        "Check its name and commit, and your access to it: `hf auth login`."
+    )

@@ -9,6 +9,7 @@ import typer
 import ranni_datasets as api
 from ranni_datasets.commands import (
     DatasetOption,
+    ForceOption,
     JsonOption,
     TargetOption,
     command_group,
@@ -36,6 +37,7 @@ def sql(
     file: Annotated[Path | None, typer.Option(help="Read the query from this file.")] = None,
     out: Annotated[Path | None, typer.Option(help="Write a .parquet, .arrow or .csv file.")] = None,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Run SQL over the tables episodes and steps. With no query, open a prompt."""
@@ -54,7 +56,7 @@ def sql(
     text = read_text(file) if file else sys.stdin.read() if query in (None, "-") else query
     if not text.strip():
         raise RanniError('The query is empty. Try: datasets sql "from episodes" --dataset NAME')
-    run_query(database, text, form, out)
+    run_query(database, text, form, out, force=force, inputs=[file])
     return print_json({"out": out}) if as_json and out else None
 
 
@@ -167,7 +169,9 @@ def export(
 def gc(
     keep_last: Annotated[
         int | None,
-        typer.Option(help="Also drop revisions: all but this many, the tagged and the pinned."),
+        typer.Option(
+            help="Also drop all but this many revisions, unless tagged, pinned or in use."
+        ),
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
     as_json: JsonOption = False,
@@ -206,10 +210,11 @@ def view(
         Path | None, typer.Option(help="The page to write. NAME.html if left out.")
     ] = None,
     where: Annotated[str | None, typer.Option(help="Only episodes that meet this SQL.")] = None,
+    force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Write an offline page for browsing episodes and their timelines."""
-    page = api.write_viewer(dataset, out, where=where)
+    page = api.write_viewer(dataset, out, where=where, force=force)
     report(as_json, {"out": page}, f"Open {page.resolve().as_uri()}")
 
 
@@ -217,7 +222,9 @@ def view(
 def push(
     dataset: DatasetOption,
     repo: RepoOption = None,
-    public: Annotated[bool, typer.Option("--public", help="Let anyone read it.")] = False,
+    public: Annotated[
+        bool, typer.Option("--public", help="Let anyone read this revision. Needed each time.")
+    ] = False,
     include_footage: Annotated[
         bool, typer.Option("--include-footage", help="Also send clips with no open licence.")
     ] = False,

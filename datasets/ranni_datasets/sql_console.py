@@ -1,5 +1,8 @@
 """Showing a query's result, and the interactive prompt."""
 
+import glob
+import os
+import re
 import shutil
 import sys
 from contextlib import suppress
@@ -11,20 +14,30 @@ import duckdb
 from ranni_datasets.console import note, print_json, print_table
 from ranni_datasets.errors import RanniError
 from ranni_datasets.export import write_result
+from ranni_datasets.files import PARTIAL_SUFFIX
+from ranni_datasets.outputs import Inputs, check_outputs, output_file
 from ranni_datasets.sql import DERIVED_TABLES, TABLES, Database, row_objects, sql_errors
 
+COMMAND = "datasets sql"
 MAX_TABLE_ROWS = 1000
 
 
-def run_query(database: Database, sql: str, form: str, out: Path | None = None) -> None:
+def run_query(
+    database: Database,
+    sql: str,
+    form: str,
+    out: Path | None = None,
+    *,
+    force: bool = False,
+    inputs: Inputs = (),
+) -> None:
     """`form` is table, csv or json. With `out`, the rows go to that file instead."""
     with sql_errors():
         result = database.execute(sql)
         if out is not None:
             if result is None:
                 raise RanniError("That statement gives no rows to write. End with a select.")
-            write_result(result, out)
-            note(f"Wrote {out}.")
+            _write_output(result, out, force, [*inputs, *_files_named_in(sql)])
         elif form == "json":
             print_json(row_objects(result))
         elif result is not None and form == "csv":
@@ -56,6 +69,27 @@ def prompt(database: Database, form: str) -> None:
             note("")
         except EOFError:
             return
+
+
+def _write_output(result: duckdb.DuckDBPyRelation, out: Path, force: bool, inputs: Inputs) -> None:
+    check_outputs({COMMAND: out}, force=force, inputs=inputs)
+    with (
+        output_file(out, COMMAND, force=force) as scratch,
+        TemporaryDirectory(suffix=PARTIAL_SUFFIX, dir=scratch.parent) as folder,
+    ):
+        named = Path(folder) / out.name  # Its suffix chooses the format.
+        write_result(result, named)
+        named.replace(scratch)
+    note(f"Wrote {out}.")
+
+
+def _files_named_in(sql: str) -> list[str]:
+    """DuckDB reads a file whose name or pattern is a string, a quoted name or a bare word."""
+    code = r"--[^\n]*|/\*.*?\*/|'((?:[^']|'')*)'|\"([^\"]*)\"|([\w.]+)"
+    words = {"".join(groups).replace("''", "'") for groups in re.findall(code, sql, re.DOTALL)}
+    names = [os.path.expanduser(x) for x in words if "." in x or "/" in x]  # noqa: PTH111
+    patterns = [*names, *map(glob.escape, names)]
+    return [path for pattern in patterns for path in glob.glob(pattern)]  # noqa: PTH207
 
 
 def _print_csv(result: duckdb.DuckDBPyRelation) -> None:

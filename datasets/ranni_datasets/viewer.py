@@ -2,17 +2,15 @@
 
 import base64
 import gzip
-import shutil
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import numpy as np
 import polars as pl
 
 from ranni_datasets.console import progress
 from ranni_datasets.errors import RanniError
-from ranni_datasets.files import replacing, sha256_of
+from ranni_datasets.outputs import check_outputs, output_file
 from ranni_datasets.page import TEMPLATES
 from ranni_datasets.profile import load_profile
 from ranni_datasets.quality import FLAG_REASONS
@@ -20,6 +18,7 @@ from ranni_datasets.revision import Revision, open_dataset
 from ranni_datasets.selection import Selection, all_episodes
 from ranni_datasets.sql import matching_episodes
 from ranni_datasets.store import Workspace
+from ranni_datasets.viewer_videos import COMMAND, VideoFolder
 
 MAX_STEPS = 25_000_000
 UNKNOWN = np.iinfo(np.int32).min
@@ -42,19 +41,25 @@ def write_viewer(
     out: Path | str | None = None,
     *,
     where: str | None = None,
+    force: bool = False,
     workspace: Workspace = None,
 ) -> Path:
-    """Write the page, with any videos in a folder beside it, and return its path."""
+    """Write the page, with only its own videos in a folder beside it, and return its path.
+
+    `force` replaces a page or video that this function did not write, or that has been edited.
+    """
     revision = open_dataset(dataset, workspace)
     out = Path(out or f"{revision.name}.html")
+    check_outputs({COMMAND: out}, force=force)
     selection = all_episodes(revision)
     if where is not None:
         selection = selection.only(matching_episodes(revision, where))
     if not 0 < (steps := selection.episodes["steps"].sum()) <= MAX_STEPS:
         raise RanniError(f"That is {steps:,} steps; a page holds 1 to {MAX_STEPS:,}. Use --where.")
     episodes = selection.episodes.sort("source_name", "source_start_s").to_dicts()
+    videos = VideoFolder.plan(revision, {x["video"] for x in episodes} - {None}, out, force)
     for episode in episodes:
-        episode["video"] = episode["video"] and _copy_video(revision, episode["video"], out)
+        episode["video"] = videos.addresses.get(episode["video"])
     page = TEMPLATES.get_template("viewer.html").stream(
         title=str(revision),
         data={
@@ -68,8 +73,9 @@ def write_viewer(
             },
         },
     )
-    with replacing(out) as scratch:
+    with output_file(out, COMMAND, force=force) as scratch:
         page.dump(str(scratch), encoding="utf-8")
+    videos.update()
     return out
 
 
@@ -98,14 +104,3 @@ def _timelines(selection: Selection) -> dict[str, dict[str, Any]]:
                 timelines[id]["flags"][step] = flags
             report(len(timelines))
     return timelines
-
-
-def _copy_video(revision: Revision, video: str, page: Path) -> str | None:
-    """Returns the address of the copy, relative to the page, unless the clip is not here."""
-    copy = page.with_name(f"{page.stem}_videos") / Path(video).name
-    if not copy.exists() or sha256_of(copy) != copy.stem:
-        if video in revision.withheld_videos:
-            return None
-        with replacing(copy) as scratch:
-            shutil.copyfile(revision.media_path(video), scratch)
-    return quote(f"{copy.parent.name}/{copy.name}")

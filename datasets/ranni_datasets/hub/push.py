@@ -71,8 +71,8 @@ def push(
             pushed = _commit(snapshot, plan)
         else:
             raise RanniError(
-                f"{repo} is public, so nothing was sent. Name a private repository, or publish this "
-                f"with its videos: `datasets push --dataset {named} --repo {repo} --public`."
+                f"{repo} is public, so nothing was sent. Name a private repository, or publish "
+                f"this, videos too: `datasets push --dataset {named} --repo {repo} --public`."
             )
         if public and snapshot.private:
             HfApi().update_repo_settings(repo, repo_type="dataset", private=False)

@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 from hub_stand_in import Repo
 from released.predictions import PREDICTIONS
-from support import refused, run
+from support import add, refused, run
 
 import ranni_datasets as api
 from ranni_datasets.files import FORMAT_VERSION
@@ -46,6 +46,21 @@ def test_every_revision_is_whole_and_can_be_built_on():
             assert api.check(f"{dataset['dataset']}@{revision['revision']}").damage == []
     assert api.merge(["fights"], "sim").totals()["episodes"] == 20
     assert api.check("sim").damage == []
+
+
+def test_gc_keeps_what_its_runs_and_models_need():
+    cards = [json.loads(path.read_text()) for path in Path().rglob("model.json")]
+    needed = {"{dataset}@{revision}".format(**card["provenance"]) for card in cards}
+    needed = {x for x in needed if not x.startswith("margit@")}  # the shipped twin's recordings
+    games = api.query("select count(*) from games", "evolution")
+    Path("catalog.yaml").write_text("")
+    for name in (row["dataset"] for row in api.list_datasets()):
+        refs = {"latest": add(name, 1).id}  # No pin, tag or sync protects an older revision.
+        Path(f".ranni/datasets/{name}/refs.json").write_text(json.dumps(refs))
+    assert api.collect_garbage(keep_last=1).revisions > 0
+    assert len(needed) > 2
+    assert [api.check(reference).damage for reference in needed] == [[]] * len(needed)
+    assert api.query("select count(*) from games", "evolution") == games
 
 
 def test_its_hub_repositories_can_be_pulled_and_pushed_to(hub, tmp_path):

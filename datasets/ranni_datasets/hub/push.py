@@ -38,7 +38,7 @@ class Pushed(NamedTuple):
 
 class _Plan(NamedTuple):
     head: Revision  # what the repository will call its latest
-    index: Index
+    new_index: Index
     additions: dict[str, Path | bytes]
     clips_withheld: int
 
@@ -65,7 +65,7 @@ def push(
         HfApi().create_repo(repo, repo_type="dataset", private=not public, exist_ok=True)
         snapshot = Snapshot.of(store, repo)
         plan = _plan(snapshot, named, public, include_footage)
-        if not plan.additions and plan.index == snapshot.index:
+        if not plan.additions and plan.new_index == snapshot.index:
             pushed = Pushed(repo, snapshot.commit, plan.head.id, 0, plan.clips_withheld)
         elif public or snapshot.private:
             pushed = _commit(snapshot, plan)
@@ -134,7 +134,7 @@ def _newer_of(snapshot: Snapshot, named: Revision) -> Revision:
 def _commit(snapshot: Snapshot, plan: _Plan) -> Pushed:
     paths = with_new_files(snapshot.files, plan.additions)
     contents = {paths[name]: content for name, content in plan.additions.items()}
-    contents[INDEX] = plan.index.model_dump_json(indent=1).encode()
+    contents[INDEX] = plan.new_index.model_dump_json(indent=1).encode()
     if plan.head.id != snapshot.index.latest:
         contents[CARD] = dataset_card(plan.head, snapshot.repo, paths).encode()
     note(f"Sending {counted(len(contents), 'file')} to {snapshot.repo}.")

@@ -42,7 +42,11 @@ settings.load_profile("seeded")
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """A file stays on one worker, and so do files that share a slow fixture."""
-    partners = {"test_shapers": "test_neural", "test_playing": "test_training"}
+    partners = {
+        "test_shapers": "test_neural",
+        "test_model_output": "test_neural",
+        "test_playing": "test_training",
+    }
     for item in items:
         item.add_marker(pytest.mark.xdist_group(partners.get(item.path.stem, item.path.stem)))
 

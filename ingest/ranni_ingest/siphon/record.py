@@ -17,6 +17,7 @@ from ranni_ingest.siphon.game import Game, Rules, Sample
 from ranni_ingest.siphon.link import Link
 from ranni_ingest.siphon.recorder import Choice, Played, Recorder, play_episodes
 from ranni_ingest.siphon.settings import Setup
+from ranni_ingest.step_rate import check_stated_step_hz
 
 TRACE_HZ = 10
 MAX_TRACE_S = 3600
@@ -60,6 +61,7 @@ def record(
         return Choice(("move_forward",), chance, 1 - chance)
 
     options = {"needed": ["HeroSp"]} if human else {"refund_player_hp": True, "teleport": True}
+    check_stated_step_hz(step_hz)
     rules = Rules.parse({"step_hz": step_hz, "game_speed": game_speed, **options}, "The options")
     video = human or bool(video)
     game = Game(setup, rules, () if human else ("move_forward", "dodge"), frames=video)

@@ -11,7 +11,7 @@ from ranni_datasets.files import FORMAT_VERSION, Document, FormatVersion, publis
 from ranni_models.provenance import Provenance
 
 CARD_NAME = "model.json"
-INCOMING = ".incoming"
+INCOMING = ".ranni-incoming"  # a whole new model, on its way into the folder
 PAGE, EVAL_COMMAND = "report.html", "models eval"
 MAX_CARD_BYTES = 2**26
 

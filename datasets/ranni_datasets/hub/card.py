@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import pyarrow as pa
 from huggingface_hub import DatasetCardData
 
 from ranni_datasets.console import format_cell
@@ -41,6 +42,11 @@ def dataset_card(revision: Revision, repo: str, hub_paths: Mapping[str, str]) ->
         task_categories=["reinforcement-learning"],
         tags=["project-ranni", "elden-ring"],
         configs=configs,
+        # Without it, `load_dataset` takes the first shard's columns, which may be an older set.
+        dataset_info=[
+            {"config_name": table, "features": [_feature(field) for field in schema]}
+            for table, schema in SCHEMAS.items()
+        ],
     )
     parts = [
         f"---\n{front_matter.to_yaml()}\n---",
@@ -59,6 +65,12 @@ def dataset_card(revision: Revision, repo: str, hub_paths: Mapping[str, str]) ->
         rows = ((field.name, str(field.type), field.metadata[b"doc"].decode()) for field in schema)
         parts += [f"## Schema of `{table}`", _table(("column", "type", "meaning"), rows)]
     return "\n\n".join(parts) + "\n"
+
+
+def _feature(field: pa.Field) -> dict[str, str]:
+    if pa.types.is_list(field.type):
+        return {"name": field.name, "list": str(field.type.value_type)}
+    return {"name": field.name, "dtype": str(field.type)}
 
 
 def _table(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> str:

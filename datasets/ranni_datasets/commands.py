@@ -1,7 +1,5 @@
 """What the five commands share: their options, and how they fail."""
 
-import signal
-import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,6 +9,8 @@ from typer.core import TyperGroup
 
 from ranni_datasets.console import counted, note, print_json, say
 from ranni_datasets.errors import RanniError
+from ranni_datasets.interrupts import interrupt_on_signals as interrupt_on_signals
+from ranni_datasets.interrupts import reliable_interrupts
 
 if TYPE_CHECKING:
     import polars as pl
@@ -47,7 +47,8 @@ SeedOption = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Seed for ra
 class _Commands(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
         try:
-            return super().invoke(ctx)
+            with reliable_interrupts():
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise
         except (RanniError, OSError) as error:
@@ -66,13 +67,6 @@ def command_group(summary: str) -> typer.Typer:
     )
     app.callback()(lambda: None)  # Otherwise Typer drops the name of a group's only command.
     return app
-
-
-def interrupt_on_signals() -> None:
-    """Make `kill` and a closed terminal unwind as Ctrl-C does, so that clean-up runs."""
-    if threading.current_thread() is threading.main_thread():
-        for name in {"SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"} & {*dir(signal)}:
-            signal.signal(getattr(signal, name), signal.default_int_handler)
 
 
 def report(as_json: bool, value: Any, text: str) -> None:

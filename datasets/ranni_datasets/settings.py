@@ -1,8 +1,9 @@
 """A command's settings, from its config file and its options."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ranni_datasets.errors import RanniError
 
@@ -34,3 +35,57 @@ def gather_settings(
             change = {name: change}
         settings = overlaid(settings, change)
     return settings | {key: value for key, value in options.items() if value is not None}
+
+
+class Needs(NamedTuple):
+    """Keys that have an effect only under a condition."""
+
+    keys: str  # separated by spaces, as `key`, `group.key` or a pattern with *
+    condition: str  # to follow the words "has no effect without"
+    holds: Callable[[Any], object]
+
+
+def changed_keys(values: Mapping[str, Any], base: Mapping[str, Any]) -> list[str]:
+    """Where `values` differs from `base`, with a key in a group as `group.key`."""
+    keys = []
+    for key, value in values.items():
+        if isinstance(value, Mapping) and isinstance(base.get(key), Mapping):
+            keys += [f"{key}.{inner}" for inner in changed_keys(value, base[key])]
+        elif value != base.get(key):
+            keys.append(key)
+    return keys
+
+
+def unused_keys(keys: Iterable[str], needs: Sequence[Needs], subject: Any) -> dict[str, str]:
+    """Those that have no effect, each with the first condition that `subject` does not meet."""
+    unmet = [need for need in needs if not need.holds(subject)]
+    return {
+        key: need.condition
+        for key in keys
+        for need in reversed(unmet)
+        if any(fnmatchcase(key, pattern) for pattern in need.keys.split())
+    }
+
+
+def describe_unused(unused: Mapping[str, str]) -> str:
+    groups: dict[str, list[str]] = {}
+    for key, condition in unused.items():
+        groups.setdefault(condition, []).append(key)
+    return "; ".join(
+        f"{', '.join(keys)} {'has' if len(keys) == 1 else 'have'} no effect without {condition}"
+        for condition, keys in groups.items()
+    )
+
+
+def refuse_unused(unused: Mapping[str, str]) -> None:
+    if unused:
+        them = "it" if len(unused) == 1 else "them"
+        raise RanniError(f"The config: {describe_unused(unused)}. Leave {them} out.")
+
+
+def with_seed(settings: Mapping[str, Any] | None, seed: int) -> dict[str, Any]:
+    """For a function that takes a seed, 0 by default, beside a config that may hold one too."""
+    settings = {"seed": seed, **(settings or {})}
+    if seed not in (0, settings["seed"]):
+        raise RanniError(f"The seed is both {seed} and {settings['seed']}. Give it once.")
+    return settings

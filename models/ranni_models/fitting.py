@@ -13,6 +13,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 from ranni_datasets.console import progress
 from ranni_datasets.errors import RanniError
 from ranni_datasets.files import Document
+from ranni_datasets.settings import with_seed
 from ranni_models.lanes import pack_lanes
 
 MIN_ROUNDS = 10  # The weights are validated after each.
@@ -32,7 +33,7 @@ class FitConfig(Document):
     weight_decay: NonNegativeFloat
 
     def changed(self, seed: int, settings: Mapping[str, Any] | None) -> Self:
-        return self.parse({**dict(self), "seed": seed, **(settings or {})}, "The config")
+        return self.parse(dict(self) | with_seed(settings, seed), "The config")
 
 
 class Stretch(NamedTuple):

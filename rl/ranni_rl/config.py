@@ -15,7 +15,7 @@ from ranni_rl.udp.settings import UdpSettings
 
 MAX_ROLLOUT_STEPS = 2**22
 # Upstream's values, which a shaper that is on takes for the keys left out.
-_USUAL_SHAPING = {
+USUAL_SHAPING = {
     "dodge_window_reward": 2.0,
     "world_model_danger_penalty": -1.0,
     "world_model_danger_threshold": 0.3,
@@ -185,12 +185,16 @@ class TrainConfig(UdpSettings, DuelSettings, RewardTerms, PpoConfig):
         others = {*DuelSettings.model_fields, *UdpSettings.model_fields}
         return [(key, value) for key, value in self if key not in others]
 
+    def defaults(self) -> dict[str, Any]:
+        """What each key would be, had it been left out of this config."""
+        return TrainConfig().model_dump() | presets_for(dict(self))
+
     def uses(self, shaper: str) -> bool:
         """Any key that starts with a shaper's name turns it on, unless it is 0."""
         return any(value for key, value in self if key.startswith(shaper))
 
     def shaping(self, key: str) -> float:
-        return _USUAL_SHAPING[key] if getattr(self, key) is None else getattr(self, key)
+        return USUAL_SHAPING[key] if getattr(self, key) is None else getattr(self, key)
 
     @property
     def included(self) -> dict[str, Any]:

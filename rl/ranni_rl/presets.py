@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ranni_rl.duel import settings as duel
+from ranni_rl.rewards import EASED_DODGE_PENALTY
 from ranni_rl.udp import settings as udp
 
 _MOVING = {
@@ -66,5 +67,16 @@ def presets_for(settings: Mapping[str, Any]) -> dict[str, Any]:
         started and task == "dodge" and STARTED,
         live and LIVE,
         live and started and FINE_TUNING,
+        _idle_schedules(settings),
     ]
     return {key: value for layer in layers if layer for key, value in layer.items()}
+
+
+def _idle_schedules(settings: Mapping[str, Any]) -> dict[str, None]:
+    """A reward that leaves its default schedule nothing to ease is constant."""
+    penalty, idle = settings.get("dodge_penalty"), {}
+    if isinstance(penalty, int | float) and penalty > EASED_DODGE_PENALTY:
+        idle["final_dodge_penalty"] = None
+    if settings.get("damage_reward") == 0:
+        idle["final_damage_reward"] = None
+    return idle

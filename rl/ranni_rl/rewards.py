@@ -6,6 +6,8 @@ from pydantic import Field, NonNegativeFloat
 
 from ranni_datasets.files import Document
 
+EASED_DODGE_PENALTY = -0.05
+
 
 class Events(NamedTuple):
     """Plain numbers, or arrays."""
@@ -28,7 +30,7 @@ class RewardTerms(Document):
         default=-0.5, le=0, description="Reward for a step with the dodge key down"
     )
     final_dodge_penalty: Annotated[float, Field(le=0)] | None = Field(
-        default=-0.05,
+        default=EASED_DODGE_PENALTY,
         description="What dodge_penalty eases to by mid-training; null keeps it constant",
     )
     attack_penalty: float = Field(

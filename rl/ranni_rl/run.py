@@ -1,5 +1,6 @@
 """A run's folder: what it was trained on, its twin, its checkpoint, metrics and policy."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -33,6 +34,7 @@ from ranni_models.twin.tables import Twin
 from ranni_rl.config import TrainConfig
 from ranni_rl.network import ActorCritic
 from ranni_rl.policy import HEADS, dodge_policy, fight_pilot
+from ranni_rl.random_check import RANDOM_CHECK, RandomCheck
 
 CARD = "run.json"
 TWIN = "twin"
@@ -97,7 +99,21 @@ class Run:
                 f"{self.folder} is unfinished. `rl train --out {self.folder}` resumes it."
             )
         like = jax.eval_shape(network.blank_weights, jax.random.key(0), observation)
-        return load_tree(like, self.folder / POLICY)
+        cure = f"Restore it, or remove it and train again with `rl train --out {self.folder}`"
+        return load_tree(like, self.folder / POLICY, cure)
+
+    def load_own(self, like: Any, name: str) -> Any:
+        """Arrays that the run cannot make again without starting afresh."""
+        cure = "Restore it, or start afresh by adding --force to the run's `rl train`"
+        return load_tree(like, self.folder / name, cure)
+
+    @property
+    def random_check(self) -> RandomCheck | None:
+        """How the finished policy did beside random play, if that is known."""
+        path = self.folder / RANDOM_CHECK
+        with suppress(FileNotFoundError, RanniError):  # `rl train` makes it again.
+            return RandomCheck.load(path)
+        return None
 
     @cached_property
     def surroundings(self) -> Surroundings:

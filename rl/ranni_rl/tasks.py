@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 from ranni_datasets.store import Workspace
 from ranni_rl.ppo import Ppo
+from ranni_rl.random_check import RandomCheck
 from ranni_rl.run import Run
 
 
@@ -33,6 +34,10 @@ class Task(Protocol):
 
     def assess(self, run: Run, seed: int) -> Assessment:
         """What `rl eval` reports."""
+        ...
+
+    def check_against_random(self, run: Run) -> RandomCheck | None:
+        """A quick test of a finished policy, or None where there is too little to go on."""
         ...
 
 

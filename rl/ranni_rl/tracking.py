@@ -14,7 +14,8 @@ Metrics = dict[str, Any]
 @contextmanager
 def metrics_log(run: Run, iterations_done: int, track: bool) -> Iterator[Callable[[Metrics], None]]:
     """Yield a function that logs one rollout. Entries past the checkpoint are dropped first."""
-    kept = run.metrics()[:iterations_done]
+    steps_done = iterations_done * run.card.config.rollout_steps
+    kept = [metrics for metrics in run.metrics() if metrics["timesteps"] <= steps_done]
     write_bytes(run.folder / METRICS, b"".join(map(json_line, kept)))
     with ExitStack() as stack:
         file = stack.enter_context((run.folder / METRICS).open("ab", buffering=0))

@@ -17,19 +17,23 @@ from ranni_datasets.console import note, progress
 from ranni_datasets.errors import RanniError, import_extra
 from ranni_datasets.files import sole_writer
 from ranni_datasets.revision import Revision, open_dataset
+from ranni_datasets.settings import describe_unused, refuse_unused
 from ranni_datasets.store import Workspace
-from ranni_models.checkpoint import load_tree, save_tree
+from ranni_models.checkpoint import save_tree
 from ranni_models.runtime import prepare_jax
 from ranni_rl.boss.preparation import prepare_run
 from ranni_rl.cluster import from_leader, gathered, require_agreement
-from ranni_rl.config import TrainConfig, with_settings
+from ranni_rl.config import PpoConfig, TrainConfig, with_settings
+from ranni_rl.key_needs import Training, unused_in_training
 from ranni_rl.ppo import Learner, Ppo
+from ranni_rl.random_check import RANDOM_CHECK
 from ranni_rl.report import write_report
 from ranni_rl.run import CARD, CHECKPOINT, INITIAL, POLICY, Run, RunCard
+from ranni_rl.run_folder import LOCK, check_free, discard_damaged_weights, starting
 from ranni_rl.tasks import Connection, task_of
 from ranni_rl.tracking import metrics_log
+from ranni_rl.upstream import from_upstream, is_upstream
 
-_LOCK = ".lock"
 _INHERITED = {"task", "character", "hidden_sizes", "activation", "shared_trunk", "initial_key_prob"}
 
 
@@ -42,11 +46,13 @@ def train(
     record: str | None = None,
     setup: Any = None,
     track: bool = False,
+    force: bool = False,
     workspace: Workspace = None,
 ) -> Run:
     """Fit a twin to the dataset and train a policy in it, in the folder `out`.
 
     If `out` holds a run already, it is resumed, and `dataset` and `config` may be left out.
+    `force` removes that run's files and starts afresh. `config` may be one of upstream's.
     With a `host`, or a `ranni_ingest.Setup`, it learns in the live game, and stores the steps in
     the dataset `record`.
     """
@@ -56,30 +62,19 @@ def train(
         atexit.register(shutil.rmtree, out, ignore_errors=True)
     if track:
         import_extra("wandb", "track")
-    out = Path(out)
-    settings = config.model_dump() if isinstance(config, TrainConfig) else dict(config or {})
-    if host or setup:
-        settings["live"] = True
-    stored = Run.open(out) if (out / CARD).exists() else None
-    if settings.get("task", stored and stored.card.config.task) == "udp" and isinstance(
-        dataset, str
-    ):
-        dataset, record = None, record or dataset  # It learns from no dataset, but may fill one.
-    if stored:
-        run = _resumable(stored, dataset, settings, workspace)
-    else:
-        if isinstance(init := settings.get("init"), str):  # Its task and network carry over.
-            settings = Run.open(init).card.config.model_dump(include=_INHERITED) | settings
-        run = _create(out, dataset, TrainConfig.parse(settings, "The config"), workspace)
-    if record and not (run.card.config.live or run.card.config.task == "udp"):
-        raise RanniError("--record stores live steps, so it needs --host.")
+    connection = Connection(host, record, setup, workspace)
+    run, connection = _open(Path(out), dataset, config or {}, connection, force)
     require_agreement(hashlib.sha256(run.card.model_dump_json().encode()).digest())
-    with sole_writer(out / _LOCK, "rl train"):
+    with sole_writer(run.folder / LOCK, "rl train"):
+        discard_damaged_weights(run.folder)
         if from_leader(np.bool_(run.finished)):
             note(f"{out} has already finished training.")
         else:
-            _learn(run, Connection(host, record, setup, workspace), track)
+            (run.folder / RANDOM_CHECK).unlink(missing_ok=True)
+            _learn(run, connection, track)
             write_report(run)
+        if jax.process_index() == 0 and not run.card.config.has_twin:
+            _check_against_random(run)
     return run
 
 
@@ -97,29 +92,72 @@ def train_seeds(
     ]
 
 
+def _open(
+    out: Path,
+    dataset: str | Revision | None,
+    config: TrainConfig | Mapping[str, Any],
+    connection: Connection,
+    force: bool,
+) -> tuple[Run, Connection]:
+    """The run to resume, or a new one."""
+    live = bool(connection.host or connection.setup)
+    settings = config.model_dump() if isinstance(config, TrainConfig) else dict(config)
+    settings = from_upstream(settings, {}, live) if is_upstream(settings) else settings
+    settings |= {"live": True} if live else {}
+    stored = Run.open(out) if (out / CARD).exists() and not force else None
+    asked = with_settings(stored.card.config, settings) if stored else _new_config(settings)
+    if asked.task == "udp" and isinstance(dataset, str):  # It reads none, but may fill one.
+        if connection.record not in (None, dataset):
+            raise RanniError("In the udp task, --dataset is --record. Give only one of them.")
+        dataset, connection = None, connection._replace(record=dataset)
+    if connection.record and not (asked.live or asked.task == "udp"):
+        raise RanniError("--record stores live steps, so it needs --host.")
+    if stored:
+        return _resumable(stored, dataset, asked, connection.workspace), connection
+    unused = unused_in_training(Training(asked, dataset is not None, bool(connection.record)))
+    unused = {key: need for key, need in unused.items() if key.split(".")[0] in settings}
+    if unused and _is_a_runs_own(config):
+        note(f"In that run's config, {describe_unused(unused)}.")
+    else:
+        refuse_unused(unused)
+    return _create(out, dataset, asked, connection.workspace, force), connection
+
+
+def _new_config(settings: dict[str, Any]) -> TrainConfig:
+    if isinstance(init := settings.get("init"), str):  # Its task and network carry over.
+        settings = Run.open(init).card.config.model_dump(include=_INHERITED) | settings
+    return TrainConfig.parse(settings, "The config")
+
+
+def _is_a_runs_own(config: object) -> bool:
+    """A stored config spells out every key, even one that its user set to no effect."""
+    return isinstance(config, TrainConfig) and config.model_fields_set >= {*PpoConfig.model_fields}
+
+
 def _create(
-    out: Path, dataset: str | Revision | None, config: TrainConfig, workspace: Workspace
+    out: Path,
+    dataset: str | Revision | None,
+    config: TrainConfig,
+    workspace: Workspace,
+    force: bool,
 ) -> Run:
-    if out.exists() and any(out.iterdir()) and not (out / _LOCK).exists():
-        raise RanniError(f"{out} holds other files. Give --out a new or empty folder.")
+    check_free(out, config, force)
     if config.has_twin:
         card, store = prepare_run(out, dataset, config, workspace)
     elif dataset is None:
         card, store = RunCard(provenance=None, config=config), lambda: None
     else:
         raise RanniError(f"The {config.task} task reads no dataset. Leave out --dataset.")
-    with sole_writer(out / _LOCK, "rl train"):
-        if (out / CARD).exists():
-            raise RanniError(f"Another `rl train` has just started in {out}. Choose another --out.")
+    with starting(out, config, force):
         store()
         card.save(out / CARD)
     return Run(out, card)
 
 
 def _resumable(
-    run: Run, dataset: str | Revision | None, settings: Mapping[str, Any], workspace: Workspace
+    run: Run, dataset: str | Revision | None, asked: TrainConfig, workspace: Workspace
 ) -> Run:
-    stored, asked = run.card.config, with_settings(run.card.config, settings)
+    stored = run.card.config
     changes = [
         f"{key} {getattr(stored, key)}, not {value}"
         for key, value in asked
@@ -133,7 +171,7 @@ def _resumable(
     if changes:
         raise RanniError(
             f"{run.folder} holds a run with {'; '.join(changes)}. Give --out a new folder, "
-            f"or resume that run with `rl train --out {run.folder}`."
+            f"resume that run with `rl train --out {run.folder}`, or pass --force to replace it."
         )
     return run
 
@@ -142,7 +180,7 @@ def _learn(run: Run, connection: Connection, track: bool) -> None:
     config, checkpoint, task = run.card.config, run.folder / CHECKPOINT, task_of(run)
     with task.open_ppo(run, connection) as ppo, closing(ppo):
         whole = gathered(_begin(run, ppo))
-        whole = from_leader(load_tree(whole, checkpoint) if checkpoint.exists() else whole)
+        whole = from_leader(run.load_own(whole, CHECKPOINT) if checkpoint.exists() else whole)
         learner, done = ppo.spread(whole), int(whole.iteration[0])
         total = config.iterations * config.rollout_steps
         note(f"Resuming at step {done * config.rollout_steps:,}." if done else "Training.")
@@ -164,4 +202,12 @@ def _begin(run: Run, ppo: Ppo) -> Learner:
     learner = ppo.start()
     if run.card.config.init is None:
         return learner
-    return ppo.start(load_tree(ppo.weights(learner), run.folder / INITIAL))
+    return ppo.start(run.load_own(ppo.weights(learner), INITIAL))
+
+
+def _check_against_random(run: Run) -> None:
+    check = run.random_check
+    if check is None and (check := task_of(run).check_against_random(run)):
+        check.save(run.folder / RANDOM_CHECK)
+    for warning in check.warnings if check else ():
+        note(warning)

@@ -12,6 +12,7 @@ from support import BIN, add, refused, run
 
 import ranni_datasets as api
 from ranni_datasets.splits import fold_of
+from ranni_models.twin.record import simulated_episodes
 from ranni_rl import Run, evaluate, predict
 
 SMALL_OPTIONS = "--total-timesteps 2400000 --set save_freq=2"
@@ -54,8 +55,10 @@ def test_episodes_that_it_trained_on_are_never_judged(dodge_run):
     assert "known press probability" in refused(f"rl eval '{dodge_run.folder}' --dataset human")
 
 
-def test_a_prediction_covers_every_row_and_uses_nothing_later(dodge_run, simulated):
-    steps = simulated.polars().head(1024).collect()
+def test_a_prediction_covers_every_row_and_uses_nothing_later(dodge_run):
+    # Its own play. On random play it asks again and again for each roll that does not come.
+    (played,) = simulated_episodes(dodge_run.twin, dodge_run.policy, 1, seed=0)
+    steps = api.add_episodes("own", [played], message="").polars().collect()
     kept = ["boss_anim_id", "hero_anim_id", "dist_to_boss", "dodge", "damage_taken"]
 
     def predictions(name, rows):
@@ -67,6 +70,7 @@ def test_a_prediction_covers_every_row_and_uses_nothing_later(dodge_run, simulat
 
     whole = predictions("whole", steps)
     assert 20 < whole.sum() < 100
+    assert (whole != steps["dodge"]).sum() <= 2  # Rounding may tip an even choice.
     for last in (whole > 0).arg_true()[:3]:
         at_last = pl.col("step") == last
         changed = steps.head(last + 1).with_columns(

@@ -4,8 +4,9 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
+from ranni_datasets.settings import Needs
 from ranni_rl.duel.fitness import Fitness
-from ranni_rl.duel.rules import Grouped, Rules
+from ranni_rl.duel.rules import FIXED_START_KEYS, Grouped, Rules
 from ranni_rl.neat.config import Chance, NeatConfig
 
 MAX_GENERATION_TICKS = 2**28  # Their presses take 1 GiB.
@@ -57,3 +58,24 @@ class EvolveConfig(Grouped):
                 "or the numbers of opponents"
             )
         return self
+
+
+EVOLVE_NEEDS = (
+    Needs("epsilon_generations", "an epsilon above 0", lambda x: x.epsilon),
+    Needs("hall_size", "hall_opponents", lambda x: x.hall_opponents),
+    Needs("keep_best", "--keep-best, in place of --keep-all", lambda x: not x.keep_all),
+    Needs("rules.dagger.*", "rules.margit_throws", lambda x: x.rules.margit_throws),
+    Needs(
+        f"rules.{FIXED_START_KEYS}",
+        "varied_starts set to false",
+        lambda x: not x.varied_starts or x.rules.needs_other_starts,
+    ),
+    Needs("neat.perturb_scale", "neat.perturb_prob", lambda x: x.neat.perturb_prob),
+    Needs("neat.mix_prob", "neat.crossover_prob", lambda x: x.neat.crossover_prob),
+    Needs("neat.delete_node_prob", "neat.add_node_prob", lambda x: x.neat.add_node_prob),
+    Needs(
+        "neat.change_activation_prob",
+        "two or more neat.activations",
+        lambda x: len(x.neat.activations) > 1 or not x.neat.change_activation_prob,
+    ),
+)

@@ -10,9 +10,9 @@ import numpy as np
 from ranni_datasets.console import note, progress
 from ranni_datasets.errors import RanniError
 from ranni_datasets.files import Document, sole_writer
-from ranni_datasets.settings import overlaid
+from ranni_datasets.settings import changed_keys, overlaid, refuse_unused, unused_keys
 from ranni_datasets.store import Workspace
-from ranni_rl.duel.config import EvolveConfig
+from ranni_rl.duel.config import EVOLVE_NEEDS, EvolveConfig
 from ranni_rl.duel.evolution import (
     Camp,
     Generation,
@@ -57,6 +57,8 @@ def evolve(
     root = out.resolve().parent.parent if (out / CARD).exists() else out
     with sole_writer(root / ".evolve.lock", "rl evolve"):
         found = None if reset else Lineage.latest(out, asked.fitness.version, workspace)
+        if not found:
+            _refuse_unused(asked, EvolveConfig())
         run = _resumable(found, settings) if found else Lineage.create(root, asked, workspace)
         generations, camps = _advance(run)
     scores = standings(run.card.config, camps)
@@ -100,9 +102,15 @@ def _resumable(run: Lineage, settings: Mapping[str, Any]) -> Lineage:
             f"{run.folder} holds a run with {'; '.join(changes)}. Leave that setting out to "
             "resume it, or add --reset to start another."
         )
+    _refuse_unused(asked, run.card.config)
     run = replace(run, card=run.card.model_copy(update={"config": asked}))
     run.card.save(run.folder / CARD)
     return run
+
+
+def _refuse_unused(asked: EvolveConfig, base: EvolveConfig) -> None:
+    keys = changed_keys(asked.model_dump(), base.model_dump())
+    refuse_unused(unused_keys(keys, EVOLVE_NEEDS, asked))
 
 
 def _changes(stored: Mapping[str, Any], asked: Mapping[str, Any]) -> list[str]:

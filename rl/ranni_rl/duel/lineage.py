@@ -92,7 +92,8 @@ class Lineage:
         first, path = Checkpoint(0, first_camps(self.card.config)), self.folder / CHECKPOINT
         if not path.exists():
             return first
-        generation, camps = load_tree(jax.tree.map(np.asarray, first), path)
+        cure = "Restore it, or start another run with `rl evolve --reset`"
+        generation, camps = load_tree(jax.tree.map(np.asarray, first), path, cure)
         return Checkpoint(int(generation), camps)
 
     def progress(self, generations: int) -> list[dict[str, Any]]:

@@ -11,6 +11,7 @@ Side = Literal["tarnished", "margit"]
 SIDES: tuple[Side, ...] = get_args(Side)
 TICK_HZ = 60  # nominal: it only gives stored games a clock, and replays a pace
 MAX_DAGGERS = 8
+FIXED_START_KEYS = "*.start_*"
 
 _FOOTWORK = ("left", "right", "forward", "back", "turn_left", "turn_right")
 NO_ACTION = -1
@@ -118,6 +119,15 @@ class Rules(Grouped):
         """How many can be in the air at once."""
         return self.margit_throws * -(-self.dagger.active_ticks // (self.dagger.lock_ticks + 1))
 
+    @property
+    def needs_other_starts(self) -> bool:
+        """Whether the default starts are off this floor, so that it is valid only with others."""
+        return not all(self._has_room(Rules().body(side)) for side in SIDES)
+
+    def _has_room(self, body: Body) -> bool:
+        room = body.start_x, self.width - body.start_x, body.start_y, self.height - body.start_y
+        return min(room) >= self.margin
+
     def body(self, side: Side) -> Body:
         return getattr(self, side)
 
@@ -134,15 +144,8 @@ class Rules(Grouped):
 
     @model_validator(mode="after")
     def _check_room(self) -> Self:
-        for body in (self.tarnished, self.margit):
-            room = (
-                body.start_x,
-                self.width - body.start_x,
-                body.start_y,
-                self.height - body.start_y,
-            )
-            if min(room) < self.margin:
-                raise ValueError("each start must be border + clearance or more from every edge")
+        if not (self._has_room(self.tarnished) and self._has_room(self.margit)):
+            raise ValueError("each start must be border + clearance or more from every edge")
         if self.dagger_slots > MAX_DAGGERS:
             raise ValueError(f"at most {MAX_DAGGERS} daggers may fly at once; lengthen lock_ticks")
         return self

@@ -1,6 +1,6 @@
 """The duel for PPO: one side learns against the scripted opponents."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
@@ -21,6 +21,7 @@ from ranni_rl.fusion import KEEP_BARRIERS
 from ranni_rl.heads import Keys
 from ranni_rl.network import ActorCritic
 from ranni_rl.ppo import Ppo
+from ranni_rl.random_check import EPISODES, RandomCheck
 from ranni_rl.report import write_report
 from ranni_rl.run import Run
 from ranni_rl.tasks import Connection
@@ -92,6 +93,21 @@ def describe(metrics: dict[str, float]) -> str:
 
 def assess(run: Run, seed: int) -> Standing:
     """The opponents are those that it trained against. The starts and their luck are new."""
+    own, baselines = _play(run, seed, SCORED_GAMES, BASELINES)
+    standing = Standing.of(run.card.config.duel_side, own, baselines)
+    write_report(run, [standing.section()])
+    return standing
+
+
+def check_against_random(run: Run) -> RandomCheck:
+    own, baselines = _play(run, 0, EPISODES, ["random"])
+    return RandomCheck.of("wins per game against the scripts", own > 0, baselines["random"] > 0)
+
+
+def _play(
+    run: Run, seed: int, games: int, baselines: Sequence[str]
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The results of the policy, and of those scripts in its place."""
     config = run.card.config
     env = DuelEnvironment(config.duel_rules, config.duel_side)
     network = ActorCritic(config, env.head, env.token_count)
@@ -106,16 +122,16 @@ def assess(run: Run, seed: int) -> Standing:
         baseline = choose(env.rules, bouts.duel, env.side, script, bouts.seed)
         return jnp.where(player < 0, as_press(env.head.likeliest(logits).T), baseline)
 
-    play = jax.jit(partial(_results, env, press), compiler_options=KEEP_BARRIERS)
-    baselines = {name: np.asarray(play(seed, SCRIPTS.index(name))) for name in BASELINES}
-    standing = Standing.of(env.side, np.asarray(play(seed, -1)), baselines)
-    write_report(run, [standing.section()])
-    return standing
+    play = jax.jit(partial(_results, env, press, games), compiler_options=KEEP_BARRIERS)
+    scripts_results = {name: np.asarray(play(seed, SCRIPTS.index(name))) for name in baselines}
+    return np.asarray(play(seed, -1)), scripts_results
 
 
-def _results(env: DuelEnvironment, press: Callable, seed: Array, player: Array) -> Array:
+def _results(
+    env: DuelEnvironment, press: Callable, games: int, seed: Array, player: Array
+) -> Array:
     """As [script, game]."""
-    scripts = jnp.arange(len(SCRIPTS)).repeat(SCORED_GAMES)
+    scripts = jnp.arange(len(SCRIPTS)).repeat(games)
     bouts = jax.vmap(env.reset)(jax.random.split(jax.random.key(seed), len(scripts)))
     bouts = jax.lax.while_loop(
         lambda bouts: ~is_over(env.rules, bouts.duel).all(),

@@ -9,8 +9,9 @@ from ranni_datasets.errors import RanniError
 from ranni_datasets.files import Document
 from ranni_datasets.page import Section, Table
 from ranni_models.measures import MEASURE_HEADER, Measure, measure_all, weighted_mean
+from ranni_rl.random_check import RandomCheck
 from ranni_rl.report import write_report
-from ranni_rl.run import Run
+from ranni_rl.run import METRICS, Run
 from ranni_rl.udp.play import play_udp
 
 EPISODES = 20
@@ -37,6 +38,17 @@ def assess(run: Run, seed: int) -> UdpAssessment:
     return found
 
 
+def check_against_random(run: Run) -> RandomCheck | None:
+    """Training starts from random play, so its first rollouts stand in for that."""
+    rewards = np.array([row["reward_per_1000"] for row in run.metrics()])
+    if (count := round(TRAINING_SHARE * len(rewards))) < 2 or len(
+        rewards
+    ) < run.card.config.iterations:
+        return None
+    measure = "reward per 1,000 steps, in the last and the first fifth of training"
+    return RandomCheck.of(measure, rewards[-count:], rewards[:count])
+
+
 def _in_the_bundled_game(run: Run, seed: int) -> UdpAssessment:
     config = run.card.config
     steps = EPISODES * config.episode_steps
@@ -54,7 +66,10 @@ def _in_the_bundled_game(run: Run, seed: int) -> UdpAssessment:
             ).episodes
 
     ours = episodes("Playing the policy", run, unpaced)
-    random = episodes("Playing at random", None, config.model_dump() | unpaced)
+    game = config.model_dump(
+        include={"udp_demo", "udp_timeout_s", "encoder", "image_size", "episode_steps"}
+    )
+    random = episodes("Playing at random", None, game)
     columns = {
         name: [start + np.array([episode[key] for episode in played]) for played in (ours, random)]
         for name, key, start in (("rooms", "new_rooms", 1), ("chests", "extrinsic", 0))
@@ -65,7 +80,12 @@ def _in_the_bundled_game(run: Run, seed: int) -> UdpAssessment:
 
 def _in_training(run: Run, seed: int) -> UdpAssessment:
     if not (metrics := run.metrics()):
-        raise RanniError(f"{run.folder} has played no rollout. `rl train --out {run.folder}` does.")
+        cure = (
+            "compare `rl udp-play` with and without it"
+            if run.finished
+            else "resume it with `rl train`"
+        )
+        raise RanniError(f"{run.folder} has no rollouts in {METRICS} to be judged by: {cure}.")
     count = max(round(TRAINING_SHARE * len(metrics)), 1)
     columns = {
         name: [

@@ -9,16 +9,18 @@ import jax
 import numpy as np
 
 from ranni_datasets.revision import Revision
+from ranni_datasets.settings import changed_keys, refuse_unused, unused_keys
 from ranni_datasets.store import Workspace
 from ranni_ingest.udp.frames import Grab
-from ranni_models.checkpoint import load_tree
 from ranni_models.encoder import Observation
 from ranni_rl.config import TrainConfig, with_settings
+from ranni_rl.key_needs import UDP, Training
 from ranni_rl.network import ActorCritic
 from ranni_rl.run import Run, RunLike
 from ranni_rl.tasks import Connection
 from ranni_rl.udp.game import RANDOM, TERMS, TRAINED, UdpGame, open_game
 from ranni_rl.udp.run_files import MOMENTS, open_udp_run, self_contained
+from ranni_rl.udp.settings import UdpSettings
 
 Actor = Callable[[Observation, bool], np.ndarray]  # to logits, given whether an episode begins
 
@@ -56,12 +58,8 @@ def play_udp(
 
     Actions are drawn as in training, since the likeliest may walk into a wall for ever.
     """
-    run, settings = run and open_udp_run(run), dict(settings or {}) | {"task": "udp"}
-    config = (
-        with_settings(self_contained(run), settings)
-        if run
-        else TrainConfig.parse(settings, "The config")
-    )
+    run = run and open_udp_run(run)
+    config = _config(run, settings or {}, records=bool(record))
     connection = Connection(host, record, frames, workspace)
     episodes: list[dict[str, float]] = []
     with open_game(config, connection, TRAINED if run else RANDOM) as game:
@@ -83,10 +81,26 @@ def play_udp(
     return PlayedUdp(done, episodes, game.revision)
 
 
+def _config(run: Run | None, settings: Mapping[str, Any], records: bool) -> TrainConfig:
+    base = self_contained(run) if run else TrainConfig(task="udp")
+    config = (
+        with_settings(base, settings)
+        if run
+        else TrainConfig.parse({"task": "udp", **settings}, "The config")
+    )
+    changed = changed_keys(config.model_dump(), base.model_dump())
+    played = {*UdpSettings.model_fields, "episode_steps"}
+    refuse_unused(
+        {key: "training, which this is not" for key in changed if key not in played}
+        | unused_keys(changed, UDP, Training(config, records=records))
+    )
+    return config
+
+
 def _trained(run: Run, game: UdpGame) -> Actor:
     network = ActorCritic(run.card.config, game.head, game.token_count)
     weights = jax.device_put(run.weights(network, game.blank_observation))
-    game.moments = load_tree(game.moments, run.folder / MOMENTS)
+    game.moments = run.load_own(game.moments, MOMENTS)
     carry, step = network.blank_carry(1), jax.jit(network.step)
 
     def act(observation: Observation, first: bool) -> np.ndarray:

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ranni_models.checkpoint import load_tree, save_tree
+from ranni_models.checkpoint import save_tree
 from ranni_rl.live.learning import LivePpo
 from ranni_rl.ppo import Learner
-from ranni_rl.run import Run
+from ranni_rl.run import CHECKPOINT, Run
 from ranni_rl.tasks import Connection
 from ranni_rl.udp.assessment import assess as assess
+from ranni_rl.udp.assessment import check_against_random as check_against_random
 from ranni_rl.udp.game import TRAINING, UdpGame, open_game
 from ranni_rl.udp.run_files import MOMENTS, self_contained
 
@@ -30,8 +31,8 @@ class _UdpPpo(LivePpo):
 @contextmanager
 def open_ppo(run: Run, connection: Connection) -> Iterator[LivePpo]:
     with open_game(self_contained(run), connection, TRAINING, run.folder) as game:
-        if (run.folder / MOMENTS).exists():
-            game.moments = load_tree(game.moments, run.folder / MOMENTS)
+        if all((run.folder / name).exists() for name in (CHECKPOINT, MOMENTS)):
+            game.moments = run.load_own(game.moments, MOMENTS)
         yield _UdpPpo(game, run)
 
 

@@ -1,0 +1,49 @@
+"""A policy beside random key presses, in its twin."""
+
+from typing import Any
+
+import numpy as np
+
+from ranni_datasets.profile import USUAL_DODGE_PROB
+from ranni_models.reading import Policy
+from ranni_models.scene import FORWARD, KEYS
+from ranni_models.scripts import scripted
+from ranni_models.twin.bout_play import play_bouts
+from ranni_models.twin.dynamics import compile_twin
+from ranni_models.twin.fight import simulate
+from ranni_rl.boss.assessment import MAX_FIGHT_S, MOVE_STEPS
+from ranni_rl.policy import TASK_KEYS
+from ranni_rl.random_check import EPISODES, RandomCheck
+from ranni_rl.run import Run
+
+_HITS = "hits per 1,000 steps in the twin"
+
+
+def check_against_random(run: Run) -> RandomCheck:
+    task = run.card.config.task
+    if task == "dodge":
+        twin, policies = compile_twin(run.twin), (run.policy, scripted(USUAL_DODGE_PROB))
+        hits = (simulate(twin, x, EPISODES, 0).damage_taken > 0 for x in policies)
+        return RandomCheck.of(_HITS, *(1000 * x.mean(axis=1) for x in hits), lower_is_better=True)
+    chances = np.float32(USUAL_DODGE_PROB) * np.isin(range(len(KEYS)), TASK_KEYS[task])
+    chances[FORWARD] = 1 - USUAL_DODGE_PROB
+    pilots = run.pilot, Policy(_press_at_random, chances, ())
+    if task == "move":
+        return RandomCheck.of(_HITS, *(_hit_rates(run, x) for x in pilots), lower_is_better=True)
+    return RandomCheck.of("wins per fight in the twin", *(_wins(run, x) for x in pilots))
+
+
+def _press_at_random(chances: Any, memory: tuple, scene: Any) -> tuple[tuple, Any]:
+    return memory, chances
+
+
+def _hit_rates(run: Run, pilot: Policy) -> np.ndarray:
+    chunks = play_bouts(run.bout_rules, pilot, EPISODES, 0, MOVE_STEPS, refund=True)
+    hits = sum(((rows.exchange.damage_taken > 0) & rows.live).sum(axis=1) for rows, _ in chunks)
+    return 1000 * np.asarray(hits) / MOVE_STEPS
+
+
+def _wins(run: Run, pilot: Policy) -> np.ndarray:
+    limit = round(MAX_FIGHT_S * run.twin.step_hz)
+    *_, (_, end) = play_bouts(run.bout_rules, pilot, EPISODES, 0, limit, refund=False)
+    return np.asarray((end.boss_hp <= 0) & (end.hero_hp > 0))

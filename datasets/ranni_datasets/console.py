@@ -127,10 +127,14 @@ def counted(count: int, noun: str) -> str:
 
 
 def with_interval(value: float | None, interval: tuple[float, float] | None, digits: int) -> str:
+    """With more digits where fewer would make the interval look like a single point."""
     if value is None:
         return "-"
-    bounds = f" ({interval[0]:.{digits}f} to {interval[1]:.{digits}f})" if interval else ""
-    return f"{value:.{digits}f}{bounds}"
+    for places in range(digits, digits + 4) if interval else ():
+        low, high = (f"{bound:.{places}f}" for bound in interval or ())
+        if float(low) != float(high):
+            return f"{value:.{places}f} ({low} to {high})"
+    return f"{value:.{digits}f}"
 
 
 def print_records(

@@ -110,13 +110,19 @@ class Selection:
         return [replace(self, episodes=self.episodes.filter(part == x)) for x in range(count)]
 
     def steps(self, columns: Sequence[str]) -> pl.DataFrame:
-        """`episode_id`, `step`, `flagged` and `columns`, sorted by episode and step.
+        """`episode_id`, `step`, `columns`, `flagged` and `missed`, sorted by episode and step.
 
         Flagged rows stay, since dropping them would close up time around them.
         """
         return (
             self.revision.steps_of(self.ids)
-            .select("episode_id", "step", *columns, flagged=pl.col("flags").list.len() > 0)
+            .select(
+                "episode_id",
+                "step",
+                *columns,
+                flagged=pl.col("flags").list.len() > 0,
+                missed=pl.col("flags").list.contains("missed_step"),
+            )
             .sort("episode_id", maintain_order=True)
             .collect()
         )

@@ -6,11 +6,13 @@ from functools import cached_property
 
 import polars as pl
 
+from ranni_datasets.console import note
 from ranni_datasets.errors import RanniError
 from ranni_datasets.profile import Profile, load_profile
 from ranni_datasets.revision import Revision, open_dataset
 from ranni_datasets.selection import Selection, clean_episodes
 from ranni_datasets.store import Workspace
+from ranni_features.gaps import Gaps
 from ranni_features.runs import FIGHT_COLUMNS, label_fight
 
 BATCH_STEPS = 2**20
@@ -23,6 +25,10 @@ class Fights:
     selection: Selection
     profile: Profile
     step_hz: float
+    needed: tuple[str, ...] = (
+        "boss_anim_id",
+        "damage_taken",
+    )  # A row without one counts as missed.
 
     def batches(self) -> Iterator[pl.DataFrame]:
         """From `label_fight`. Runs are numbered within each batch."""
@@ -33,12 +39,17 @@ class Fights:
         return pl.concat(map(work, self.batches()))
 
     @cached_property
+    def gaps(self) -> Gaps | None:
+        counts = self.each(lambda rows: rows.select((~pl.col("missed", "flagged")).sum()))
+        return Gaps.of(int(self.selection.episodes["steps"].sum()), *counts.sum().row(0))
+
+    @cached_property
     def _kept(self) -> list[pl.DataFrame]:
         return list(self._read())
 
     def _read(self) -> Iterator[pl.DataFrame]:
         for steps in self.selection.step_batches(FIGHT_COLUMNS, BATCH_STEPS):
-            rows = label_fight(steps, self.profile.hero, needed=("boss_anim_id", "damage_taken"))
+            rows = label_fight(steps, self.profile.hero, self.needed)
             if not rows.is_empty():
                 yield rows
 
@@ -52,6 +63,8 @@ def load_fights(source: str | Revision | Selection, workspace: Workspace = None)
         profile = load_profile(chosen.boss, chosen.revision.store.workspace)
         fights = Fights(chosen, profile, chosen.step_hz)
         if next(fights.batches(), None) is not None:
+            if fights.gaps:
+                note(fights.gaps.warning)
             return fights
     raise RanniError(
         f"{chosen.revision} has no clean episode of that kind with the boss's animations and the "

@@ -64,7 +64,11 @@ def openings(dataset: str | Revision, workspace: Workspace = None) -> pl.DataFra
         danger=True,
     ).explode("move_step")
     opens = strikes.group_by("boss_anim_id").agg(move_step=pl.col("last_step").max() + 1)
-    next_danger = pl.when("danger").then("step").backward_fill().over("episode_id")
+    # An untimed move may hold the next strike, so an opening that runs into one has no length.
+    ends = (
+        pl.when("untimed").then(-1).when("danger").then("step").backward_fill().over("episode_id")
+    )
+    next_danger = pl.when(ends >= 0).then(ends)
     gaps = fights.each(
         lambda rows: (
             rows.join(dangerous, on=cell, how="left", maintain_order="left")

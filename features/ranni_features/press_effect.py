@@ -8,12 +8,14 @@ from scipy.ndimage import convolve1d
 
 from ranni_features import tables
 from ranni_features.fights import Fights
+from ranni_features.strikes import MIN_STRIKE_HITS
 
 EARLIEST_S, LATEST_S = 1.1, -0.1  # the presses looked at, in seconds before a strike
 PROTECTS_S = (0.1, 0.7)  # a swing with no press this long before it counts as undodged
 PRIOR_PRESSES = 80  # the weight of all strikes' common curve against one strike's own presses
 WINDOW_SHARE = 0.75  # of the best press's protection
 DRAWS = 400
+MIN_UNDODGED_HITS = 20
 
 
 class _Swings(NamedTuple):
@@ -22,6 +24,7 @@ class _Swings(NamedTuple):
     pressed: np.ndarray  # [swing, step]
     hit: np.ndarray  # [swing]
     undodged_rate: float
+    undodged_hits: int
 
 
 def measured_windows(fights: Fights) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
@@ -35,9 +38,17 @@ def measured_windows(fights: Fights) -> tuple[list[dict[str, Any]], list[dict[st
         for strike, *parts in zip(strikes, *batches, strict=True)
     ]
     swings = [one for one in swings if one.hit.any() and one.pressed.any()]
+    if fights.gaps:
+        swings = _well_seen(swings)
     rng = np.random.default_rng(0)
     found = [_window(one, _common_ratio(one, swings, fights.step_hz), rng) for one in swings]
     return [window for window, _ in found], [point for _, curve in found for point in curve]
+
+
+def _well_seen(swings: list[_Swings]) -> list[_Swings]:
+    """The strikes of which gaps leave enough to measure a press against."""
+    kept = [one for one in swings if one.undodged_hits >= MIN_STRIKE_HITS]
+    return kept if sum(one.undodged_hits for one in kept) >= MIN_UNDODGED_HITS else []
 
 
 def _press_steps(strike: dict[str, Any], step_hz: float) -> np.ndarray:
@@ -55,19 +66,24 @@ def _gather(rows: pl.DataFrame, strike: dict[str, Any], step_hz: float) -> tuple
     last = max(span[-1], steps[-1])
     starts = starts[(episode_step[starts] + steps[0] >= 0) & (starts + last < len(rows))]
     starts = starts[episode_step[starts + last] == episode_step[starts] + last]
-    pressed = rows["dodge"].to_numpy()[starts[:, None] + steps]
+    starts = starts[~rows["uncertain"].to_numpy()[starts[:, None] + span].any(axis=1)]
+    places, missed = starts[:, None] + steps, rows["missed"].to_numpy()
+    key_down = rows["dodge"].to_numpy()[places]
+    # No key is drawn on a missed step, and one drawn just before it is held for too long.
+    tapped = key_down & ~missed[places] & ~missed.take(places + 1, mode="clip")
     hit = rows["hit"].to_numpy()[starts[:, None] + span].sum(axis=1) > 0
-    return pressed, hit
+    return tapped, ~key_down & ~missed[places], hit
 
 
 def _pool(strike: dict[str, Any], parts: list, step_hz: float) -> _Swings:
-    steps, (pressed, hit) = (
+    steps, (pressed, idle, hit) = (
         _press_steps(strike, step_hz),
         map(np.concatenate, zip(*parts, strict=True)),
     )
     lead_s = (strike["mean_step"] - steps) / step_hz
-    undodged = ~pressed[:, (PROTECTS_S[0] <= lead_s) & (lead_s <= PROTECTS_S[1])].any(axis=1)
-    return _Swings(strike, steps, pressed, hit, (hit[undodged].sum() + 0.5) / (undodged.sum() + 1))
+    undodged = idle[:, (PROTECTS_S[0] <= lead_s) & (lead_s <= PROTECTS_S[1])].all(axis=1)
+    undodged_rate = (hit[undodged].sum() + 0.5) / (undodged.sum() + 1)
+    return _Swings(strike, steps, pressed, hit, undodged_rate, int(hit[undodged].sum()))
 
 
 def _common_ratio(one: _Swings, everyone: list[_Swings], step_hz: float) -> np.ndarray:

@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy.special import stdtrit
 
 from ranni_features import tables
 from ranni_features.fights import Fights
+from ranni_features.gaps import any_within
 from ranni_features.runs import ROLLING
 from ranni_features.strikes import split_strikes
 
@@ -15,6 +17,7 @@ MIN_RUN_SHARE = 0.1  # of an animation's runs; fewer rolls are not an answer to 
 MAX_SPREAD_S = 0.3
 STRIKE_LEAD_S = 0.39  # A press protects from 0.22 to 0.56 s later.
 NEAR_STRIKE_S = 0.25
+ROUNDING_SD_STEPS = 12**-0.5  # a few rolls on the same step do not show that there is no spread
 
 
 def gaussian_window(
@@ -52,7 +55,8 @@ def timed_windows(fights: Fights) -> tuple[list[dict[str, Any]], list[dict[str, 
             x for x in clusters if x.std() <= MAX_SPREAD_S * fights.step_hz
         ):
             window = gaussian_window(anim_id, steps.mean(), steps.std(ddof=1), delay_steps)
-            error = 2 * steps.std(ddof=1) / np.sqrt(len(steps))
+            spread = max(steps.std(ddof=1), ROUNDING_SD_STEPS)
+            error = stdtrit(len(steps) - 1, 0.975) * spread / np.sqrt(len(steps))
             seen = strikes.filter(
                 pl.col("boss_anim_id") == anim_id,
                 (pl.col("mean_step") - steps.mean()).abs() <= NEAR_STRIKE_S * fights.step_hz,
@@ -93,7 +97,8 @@ def _successful_onsets(fights: Fights, lead_steps: int) -> pl.DataFrame:
     hit_after = pl.col("hit").cast(pl.Int8).rolling_max(after_steps + 1).shift(-after_steps) > 0
     same_episode = pl.col("step").shift(-lead_steps) == pl.col("step") + lead_steps
     answered = pl.col("boss_anim_id", "move_step").shift(-lead_steps)
-    kept = began & ~hit_after & same_episode & ~pl.col("flagged")
+    seen = ~pl.col("flagged") & ~any_within("missed", 1) & ~pl.col("untimed").shift(-lead_steps)
+    kept = began & ~hit_after & same_episode & seen
     return (
         fights.each(lambda rows: rows.select(answered.filter(kept)))
         .group_by("boss_anim_id")

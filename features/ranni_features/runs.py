@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from ranni_datasets.profile import HeroProfile, IdRanges
+from ranni_features.gaps import is_missed, is_untimed
 
 FREE, ROLLING, FIRST_STAGGER = 0, 1, 2  # hero states; the profile's staggers follow in order
 
@@ -40,15 +41,24 @@ def label_fight(
 ) -> pl.DataFrame:
     """Add the runs of boss moves (`move_*`) and hero states (`hero_*`), `hit` and `last`.
 
-    A flagged row, or one lacking a `needed` value, is marked `flagged` and repeats the boss of the
-    row before it, so that one bad read does not cut a move in two.
+    A flagged or `missed` row repeats the boss of the row before it, so that one bad read does not
+    cut a move in two. An episode with no good row is left out. Gaps also give these columns:
+
+    - `missed`: the row was not read, or lacks a `needed` value.
+    - `untimed`: its `move_step` is not known.
+    - `uncertain`: either of those, or it is not known whether a hit followed. It is flagged too.
     """
-    suspect = pl.col("flagged") | pl.any_horizontal(pl.col(needed).is_null())
-    trusted = pl.when(~pl.col("flagged")).then(pl.col("boss_anim_id", "dist_to_boss"))
+    missed = pl.col("missed")
+    trusted = pl.when(~pl.col("flagged") & ~missed).then(pl.col("boss_anim_id", "dist_to_boss"))
+    last_read = pl.when(~missed).then("hero_anim_id").forward_fill().over("episode_id")
+    hit_unknown = pl.col("damage_taken").is_null() | (missed.shift(-1) & ~pl.col("last"))
     return (
-        steps.with_columns(flagged=suspect)
+        steps.with_columns(missed=is_missed(steps, needed))
         .with_columns(
             trusted.forward_fill().backward_fill().over("episode_id"),
+            pl.when(missed).then(last_read).otherwise("hero_anim_id").alias("hero_anim_id"),
+        )
+        .with_columns(
             hero_state(hero),
             pl.col("dodge").fill_null(False),
             hit=(pl.col("damage_taken") > 0).fill_null(False),
@@ -56,4 +66,7 @@ def label_fight(
         )
         .drop_nulls("boss_anim_id")
         .with_columns(*split_runs("boss_anim_id", "move"), *split_runs("hero_state", "hero"))
+        .with_columns(untimed=is_untimed())
+        .with_columns(uncertain=missed | pl.col("untimed") | hit_unknown)
+        .with_columns(flagged=pl.col("flagged") | pl.col("uncertain"))
     )

@@ -87,7 +87,7 @@ def dodge_windows(
     if method not in METHODS:
         raise RanniError(f"There is no method {method!r}. Choose from {', '.join(METHODS)}.")
     used, measure = {
-        "random": (IS_RANDOM, measured_windows),
+        "random": (IS_RANDOM & pl.col("presses").is_not_null(), measured_windows),
         "demos": (~IS_RANDOM, timed_windows),
         "hits": (pl.lit(True), struck_windows),
     }[method]
@@ -96,7 +96,8 @@ def dodge_windows(
     if not windows:
         raise RanniError(
             f"{chosen.revision} has too few {'successful rolls' if method == 'demos' else 'hits'} "
-            "to time any attack. Add more recordings."
+            f"{'away from missed steps ' * bool(fights.gaps)}to time any attack. "
+            "Add more recordings."
         )
     lengths = (
         tables.runs(fights)

@@ -28,6 +28,7 @@ from ranni_models.runtime import start_jax
 from ranni_models.sight.cli import app as sight_commands
 
 if TYPE_CHECKING:
+    from ranni_models.measures import Caveats
     from ranni_models.twin.fidelity import Fidelity
 
 app = command_group("Fit models to recordings, and check them on unseen ones.")
@@ -116,7 +117,9 @@ def evaluate(
     start_jax()
     if kind == "twin":
         fidelity = api.evaluate_twin(folder, dataset, cross_validate=cross_validate, seed=seed)
-        return print_json(fidelity) if as_json else _print_fidelity(fidelity)
+        if not as_json:
+            _print_fidelity(fidelity)
+        return _finish_report(fidelity, as_json)
     if cross_validate:
         raise RanniError("--cross-validate is for twins. Train this model with each --test-fold.")
     if kind not in KINDS:
@@ -125,9 +128,9 @@ def evaluate(
     scores = getattr(api, f"evaluate_{kind}")(folder, dataset, seed=seed, **drawn)
     if drawn:
         note(f"The charts are in {folder / PAGE}.")
-    return (
-        print_json(scores) if as_json else print_table(MEASURE_HEADER, scores.rows(), scores.basis)
-    )
+    if not as_json:
+        print_table(MEASURE_HEADER, scores.rows(), scores.basis)
+    return _finish_report(scores, as_json)
 
 
 @app.command()
@@ -190,6 +193,13 @@ def _page_options(page: Path, force: bool) -> dict[str, Any]:
         note(f"No charts are drawn: {str(error).replace('Name another output', 'Move it')}")
         return {}
     return {"page": page, "force": force}
+
+
+def _finish_report(result: "Caveats", as_json: bool) -> None:
+    if as_json:
+        print_json(result.model_dump() | {"warnings": result.warnings})
+    elif result.warnings:
+        say("\n".join(["", *result.warnings]))
 
 
 def _print_fidelity(fidelity: "Fidelity") -> None:

@@ -3,12 +3,15 @@
 It needs the recorded press probability and no model of the game. docs/verdict.md has the method.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from ranni_datasets.files import Document
+from ranni_features.gaps import any_within
+from ranni_models.intervals import Events, rate_interval
 
 # At 9 steps a second: a press decides hits 2 to 8 steps later.
 HIT_LAGS_S = (0.22, 0.89)
@@ -16,6 +19,7 @@ PRESS_LAGS_S = (0.11, 0.78)
 WEIGHT_CAP = 20
 STRATUM_EDGES = (0.02, 0.15)  # of the recorded hit rate at a row's step of its boss animation
 MIN_COVERAGE = 0.7
+MIN_SCORED_SHARE = 0.5  # of rows; with less, an estimate that rests on few hits is unreliable
 RESAMPLES = 1000
 
 
@@ -29,10 +33,13 @@ class Logged(NamedTuple):
     stratum: np.ndarray
     scored: np.ndarray  # other rows are only history
     step_hz: float
+    # The rows that give each stratum its share, if not just the scored ones. Among those, gaps
+    # leave too many from an episode's quiet start, which has no history to miss.
+    clean: np.ndarray | None = None
 
 
 class Score(Document):
-    """Rates for each 1,000 steps, with 95% intervals from resampling episodes."""
+    """Rates for each 1,000 steps, with 95% intervals."""
 
     hits_per_1000: float | None  # unknown when the recordings never act like the policy
     hits_interval: tuple[float, float] | None
@@ -45,13 +52,23 @@ class Score(Document):
 
 
 def label_strata(fight: pl.DataFrame) -> pl.DataFrame:
-    hit_rate = pl.col("hit").mean().over("boss_anim_id", "move_step")
+    hit_rate = pl.col("hit").filter(~pl.col("uncertain")).mean().over("boss_anim_id", "move_step")
     return fight.with_columns(stratum=pl.sum_horizontal(hit_rate >= x for x in STRATUM_EDGES))
 
 
 def logged_rows(fight: pl.DataFrame, step_hz: float) -> Logged:
+    """A row is scored only if every press in its weight was drawn, on a known step of a move."""
+    furthest, missed = _lag_steps(HIT_LAGS_S, step_hz)[-1], pl.col("missed")
+    spoiled = any_within("missed", furthest) | any_within("untimed", furthest)
+    drawn = pl.when(~missed).then("dodge_prob")
     rows = fight.select(
-        "step", "dodge_prob", "hit", "stratum", pressed="dodge", scored=~pl.col("flagged")
+        "step",
+        "hit",
+        "stratum",
+        dodge_prob=drawn.fill_null(drawn.mean()),  # No scored row's weight takes in a missed one.
+        pressed="dodge",
+        scored=~pl.col("flagged") & ~spoiled,
+        clean=~pl.col("flagged"),
     )
     return Logged(step_hz=step_hz, **{column.name: column.to_numpy() for column in rows})
 
@@ -60,40 +77,77 @@ def estimate_score(logged: Logged, p_dodge: np.ndarray, seed: int = 0) -> Score:
     """`p_dodge` is the policy's chance of pressing on each row, given the recorded history."""
     taken = np.where(logged.pressed, p_dodge, 1 - p_dodge)
     ratio = taken / np.where(logged.pressed, logged.dodge_prob, 1 - logged.dodge_prob)
-    hit_weight = _weights(ratio, logged, HIT_LAGS_S)
-    press_weight = _weights(ratio, logged, PRESS_LAGS_S)
-    episode = np.cumsum(logged.step == 0) - 1
-    shape = (episode[-1] + 1, len(STRATUM_EDGES) + 1)
-    index = np.ravel_multi_index((episode, logged.stratum), shape)
-    summed = (1, hit_weight, hit_weight * logged.hit, press_weight, press_weight * p_dodge)
-    sums = np.stack([np.bincount(index, x * logged.scored, shape[0] * shape[1]) for x in summed])
-    totals = resampled_totals(sums.reshape(-1, *shape).swapaxes(0, 1), seed)
-    rows, weight, weighted_hits, press_weights, weighted_presses = totals.swapaxes(0, 1)
+    hit_weight, press_weight = (
+        _weights(ratio, logged, x) * logged.scored for x in (HIT_LAGS_S, PRESS_LAGS_S)
+    )
+    clean = logged.scored if logged.clean is None else logged.clean
+    summed = (
+        clean,
+        logged.scored,
+        hit_weight,
+        hit_weight * logged.hit,
+        press_weight,
+        press_weight * p_dodge,
+    )
+    sums = _by_episode_and_stratum(logged, summed)
+    totals = resampled_totals(sums, seed).swapaxes(0, 1)
+    rows, scored, weight, weighted_hits, press_weights, weighted_presses = totals
     with np.errstate(invalid="ignore", divide="ignore"):
         hits = np.where(rows > 0, rows * weighted_hits / weight, 0).sum(axis=1) / rows.sum(axis=1)
         presses = weighted_presses.sum(axis=1) / press_weights.sum(axis=1)
-        by_stratum = weight[0] / rows[0]
-    coverage = float(np.nanmin(by_stratum))
-    return _score(hits, presses, int(shape[0])).model_copy(
+        by_stratum = weight[0] / scored[0]
+        per_hit = hit_weight * (rows[0] / weight[0])[logged.stratum] / rows[0].sum()
+        per_press = press_weight / press_weights[0].sum()
+    events = (
+        _events(per_hit, logged.hit, logged.stratum),
+        _events(per_press, p_dodge, logged.stratum),
+    )
+    episodes, coverage = int(sums[:, 1].any(axis=1).sum()), float(np.nanmin(by_stratum))
+    thinned = logged.scored.mean() < MIN_SCORED_SHARE and events[0].few
+    return _score((hits, presses), events, episodes).model_copy(
         update={
             "coverage": coverage,
             "coverage_by_stratum": tuple(None if np.isnan(x) else float(x) for x in by_stratum),
-            "reliable": coverage >= MIN_COVERAGE and bool(shape[0] > 1),
+            "reliable": coverage >= MIN_COVERAGE and episodes > 1 and not thinned,
         }
     )
+
+
+def _by_episode_and_stratum(logged: Logged, columns: Sequence[np.ndarray]) -> np.ndarray:
+    """Their sums, as [episode, column, stratum]."""
+    episode = np.cumsum(logged.step == 0) - 1
+    shape = (episode[-1] + 1, len(STRATUM_EDGES) + 1)
+    index = np.ravel_multi_index((episode, logged.stratum), shape)
+    sums = np.stack([np.bincount(index, column, shape[0] * shape[1]) for column in columns])
+    return sums.reshape(-1, *shape).swapaxes(0, 1)
 
 
 def observed_score(hit: np.ndarray, pressed: np.ndarray, seed: int = 0) -> Score:
     """The score of a policy's own play, given as [episode, step]."""
     totals = resampled_totals(np.stack([hit.mean(axis=1), pressed.mean(axis=1)], axis=1), seed)
     hits, presses = totals.T / len(hit)
-    return _score(hits, presses, len(hit))
+    events = [Events.counted(x.sum(), 1 / x.size) for x in (hit, pressed)]
+    return _score((hits, presses), events, len(hit))
+
+
+def _lag_steps(lags_s: tuple[float, float], step_hz: float) -> range:
+    nearest, furthest = (max(round(lag_s * step_hz), 1) for lag_s in lags_s)
+    return range(nearest, furthest + 1)
+
+
+def _events(adds: np.ndarray, chance: np.ndarray, stratum: np.ndarray) -> Events:
+    """`adds` is what an event on each row would add to the rate.
+
+    One more would fall on a row in proportion to its weight, at worst in the heaviest stratum.
+    """
+    adds = np.nan_to_num(adds)
+    typical = np.bincount(stratum, adds**2) / np.bincount(stratum, adds).clip(1e-300)
+    return Events(float(adds @ chance), float(adds**2 @ chance), float(typical.max()))
 
 
 def _weights(ratio: np.ndarray, logged: Logged, lags_s: tuple[float, float]) -> np.ndarray:
-    nearest, furthest = (max(round(lag_s * logged.step_hz), 1) for lag_s in lags_s)
     weight = np.ones_like(ratio)
-    for lag in range(nearest, furthest + 1):
+    for lag in _lag_steps(lags_s, logged.step_hz):
         weight *= np.where(logged.step >= lag, np.roll(ratio, lag), 1)
     return np.minimum(weight, WEIGHT_CAP)
 
@@ -107,12 +161,15 @@ def resampled_totals(by_episode: np.ndarray, seed: int) -> np.ndarray:
     return np.reshape(totals, (-1, *by_episode.shape[1:]))
 
 
-def _score(hits: np.ndarray, presses: np.ndarray, episodes: int) -> Score:
+def _score(resampled: Sequence[np.ndarray], events: Sequence[Events], episodes: int) -> Score:
+    """Both arguments hold the hits, then the presses."""
     figures = {}
-    for name, rates in (("hits", 1000 * hits), ("presses", 1000 * presses)):
+    for name, rates, seen in zip(("hits", "presses"), resampled, events, strict=True):
         known = bool(np.isfinite(rates[0]))
-        figures[f"{name}_per_1000"] = rates[0] if known else None
+        figures[f"{name}_per_1000"] = 1000 * rates[0] if known else None
         figures[f"{name}_interval"] = (
-            np.nanquantile(rates[1:], [0.025, 0.975]).tolist() if known and episodes > 1 else None
+            [min(1000 * bound, 1000) for bound in rate_interval(rates[1:], seen, episodes)]
+            if known and episodes > 1
+            else None
         )
     return Score(**figures, episodes=episodes)

@@ -10,11 +10,13 @@ import jax
 import polars as pl
 
 from ranni_datasets.console import note
+from ranni_datasets.profile import load_profile
 from ranni_datasets.revision import Revision, open_dataset
 from ranni_datasets.selection import Selection, all_episodes
 from ranni_datasets.store import Workspace
 from ranni_features import tables
-from ranni_features.fights import load_fights
+from ranni_features.fights import Fights
+from ranni_features.gaps import bridge_gaps
 from ranni_features.runs import FIGHT_COLUMNS
 from ranni_models.checkpoint import load_arrays, load_tree, save_tree
 from ranni_models.encoder import Observation, Vocabulary, build_vocabulary, encode_recordings
@@ -115,8 +117,11 @@ class NeuralModel:
 
 
 def _recorded(vocabulary: Vocabulary, episodes: Selection) -> Recorded:
-    sequences = pl.concat(tables.sequences(load_fights(episodes)))
+    profile = load_profile(episodes.boss, episodes.revision.store.workspace)
+    sequences = pl.concat(
+        tables.sequences(Fights(episodes, profile, episodes.step_hz, FIGHT_COLUMNS))
+    )
     steps = episodes.steps(FIGHT_COLUMNS).join(
         sequences, on="episode_id", how="semi", maintain_order="left"
     )
-    return Recorded(vocabulary, encode_recordings(vocabulary, steps), sequences)
+    return Recorded(vocabulary, encode_recordings(vocabulary, bridge_gaps(steps)), sequences)

@@ -16,8 +16,9 @@ from ranni_models.twin.fight import Trace
 from ranni_models.twin.trial import Trial
 from ranni_models.world.imagination import imagine
 from ranni_rl.config import with_settings
+from ranni_rl.kept_verdicts import keep_verdict
 from ranni_rl.report import Judged, verdict_sections, write_report
-from ranni_rl.run import Run, RunLike
+from ranni_rl.run import REPORT, Run, RunLike
 from ranni_rl.run_models import world_model_of
 from ranni_rl.tasks import Assessment, task_of
 from ranni_rl.training import train
@@ -35,7 +36,7 @@ def evaluate(
     seed: int = 0,
     workspace: Workspace = None,
 ) -> Verdict:
-    """Estimate the run's hit rate beside the baselines', and bring its report up to date.
+    """Estimate the run's hit rate beside the baselines', keep that verdict, and update its report.
 
     `cross_validate` trains the same config for each other fold, so that every episode counts.
     `world_model` also lets the policy play in a world model, which is fitted once for each run.
@@ -85,15 +86,27 @@ def evaluate(
         dataset=revision.reference,
         simulated=holdout.selection.simulated,
         folds=len(runs),
+        gaps=holdout.gaps,
+        unknown_moves=holdout.unknown_moves(run.twin.moves["boss_anim_id"]),
     )
     write_report(run, verdict_sections(run, Judged(verdict, plays[own], holdout.fight)))
+    label = (
+        f"{revision.name}-{revision.id[:12]}-{'cross-validated' if cross_validate else 'unseen'}"
+    )
+    keep_verdict(
+        run.folder / REPORT,
+        label,
+        verdict.model_dump() | {"warnings": verdict.warnings, "seed": seed},
+    )
     return verdict
 
 
 def assess(run: RunLike, *, seed: int = 0) -> Assessment:
     """Judge a run of any other task, in its simulator and beside scripts."""
     run = Run.open(run)
-    return task_of(run).assess(run, seed)
+    found = task_of(run).assess(run, seed)
+    keep_verdict(run.folder / REPORT, run.card.config.task, found.model_dump() | {"seed": seed})
+    return found
 
 
 def _imagined_score(run: Run, holdout: Holdout, seed: int, workspace: Workspace) -> Score | None:

@@ -13,6 +13,7 @@ from ranni_datasets.page import Section, Table, write_page
 from ranni_features.runs import label_fight
 from ranni_models.twin.fight import Trace
 from ranni_models.twin.record import trace_steps
+from ranni_rl.kept_verdicts import NOT_JUDGED, keep_report, kept_sections
 from ranni_rl.run import REPORT, Run
 from ranni_rl.verdict import SCORE_HEADER, Verdict
 
@@ -40,9 +41,12 @@ def write_report(run: Run, sections: Sequence[Section] = ()) -> None:
         [Section("Learning curve", notes, chart=chart(_learning_curve(metrics)))] if metrics else []
     )
     settings = Section("How it was trained", origin, Table(("key", "value"), config.in_effect()))
-    judged = sections or [Section("Verdict", ["Not judged yet: `rl eval` fills this in."])]
+    judged = sections or [Section("Verdict", [NOT_JUDGED])]
+    keep_report(path := run.folder / REPORT)
     write_page(
-        run.folder / REPORT, f"Run {run.folder.resolve().name}", [*judged, *learning, settings]
+        path,
+        f"Run {run.folder.resolve().name}",
+        [*judged, *kept_sections(path), *learning, settings],
     )
 
 
@@ -83,8 +87,9 @@ def _timing_section(run: Run, judged: Judged) -> Section:
     for anim_id, axes in grid.items():
         for shares, colour, label in ((presses, BLUE, "press"), (hits, RED, "hit")):
             rows = shares.filter(pl.col("boss_anim_id") == anim_id)
-            edges = np.arange(len(rows) + 1) - 0.5
-            axes.stairs(rows["share"], edges, fill=True, color=colour, alpha=0.75, label=label)
+            heights = np.bincount(rows["move_step"], rows["share"], 1)
+            edges = np.arange(len(heights) + 1) - 0.5
+            axes.stairs(heights, edges, fill=True, color=colour, alpha=0.75, label=label)
     figure.axes[0].legend(frameon=False)
     text = (
         "Blue is how often the policy presses at each step of an attack, in the twin. Red is how "
@@ -96,7 +101,12 @@ def _timing_section(run: Run, judged: Judged) -> Section:
 def _share_by_step(fight: pl.DataFrame, event: str) -> pl.DataFrame:
     """Steps that few runs of a move reach are left out, as their shares are noise."""
     cell = ["boss_anim_id", "move_step"]
-    shares = fight.group_by(cell).agg(share=pl.col(event).mean(), rows=pl.len()).sort(cell)
+    shares = (
+        fight.filter(~pl.col("uncertain"))
+        .group_by(cell)
+        .agg(share=pl.col(event).mean(), rows=pl.len())
+        .sort(cell)
+    )
     return shares.filter(pl.col("rows") >= 0.1 * pl.col("rows").max().over("boss_anim_id"))
 
 

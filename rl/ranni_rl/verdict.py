@@ -3,6 +3,7 @@
 from ranni_datasets.console import counted, with_interval
 from ranni_datasets.files import Document
 from ranni_models.estimate import MIN_COVERAGE, Score
+from ranni_models.measures import Caveats
 
 SCORE_HEADER = (
     "policy",
@@ -25,7 +26,7 @@ class Scores(Document):
     twin: Score
 
 
-class Verdict(Scores):
+class Verdict(Scores, Caveats):
     twin_estimate: Score  # the estimate, made on the twin's random play
     world: Score | None  # the policy playing in the world model's imagination
     baselines: dict[str, Scores]
@@ -48,7 +49,15 @@ class Verdict(Scores):
 
     @property
     def warnings(self) -> list[str]:
+        return [*super().warnings, *self._doubts()]
+
+    def _doubts(self) -> list[str]:
         real, twin = self.real, self.twin_estimate
+        if not real.reliable and real.episodes > 1 and (real.coverage or 0) >= MIN_COVERAGE:
+            return [
+                "So much is left out that the estimate rests on a handful of hits. Do not rely on "
+                "it: add episodes of random play that miss fewer steps."
+            ]
         if not real.reliable:
             return [
                 f"These recordings say too little about this policy: coverage is "

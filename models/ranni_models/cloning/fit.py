@@ -9,25 +9,29 @@ import numpy as np
 import optax
 import polars as pl
 
+from ranni_datasets.console import note
 from ranni_datasets.errors import RanniError
 from ranni_datasets.profile import is_dodge
 from ranni_datasets.revision import Revision, open_dataset
 from ranni_datasets.selection import IS_RANDOM, Selection, clean_episodes
 from ranni_datasets.store import Workspace
+from ranni_features.gaps import Gaps, any_within, bridge_gaps
 from ranni_models.cloning import presses
 from ranni_models.cloning.model import Clone, CloneCard, CloneConfig
 from ranni_models.cloning.rows import open_rows
 from ranni_models.cloning.training import episode_numbers, fit_network
-from ranni_models.measures import Report, measure_all, weighted_mean
+from ranni_models.measures import Ratio, Report, measure_all, weighted_mean
 from ranni_models.output import check_model_output, save_model
 from ranni_models.provenance import Provenance, unseen_episodes
 from ranni_models.runtime import prepare_jax
 from ranni_models.scene import ATTACK, DODGE, FORWARD, KEYS, SCENE_COLUMNS, keys_down
 from ranni_models.twin.fit import MAX_FIT_STEPS, train_twin
 from ranni_models.twin.tables import SHIPPED_TWIN, Twin
+from ranni_models.unknown_moves import UnknownMoves, unknown_moves
 
 # Frames cost far more for each row, and one alone shows no motion.
 FRAME_DEFAULTS = {"history_steps": 4, "batch_windows": 12, "updates": 800, "learning_rate": 2e-3}
+GAP_REACH_S = 0.11
 RARE_SHARE = 0.01  # of rows; a key that differs on fewer is taken not to be in use
 
 
@@ -54,7 +58,8 @@ def train_clone(
     )
     selection = _demonstrations(clean, checked).outside_fold(test_fold).sample(MAX_FIT_STEPS)
     validation = pl.col("episode_id").is_in(selection.validation().ids)
-    steps, twin = selection.steps(SCENE_COLUMNS), _twin_for(clean, selection, checked, test_fold)
+    steps = bridge_gaps(selection.steps(SCENE_COLUMNS))
+    twin = _twin_for(clean, selection, checked, test_fold)
     others = steps["actions"].explode().drop_nulls().unique().sort()
     keys = (*KEYS, *(action for action in others if action not in KEYS and not is_dodge(action)))
     held, step = keys_down(steps, keys), steps["step"].to_numpy()
@@ -77,7 +82,9 @@ def train_clone(
         errors = optax.sigmoid_binary_cross_entropy(logits, 1.0 * wanted[0]) * wanted[1]
         return errors.sum(axis=(-1, -2, -3)) / checked.horizon
 
-    scored = steps.select(~pl.col("flagged") & pl.col("dodge").is_not_null()).to_series().to_numpy()
+    scored = _is_scored(steps, provenance.step_hz)
+    if gaps := _gaps(steps, scored):
+        note(gaps.warning)
     checks = steps.select(validation).to_series().to_numpy()
     with open_rows(selection, steps, clone.state_of(steps), checked) as rows:
         targets = presses.targets(held, step, checked.head, checked.horizon)
@@ -103,7 +110,8 @@ def evaluate_clone(
     unseen = unseen_episodes(
         card.provenance, dataset, lambda x: _demonstrations(x, card.config), workspace
     )
-    steps = unseen.steps(SCENE_COLUMNS)
+    steps = bridge_gaps(unseen.steps(SCENE_COLUMNS))
+    read = ~steps["missed"].to_numpy()
     held, step, step_hz = keys_down(steps, card.keys), steps["step"].to_numpy(), unseen.step_hz
     pressed = presses.predicted_presses(
         clone.chances(unseen, steps), step, np.array(card.thresholds)
@@ -117,7 +125,8 @@ def evaluate_clone(
         if (ours.real[:, key] & (step > 0)).any():
             for measure, whole in (("precision", "predicted"), ("recall", "real")):
                 found, baseline = (
-                    _ratio(x.right[:, key], getattr(x, whole)[:, key]) for x in (ours, copied)
+                    Ratio(x.right[:, key] & read, getattr(x, whole)[:, key] & read)
+                    for x in (ours, copied)
                 )
                 listed.append(
                     (
@@ -129,14 +138,37 @@ def evaluate_clone(
                 )
     agrees = (clone.keys_down(unseen, steps) == held).all(axis=1)
     listed += [
-        ("all keys right", weighted_mean(agrees), float((guess == held).all(axis=1).mean()), label)
+        (
+            "all keys right",
+            weighted_mean(agrees, read),
+            float((guess == held).all(axis=1)[read].mean()),
+            label,
+        )
         for guess, label in ((late, "repeat-last"), (np.zeros_like(held), "never-press"))
     ]
-    return Report.of(unseen, measure_all(listed, episode_numbers(steps), seed))
+    measures = measure_all(listed, episode_numbers(steps), seed)
+    return Report.of(unseen, measures, _gaps(steps, read), _unknown_moves(clone, steps))
 
 
-def _ratio(part: np.ndarray, whole: np.ndarray) -> Any:
-    return lambda weight: float(weight @ part / max(weight @ whole, 1e-9))
+def _is_scored(steps: pl.DataFrame, step_hz: float) -> np.ndarray:
+    """Clean rows with known keys, away from any gap that a press could be hidden in."""
+    reach_steps = round(GAP_REACH_S * step_hz)
+    clean = ~pl.col("flagged") & pl.col("dodge").is_not_null()
+    return (
+        steps.select(clean & ~any_within("missed", reach_steps, reach_steps)).to_series().to_numpy()
+    )
+
+
+def _gaps(steps: pl.DataFrame, scored: np.ndarray) -> Gaps | None:
+    return Gaps.of(len(steps), (~steps["missed"]).sum(), scored.sum())
+
+
+def _unknown_moves(clone: Clone, steps: pl.DataFrame) -> UnknownMoves | None:
+    if not clone.card.config.uses_state:
+        return None
+    read = steps.filter(~pl.col("flagged")).drop_nulls("boss_anim_id")
+    hit = read["damage_taken"].fill_null(0) > 0
+    return unknown_moves(clone.twin.moves["boss_anim_id"], read["boss_anim_id"], hit)
 
 
 def _demonstrations(selection: Selection, config: CloneConfig) -> Selection:

@@ -16,6 +16,7 @@ from ranni_datasets.revision import Revision, open_dataset
 from ranni_datasets.schema import MODEL_LABELLED
 from ranni_datasets.selection import Selection, clean_episodes
 from ranni_datasets.store import Workspace
+from ranni_features.gaps import Gaps, is_untimed
 from ranni_features.runs import split_runs
 from ranni_models.checkpoint import load_tree, save_tree
 from ranni_models.cloning.parts import Network, PartsConfig
@@ -31,6 +32,7 @@ from ranni_models.measures import Report, measure_all, weighted_mean
 from ranni_models.output import check_model_output, save_model
 from ranni_models.provenance import Provenance, unseen_episodes
 from ranni_models.runtime import prepare_jax
+from ranni_models.unknown_moves import unknown_moves
 
 WEIGHTS = "weights.safetensors"
 DEFAULTS = {
@@ -192,7 +194,12 @@ def evaluate_vision(
             ),
         )
     ]
-    return Report.of(unseen, measure_all(listed, episode_numbers(steps), seed))
+    read = steps.filter("known")
+    unknown = unknown_moves(
+        model.card.boss_anim_ids, read["boss_anim_id"], read["damage_taken"].fill_null(0) > 0
+    )
+    gaps = Gaps.of(len(steps), (~steps["missed"]).sum(), len(read))
+    return Report.of(unseen, measure_all(listed, episode_numbers(steps), seed), gaps, unknown)
 
 
 def _loss(outputs: Any, wanted: tuple[Any, Any]) -> Any:
@@ -224,11 +231,11 @@ def _filmed(selection: Selection) -> Selection:
 
 def _with_times(selection: Selection) -> pl.DataFrame:
     known = pl.col("boss_anim_id").is_not_null() & ~pl.col("flagged")
-    steps = selection.steps(_COLUMNS).with_columns(known=known)
+    steps = selection.steps([*_COLUMNS, "damage_taken"]).with_columns(known=known)
     steps = steps.with_columns(
         pl.when("known").then("boss_anim_id").forward_fill().over("episode_id")
     )
     time_s = (pl.col("move_step") / selection.step_hz).clip(upper_bound=MAX_TIME_S).cast(pl.Float32)
     return steps.with_columns(split_runs("boss_anim_id", "move")).with_columns(
-        time_in_move_s=time_s
+        time_in_move_s=time_s, known=pl.col("known") & ~is_untimed()
     )

@@ -62,9 +62,9 @@ def credits(reward: np.ndarray, rest: np.ndarray) -> np.ndarray:
 
 
 def decomposition_loss(
-    network: Decomposer, weights: Any, segments: Segments, first: Array
+    network: Decomposer, weights: Any, segments: Segments, first: Array, known: Any = True
 ) -> Array:
-    """Squared error at every undecided step of the segments that begin and end in the window."""
+    """Squared error at every `known`, undecided step of the segments that lie within the window."""
     segments = segments._replace(begins=segments.begins | first)
     _, rest = expected_rest(network, weights, network.blank_carry(first.shape[1]), segments)
 
@@ -80,4 +80,4 @@ def decomposition_loss(
     rows = segments.reward, segments.begins, segments.undecided, first
     to_come, seen_to_end = jax.lax.scan(look_back, nothing, rows, reverse=True)[1]
     whole = seen_to_end & (jnp.cumsum(segments.begins, axis=0) > 0)
-    return ((rest - to_come) ** 2 * whole).mean()
+    return ((rest - to_come) ** 2 * (whole & known)).mean()

@@ -85,7 +85,7 @@ class Rudder(NeuralModel):
         self, dataset: str | Revision | Selection, *, workspace: Workspace = None
     ) -> pl.DataFrame:
         """`credit` for every row. Over an episode it sums to minus the number of hits."""
-        return pl.concat(self._credit(steps) for steps in self.every_row(dataset, workspace))
+        return pl.concat(self.predict_rows(steps) for steps in self.every_row(dataset, workspace))
 
     def credit(
         self, dataset: str | Revision, episode: str, *, workspace: Workspace = None
@@ -100,7 +100,8 @@ class Rudder(NeuralModel):
             )
         return self.predict(chosen)
 
-    def _credit(self, steps: pl.DataFrame) -> pl.DataFrame:
+    def predict_rows(self, steps: pl.DataFrame) -> pl.DataFrame:
+        """As `predict`, for whole episodes as `Selection.steps` gives them."""
         rows = steps.select(
             "episode_id",
             "step",
@@ -148,6 +149,18 @@ def _objective(config: FitConfig, recorded: Recorded) -> tuple[Callable, tuple]:
     network = Decomposer(config.width, token_count(vocabulary))
 
     def loss(weights: Any, rows: tuple, first: Any) -> Any:
-        return decomposition_loss(network, weights, fight_segments(vocabulary, *rows), first)
+        *inputs, known = rows
+        return decomposition_loss(
+            network, weights, fight_segments(vocabulary, *inputs), first, known
+        )
 
-    return loss, (recorded.observation, *recorded.sequences.select("dodge", "hit").to_numpy().T)
+    undecided = pl.Series(vocabulary.strike_to_come[recorded.observation.tokens[:, 0]])
+    rows = recorded.sequences.with_columns(undecided=undecided)
+    columns = rows.select("dodge", "hit", _segment_is_known()).to_numpy().T
+    return loss, (recorded.observation, *columns)
+
+
+def _segment_is_known() -> pl.Expr:
+    """No gap hides a press or a hit, from the start of the row's move to its last strike."""
+    within = pl.col("undecided") | pl.col("undecided").shift(fill_value=False)
+    return ~(pl.col("uncertain") & within).any().over((pl.col("move_step") == 0).cum_sum())

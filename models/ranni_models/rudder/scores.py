@@ -35,15 +35,16 @@ def evaluate_rudder(
     check_outputs({EVAL_COMMAND: page}, force=force, inputs=inputs)
     model = Rudder.load(model)
     holdout = open_holdout(model.card.provenance, dataset, workspace=workspace)
-    credited = model.predict(holdout.selection)
+    credited = model.predict_rows(holdout.steps)
     windows = dodge_windows(holdout.selection).table.select(
         "boss_anim_id",
         move_step=pl.int_ranges("press_from_step", pl.col("press_to_step") + 1),
         inside=True,
     )
     cell = ["boss_anim_id", "move_step"]
+    scored = holdout.fight.filter(holdout.logged.scored)
     presses = (
-        holdout.fight.filter("dodge", ~pl.col("flagged"))
+        scored.filter("dodge")
         .join(credited, on=["episode_id", "step"], maintain_order="left")
         .join(windows.explode("move_step").unique(), on=cell, how="left", maintain_order="left")
     )
@@ -67,7 +68,8 @@ def evaluate_rudder(
     if page is not None:
         with output_file(page, EVAL_COMMAND, force=force) as scratch:
             _draw(credited.filter(pl.col("episode_id") == credited["episode_id"][0]), scratch)
-    return Report.of(holdout.selection, measure_all(listed, episode, seed))
+    unknown = holdout.unknown_moves(model.vocabulary.boss_anim_ids)
+    return Report.of(holdout.selection, measure_all(listed, episode, seed), holdout.gaps, unknown)
 
 
 def draw_credit(episode: pl.DataFrame, path: Path | str, *, force: bool = False) -> None:

@@ -11,8 +11,11 @@ from ranni_datasets.files import Document
 from ranni_datasets.revision import Revision
 from ranni_datasets.splits import FOLDS
 from ranni_datasets.store import Workspace
+from ranni_features.gaps import any_within
 from ranni_models.estimate import resampled_totals
 from ranni_models.holdout import Holdout, open_holdout
+from ranni_models.intervals import rate_ratio_interval
+from ranni_models.measures import Caveats
 from ranni_models.reading import Policy
 from ranni_models.runtime import prepare_jax
 from ranni_models.scripts import expert_timing, scripted
@@ -43,7 +46,7 @@ class Comparison(Document):
     met: Literal["yes", "no", "too few episodes to tell"]
 
 
-class Fidelity(Document):
+class Fidelity(Caveats):
     dataset: str
     episodes: int
     folds: int
@@ -89,6 +92,8 @@ def evaluate_twin(
         dataset=revision.reference,
         episodes=len(holdout.selection.episodes),
         folds=len(twins),
+        gaps=holdout.gaps,
+        unknown_moves=holdout.unknown_moves(twin.moves["boss_anim_id"]),
         simulated=holdout.selection.simulated,
         random_play=_compare_hits(
             "random play", scripted(dodge_prob), trials, holdout, RANDOM_PLAY
@@ -113,6 +118,7 @@ def _compare_hits(
     theirs, (low, high) = real.hits_per_1000, real.hits_interval or (np.nan, np.nan)
     close = theirs is not None and abs(ours - theirs) <= tolerance.share * theirs
     inside = low <= ours <= high
+    unbounded = real.hits_interval is None
     return Comparison(
         name=f"hits per 1,000: {name}",
         twin=ours,
@@ -120,22 +126,24 @@ def _compare_hits(
         real=theirs,
         real_interval=real.hits_interval,
         target=f"within {tolerance.share:.0%}" + " or the interval" * tolerance.interval_counts,
-        met=_judge(close or (inside and tolerance.interval_counts), inside),
+        met=_judge(close or (inside and tolerance.interval_counts), inside or unbounded),
     )
 
 
 def _compare_lag(lag: int, played: pl.DataFrame, recorded: pl.DataFrame, seed: int) -> Comparison:
     ours, theirs = _lag_ratio(_lag_counts(played, lag).sum(axis=0)), _lag_counts(recorded, lag)
     real, *resampled = _lag_ratio(resampled_totals(theirs, seed).T)
-    low, high = np.quantile(resampled, [0.025, 0.975])
+    interval = rate_ratio_interval(np.array(resampled), theirs.sum(axis=0), len(theirs))
+    low, high = interval or (0, np.inf)
     return Comparison(
         name=f"hit ratio {lag} steps after a press",
         twin=float(ours),
-        real=real,
-        real_interval=(low, high),
+        real=real if interval else None,
+        real_interval=interval,
         target=f"within {LAG_TOLERANCE}",
         met=_judge(
-            abs(ours - real) <= LAG_TOLERANCE, low - LAG_TOLERANCE <= ours <= high + LAG_TOLERANCE
+            interval and abs(ours - real) <= LAG_TOLERANCE,
+            low - LAG_TOLERANCE <= ours <= high + LAG_TOLERANCE,
         ),
     )
 
@@ -144,7 +152,10 @@ def _lag_counts(fight: pl.DataFrame, lag: int) -> np.ndarray:
     """By episode: hits and rows `lag` steps after a press, then the same after no press."""
     step, hit = fight["step"].to_numpy(), fight["hit"].to_numpy()
     pressed = np.roll(fight["dodge"].to_numpy(), lag)
-    masks = np.stack([hit & pressed, pressed, hit & ~pressed, ~pressed]) & (step >= lag)
+    # The key must have been drawn and let go on time, and the hit must be known to fall here.
+    spoiled = any_within("missed", 0, 1)
+    seen = fight.select(~spoiled & ~spoiled.shift(lag, fill_value=False)).to_series().to_numpy()
+    masks = np.stack([hit & pressed, pressed, hit & ~pressed, ~pressed]) & (step >= lag) & seen
     return np.add.reduceat(masks, np.flatnonzero(step == 0), axis=1, dtype=float).T
 
 
@@ -154,14 +165,15 @@ def _lag_ratio(counts: np.ndarray) -> np.ndarray:
 
 
 def _compare_moves(played: pl.DataFrame, recorded: pl.DataFrame) -> Comparison:
+    seen_to_begin = (pl.col("move_step") == 0) & ~pl.col("untimed")
     ours, theirs = (
-        fight.filter(pl.col("move_step") == 0)["boss_anim_id"].value_counts(normalize=True)
+        fight.filter(seen_to_begin)["boss_anim_id"].value_counts(normalize=True)
         for fight in (played, recorded)
     )
     both = ours.join(theirs, on="boss_anim_id", how="full").fill_null(0)
     distance = float((both["proportion"] - both["proportion_right"]).abs().sum()) / 2
     # The distance that sampling alone would put between a perfect twin and this many moves.
-    moves = len(recorded.filter(pl.col("move_step") == 0))
+    moves = len(recorded.filter(seen_to_begin))
     sampling = float(np.sqrt(ours["proportion"].to_numpy() / (2 * np.pi * moves)).sum())
     return Comparison(
         name="move frequencies: total variation",

@@ -5,11 +5,13 @@ from pathlib import Path
 import polars as pl
 import polars.selectors as cs
 
+from ranni_datasets.console import counted, note
 from ranni_datasets.errors import RanniError
 from ranni_datasets.profile import load_profile
 from ranni_datasets.revision import Revision, open_dataset
 from ranni_datasets.selection import Selection, usable_episodes
 from ranni_datasets.store import Workspace
+from ranni_features.gaps import Gaps
 from ranni_features.runs import FIGHT_COLUMNS, label_fight
 from ranni_features.strikes import strike_steps
 from ranni_models.folder import ModelCard
@@ -24,11 +26,13 @@ from ranni_models.twin.fit_boss import (
     label_overruns,
     step_pairs,
 )
-from ranni_models.twin.fit_hero import fit_hero, label_staggers, replay_roll_ages
-from ranni_models.twin.fit_strikes import fit_strikes
+from ranni_models.twin.fit_hero import fit_hero, label_rolls, label_staggers
+from ranni_models.twin.fit_strikes import fit_strikes, swing_rows
 from ranni_models.twin.tables import Twin, TwinCard
 
 MIN_HITS = MIN_PRESSES = 50
+# Hits of strikes seen whole, needed where gaps leave under this share of all hits.
+WHOLE_HITS_NEEDED = ((400, 0.1), (MIN_HITS, 0.5))
 MAX_FIT_STEPS = 2_000_000  # 60 hours of play; more would only cost memory
 
 
@@ -69,7 +73,7 @@ def training_episodes(
     )
     # The models hold forward as random play does. People also steer, and attack.
     forward_held = pl.col("dodge_prob").is_not_null() | (pl.col("policy") == "dodge")
-    selection = usable.preferring(forward_held).outside_fold(test_fold)
+    selection = _with_every_column(usable.preferring(forward_held).outside_fold(test_fold))
     hits, presses = selection.episodes.select("hits", "presses").sum().row(0)
     if hits < MIN_HITS or presses < MIN_PRESSES:
         raise RanniError(
@@ -77,6 +81,16 @@ def training_episodes(
             f"hits and {presses} presses. A model needs {MIN_HITS} of each: add more recordings."
         )
     return selection
+
+
+def _with_every_column(selection: Selection) -> Selection:
+    rows = selection.revision.steps_of(selection.ids).drop_nulls(list(FIGHT_COLUMNS))
+    whole = selection.only(
+        rows.select("episode_id").unique().collect(engine="streaming")["episode_id"].to_list()
+    )
+    if lacking := len(selection.episodes) - len(whole.episodes):
+        note(f"Left out {counted(lacking, 'episode')} lacking an animation or the distance.")
+    return whole
 
 
 def fit_twin(selection: Selection, test_fold: int | None) -> Twin:
@@ -88,13 +102,18 @@ def fit_twin(selection: Selection, test_fold: int | None) -> Twin:
     hero = profile.hero
     steps = selection.steps([*FIGHT_COLUMNS, "hero_hp", "boss_hp"])
     fight = label_staggers(label_fight(steps, hero), step_hz)
+    gaps = Gaps.of(len(steps), (~fight["missed"]).sum(), (~fight["flagged"]).sum())
+    if gaps:
+        note(gaps.warning)
     if strike_steps(fight).is_empty():
         raise RanniError(
             f"No attack in {selection.revision} hits often enough to be timed. A twin needs "
             "more recordings, with both animations and the distance."
         )
     timing = fit_hero(fight, hero, step_hz)
-    fight = fight.with_columns(roll_age_steps=replay_roll_ages(timing, fight))
+    fight = label_rolls(timing, fight, step_hz)
+    if gaps:
+        _require_whole_swings(fight, selection)
     pairs = step_pairs(fight, step_hz)
     transitions = count_transitions(pairs)
     strikes = fit_strikes(label_overruns(fight, transitions), hero, step_hz)
@@ -134,3 +153,18 @@ def fit_twin(selection: Selection, test_fold: int | None) -> Twin:
     )
     # Rounded here and not on saving, so that a twin behaves the same after it is loaded.
     return Twin(card, *(t.with_columns(cs.float().cast(pl.Float64).round(3)) for t in tables))
+
+
+def _require_whole_swings(fight: pl.DataFrame, selection: Selection) -> None:
+    """A twin of the little that many gaps leave would lack strikes, and mistime the rest."""
+    swings = swing_rows(fight, strike_steps(fight))
+    whole, hits = swings.filter("whole")["hit"].sum(), fight["hit"].sum()
+    seen = f"{whole:,} of the {hits:,} hits"
+    for least_hits, least_share in WHOLE_HITS_NEEDED:
+        if whole < least_hits and whole < least_share * hits:
+            raise RanniError(
+                f"{selection.revision} misses too many steps: only {seen} come from strikes seen "
+                f"whole, and a model needs {least_hits}. Record more, on a less busy machine or "
+                "at a lower game speed."
+            )
+    note(f"The strikes' timing and reach rest on the {seen} with no gap near them.")

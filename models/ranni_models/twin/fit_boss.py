@@ -109,6 +109,7 @@ def label_overruns(fight: pl.DataFrame, transitions: pl.DataFrame) -> pl.DataFra
     """Add to every row the overrun with which its move began."""
     edges = fight.select(*CELL, next_anim_id=pl.col("boss_anim_id").shift(-1))
     ending = edges.join(transitions, on=EDGE, how="left", maintain_order="left")["overrun_steps"]
+    ending = pl.when(~pl.col("untimed")).then(ending)
     beginning = pl.when(pl.col("move_step") == 0).then(ending.shift().fill_null(0))
     return fight.with_columns(overrun_steps=beginning.forward_fill())
 

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from ranni_datasets.profile import HeroProfile
+from ranni_features.gaps import any_within
 from ranni_features.runs import FIRST_STAGGER, FREE, ROLLING
 from ranni_models.lanes import pack_lanes, scan_episodes
 from ranni_models.twin.hero import Hero, HeroTiming, apply_hit, apply_key, rested_hero
@@ -16,6 +17,8 @@ SEARCH_STEPS = 2**17  # more rows than this no longer change the answer
 CANDIDATES = 9
 # What the search starts from, and what too little data leaves in place.
 USUAL_S = {"hold": 0.38, "buffer": 0.35, "roll_shows": 0.15, "stagger_shows": 0.14, "jitter": 0.08}
+UNSHOWN_ROLL_S = 0.33  # A press may be this old before its roll shows.
+GAP_EFFECT_S = 1.1  # A press or a hit in a gap may decide the hero's rolls for this long.
 
 
 class _Replay(NamedTuple):
@@ -36,6 +39,7 @@ def label_staggers(fight: pl.DataFrame, step_hz: float) -> pl.DataFrame:
         return pl.when("hit").then(ahead)
 
     lag = next_stagger("step") - pl.col("step")
+    seen = ~any_within("missed", 0, reach_steps)
     # A second hit restarts a stagger under the same animation id, so no beginning shows.
     later_state = pl.col("hero_state").shift(-reach_steps)
     return fight.with_columns(
@@ -44,7 +48,8 @@ def label_staggers(fight: pl.DataFrame, step_hz: float) -> pl.DataFrame:
         .when(pl.col("hit") & (later_state >= FIRST_STAGGER))
         .then(later_state)
         .otherwise(FREE),
-        stagger_lag=pl.when(lag > 0).then(lag),
+        stagger_lag=pl.when((lag > 0) & seen).then(lag),
+        stagger_seen=seen,
     )
 
 
@@ -60,7 +65,8 @@ def fit_hero(fight: pl.DataFrame, profile: HeroProfile, step_hz: float) -> HeroT
     contexts = context.to_numpy()[lanes.rows, 0]
     # One column of errors for the rows after each kind of stagger lets those be searched together.
     groups = np.stack([contexts == state for state in range(FIRST_STAGGER + len(profile.staggers))])
-    groups = jnp.asarray(groups & lanes.filled, jnp.float32)
+    near_gap = sample.select(any_within("missed", round(profile.roll_s * step_hz))).to_series()
+    groups = jnp.asarray(groups & lanes.filled & ~near_gap.to_numpy()[lanes.rows], jnp.float32)
 
     searches = [("roll_steps", 0.1), ("roll_buffer_steps", 0.25), ("max_hold_steps", 0.25)]
     searches += [("stagger_lock_steps", 0.3), ("stagger_buffer_steps", 0.3)]
@@ -80,10 +86,25 @@ def fit_hero(fight: pl.DataFrame, profile: HeroProfile, step_hz: float) -> HeroT
     return timing
 
 
-def replay_roll_ages(timing: HeroTiming, fight: pl.DataFrame) -> np.ndarray:
-    """The age of the latest roll on each row. Recordings do not show it: rolls chain unseen."""
+def label_rolls(timing: HeroTiming, fight: pl.DataFrame, step_hz: float) -> pl.DataFrame:
+    """Add `roll_age_steps`, of the latest roll. Recordings do not show it: rolls chain unseen.
+
+    It is not `roll_known` after a gap that held a press or a hit, or that may have hidden one.
+    """
     lanes = pack_lanes(fight["step"].to_numpy())
-    return lanes.to_rows(jax.jit(_replay)(timing, _lay_out(fight, lanes.rows, lanes.first))[0])
+    replayed = jax.jit(_replay)(timing, _lay_out(fight, lanes.rows, lanes.first))
+    age_steps, shown = map(lanes.to_rows, replayed)
+    confirmed = (pl.col("hero_state") == ROLLING) == pl.Series(shown == ROLLING)
+    unshown_steps, effect_steps = (round(x * step_hz) for x in (UNSHOWN_ROLL_S, GAP_EFFECT_S))
+    mistimed = pl.col("missed") & (
+        pl.col("dodge") | pl.col("dodge").shift(fill_value=False) | pl.col("hit")
+    )
+    in_doubt = (
+        any_within("missed", unshown_steps)
+        | any_within(mistimed, effect_steps)
+        | (any_within("missed", effect_steps) & ~confirmed)
+    )
+    return fight.with_columns(roll_age_steps=age_steps, roll_known=~in_doubt)
 
 
 def _lay_out(fight: pl.DataFrame, rows: np.ndarray, first: np.ndarray) -> _Replay:
@@ -146,6 +167,7 @@ def _roll_lags(fight: pl.DataFrame, step_hz: float) -> np.ndarray:
         & (pl.col("hit").cast(pl.Int32).rolling_sum(2 * quiet_steps).shift(-quiet_steps) == 0)
         & (pl.col("hero_state") == FREE)
         & (pl.col("hero_step") >= 2)
+        & ~any_within("missed", quiet_steps, quiet_steps)
     )
     onset = pl.when(pl.col("hero_state") == ROLLING).then("step").backward_fill(quiet_steps)
     lags = fight.select((onset - pl.col("step")).filter(released & calm)).to_series().drop_nulls()
@@ -155,8 +177,11 @@ def _roll_lags(fight: pl.DataFrame, step_hz: float) -> np.ndarray:
 def _stagger_lengths(fight: pl.DataFrame, usual_steps: list[float]) -> list[float]:
     """How long each stagger shows when neither a roll nor another hit cuts in."""
     runs = fight.group_by("hero_run", maintain_order=True).agg(
-        pl.col("hero_state").first(), pl.col("hit").any(), pl.col("last").any(), pl.len()
+        pl.col("hero_state").first(), pl.col("hit", "last").any(), pl.col("missed").last(), pl.len()
     )
-    whole = runs.filter(~pl.col("hit"), ~pl.col("last"), pl.col("hero_state").shift(-1) == FREE)
+    both_ends_seen = ~pl.col("missed") & ~pl.col("missed").shift(fill_value=False)
+    whole = runs.filter(
+        ~pl.col("hit"), ~pl.col("last"), pl.col("hero_state").shift(-1) == FREE, both_ends_seen
+    )
     lengths = dict(whole.group_by("hero_state").agg(pl.col("len").mean()).iter_rows())
     return [lengths.get(state, usual) for state, usual in enumerate(usual_steps, FIRST_STAGGER)]

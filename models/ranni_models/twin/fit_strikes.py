@@ -69,13 +69,16 @@ class _Rows(NamedTuple):
     overrun_steps: np.ndarray
     swing_hit: np.ndarray  # [swing]
     strike_of_step: np.ndarray  # [strike step]
+    # The hits of swings that a gap leaves in doubt. They still say when a strike falls.
+    other_strike_step: np.ndarray
+    other_overrun_steps: np.ndarray
 
 
-def fit_strikes(fight: pl.DataFrame, hero: HeroProfile, step_hz: float) -> StrikeFit:
-    steps = strike_steps(fight).with_columns(
-        strike_step=pl.int_range(pl.len()), strike_index=pl.struct(_STRIKE).rle_id()
-    )
-    rows = (
+def swing_rows(fight: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
+    """The rows on which a strike could land. A swing is `whole` if no gap leaves it in doubt."""
+    bad_read = pl.col("flagged") & ~pl.col("uncertain")
+    whole = ~pl.col("uncertain").any() & pl.col("roll_known").first()
+    return (
         fight.with_columns(
             pl.col("dist_to_boss").shift(REACH_LAG_STEPS).backward_fill().over("episode_id"),
             distance_now="dist_to_boss",
@@ -83,8 +86,17 @@ def fit_strikes(fight: pl.DataFrame, hero: HeroProfile, step_hz: float) -> Strik
         .drop_nulls("dist_to_boss")
         .join(steps, on=["boss_anim_id", "move_step"], maintain_order="left")
         .with_columns(swing=pl.struct("move_run", "strike").rle_id())
-        .filter(~pl.col("flagged").any().over("swing"))
+        .filter(~bad_read.any().over("swing"))
+        .with_columns(whole=whole.over("swing"))
+        .filter(~pl.col("uncertain"))
     )
+
+
+def fit_strikes(fight: pl.DataFrame, hero: HeroProfile, step_hz: float) -> StrikeFit:
+    steps = strike_steps(fight).with_columns(
+        strike_step=pl.int_range(pl.len()), strike_index=pl.struct(_STRIKE).rle_id()
+    )
+    rows = swing_rows(fight, steps)
     share, reach, linger, iframes, overrun_effect = _maximise(
         _likelihood_rows(rows, steps), hero, step_hz
     )
@@ -102,7 +114,9 @@ def fit_strikes(fight: pl.DataFrame, hero: HeroProfile, step_hz: float) -> Strik
 
 def _likelihood_rows(rows: pl.DataFrame, steps: pl.DataFrame) -> _Rows:
     stride = rows["swing"].n_unique() // MAX_SWINGS + 1
-    rows = rows.filter(pl.col("swing") % stride == 0).with_columns(
+    rows = rows.filter(pl.col("swing") % stride == 0)
+    others = rows.filter("hit", ~pl.col("whole"))
+    rows = rows.filter("whole").with_columns(
         pl.col("swing").rle_id(), swing_hit=pl.col("hit").any().over("swing")
     )
     first_hit = pl.col("hit") & (pl.col("hit").cum_sum().over("swing") == 1)
@@ -119,6 +133,8 @@ def _likelihood_rows(rows: pl.DataFrame, steps: pl.DataFrame) -> _Rows:
         *(counted[name].to_numpy() for name in columns),
         swing_hit=counted.unique("swing", maintain_order=True)["swing_hit"].to_numpy(),
         strike_of_step=steps["strike_index"].to_numpy(),
+        other_strike_step=others["strike_step"].to_numpy(),
+        other_overrun_steps=others["overrun_steps"].to_numpy(),
     )
 
 
@@ -180,15 +196,20 @@ def _log_likelihood(model: _Model, rows: _Rows, terms: jax.Array) -> jax.Array:
         model.iframes, rows.roll_age_steps, until - start, (start - before) * model.linger[strike]
     )
     p_hit = jnp.clip(jax.ops.segment_sum(lands, rows.swing, len(rows.swing_hit)), 0, 1)
-    return jnp.log(jnp.where(rows.swing_hit, p_hit, 1 - p_hit) + 1e-4).sum()
+    whole = jnp.log(jnp.where(rows.swing_hit, p_hit, 1 - p_hit) + 1e-4).sum()
+    if not len(rows.other_strike_step):
+        return whole
+    odds = jnp.exp(model.overrun_effect * rows.other_overrun_steps)
+    start, until = (scale_odds(share[rows.other_strike_step], odds) for share in fallen[1:])
+    return whole + jnp.log(jnp.maximum(until - start, 0) + 1e-4).sum()
 
 
 def _effects(rows: pl.DataFrame, hero: HeroProfile) -> pl.DataFrame:
     """How often each strike was swung and hit, its damage, range and staggers."""
-    caused = pl.col("into_state").filter("hit")
+    caused = pl.col("into_state").filter("hit", "stagger_seen")
     return rows.group_by(_STRIKE).agg(
-        swings=pl.col("swing").n_unique(),
-        hits=pl.col("hit").sum(),
+        swings=pl.col("swing").filter("whole").n_unique(),
+        hits=pl.col("hit").filter("whole").sum(),
         damage=pl.col("damage_taken").filter("hit").mean().round(),
         # The furthest of a few hits falls short of the furthest possible.
         range=pl.col("distance_now").filter("hit").max() + RANGE_DOUBT / (pl.col("hit").sum() + 1),

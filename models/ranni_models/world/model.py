@@ -91,9 +91,10 @@ class WorldModel(NeuralModel):
         self, dataset: str | Revision | Selection, *, workspace: Workspace = None
     ) -> pl.DataFrame:
         """Predictions for every row, from that row's observation and action and the rows before."""
-        return pl.concat(self._predict(steps) for steps in self.every_row(dataset, workspace))
+        return pl.concat(self.predict_rows(steps) for steps in self.every_row(dataset, workspace))
 
-    def _predict(self, steps: pl.DataFrame) -> pl.DataFrame:
+    def predict_rows(self, steps: pl.DataFrame) -> pl.DataFrame:
+        """The same, for whole episodes as `Selection.steps` gives them."""
         observation = encode_recordings(self.vocabulary, steps)
         move = move_of_token(self.vocabulary, observation.tokens[:, 0])
         inputs = observation, steps["dodge"].fill_null(False).to_numpy(), move

@@ -11,8 +11,10 @@ from ranni_datasets.revision import Revision
 from ranni_datasets.store import Workspace
 from ranni_features import tables
 from ranni_features.fights import Fights
+from ranni_features.runs import FIGHT_COLUMNS
 from ranni_models.folder import EVAL_COMMAND
 from ranni_models.holdout import open_holdout
+from ranni_models.intervals import FEW
 from ranni_models.measures import Measure, Report, measure_all, weighted_mean
 from ranni_models.world.model import WorldModel
 from ranni_models.world.page import draw_world
@@ -32,15 +34,20 @@ def evaluate_world(
     check_outputs({EVAL_COMMAND: page}, force=force, inputs=inputs)
     model = WorldModel.load(model)
     holdout = open_holdout(model.card.provenance, dataset, workspace=workspace)
-    fights = Fights(holdout.selection, holdout.profile, holdout.selection.step_hz)
-    predictions = model.predict(holdout.selection).rename({"next_anim_id": "predicted_anim_id"})
+    fights = Fights(holdout.selection, holdout.profile, holdout.selection.step_hz, FIGHT_COLUMNS)
+    predictions = model.predict_rows(holdout.steps).rename({"next_anim_id": "predicted_anim_id"})
     rows = pl.concat(tables.sequences(fights)).join(
         predictions, on=["episode_id", "step"], maintain_order="left"
     )
     rows = rows.filter(
         ~pl.col("flagged"), ~pl.col("flagged").shift(-1), pl.col("hit_ahead").is_not_null()
     )
-    report = Report.of(holdout.selection, _measures(rows, seed))
+    report = Report.of(
+        holdout.selection,
+        _measures(rows, seed),
+        holdout.gaps_for(len(rows)),
+        holdout.unknown_moves(model.vocabulary.boss_anim_ids),
+    )
     if page is not None:
         with output_file(page, EVAL_COMMAND, force=force) as scratch:
             draw_world(report, rows, tables.strikes(fights), scratch)
@@ -108,5 +115,10 @@ def _measures(rows: pl.DataFrame, seed: int) -> list[Measure]:
             "no change",
         ),
     ]
-    episode = rows["episode_id"].rle_id().to_numpy()
-    return measure_all(listed, episode, seed)
+    measures = measure_all(listed, rows["episode_id"].rle_id().to_numpy(), seed)
+    # Resampling a handful of hits says nothing of the hits that did not come.
+    unbounded = ("average precision", "log loss") if hit.sum() < FEW else ()
+    return [
+        x.model_copy(update={"interval": None}) if x.name.endswith(unbounded) else x
+        for x in measures
+    ]

@@ -7,6 +7,7 @@ from ranni_datasets.files import Document
 from ranni_datasets.page import Section, Table
 from ranni_models.estimate import resampled_totals
 from ranni_models.fight_scripts import fighter, windows_and_openings
+from ranni_models.intervals import Events, rate_interval, resampled_interval
 from ranni_models.measures import share_interval
 from ranni_models.reading import Policy
 from ranni_models.scene import DODGE
@@ -145,12 +146,22 @@ def score_pilot(run: Run, pilot: Policy, episodes: int, seed: int) -> Scores:
     else:
         ratios |= {"engaged_share": (near, steps), "exits_per_1000": (1000 * exits, steps)}
     for name, parts in ratios.items():
-        above, below = resampled_totals(np.stack(parts, axis=1), seed).T
-        values = above[below > 0] / below[below > 0]
-        scores[name] = float(values[0]) if below[0] else None
-        interval = name.removesuffix("_per_1000") + "_interval"
-        scores[interval] = tuple(np.quantile(values, [0.025, 0.975])) if below[0] else None
+        scores |= _ratio_scores(name, *parts, seed)
     return scores
+
+
+def _ratio_scores(name: str, part: np.ndarray, whole: np.ndarray, seed: int) -> Scores:
+    """From each episode's part and whole. A measure per 1,000 counts events."""
+    above, below = resampled_totals(np.stack([part, whole], axis=1), seed).T
+    values, episodes = above[below > 0] / below[below > 0], int(np.count_nonzero(whole))
+    if not episodes:
+        interval = None
+    elif name.endswith("_per_1000"):
+        interval = rate_interval(values, Events.counted(above[0] / 1000, 1000 / below[0]), episodes)
+    else:
+        interval = resampled_interval(values, min(episodes, int(np.count_nonzero(part))))
+    value = float(values[0]) if episodes else None
+    return {name: value, name.removesuffix("_per_1000") + "_interval": interval}
 
 
 def _cell(scores: dict, name: str, digits: int) -> str:

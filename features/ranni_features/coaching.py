@@ -15,7 +15,6 @@ from ranni_datasets.stretches import stretches
 from ranni_features.best_windows import best_windows, in_seconds
 from ranni_features.fights import Fights, load_fights
 from ranni_features.runs import ROLLING
-from ranni_features.step_rate import require_usable_rate
 from ranni_features.windows import Windows
 
 STRIKE_REACH_S = 0.3  # a hit this near a strike's usual time is that strike's
@@ -69,14 +68,12 @@ def _players_fights(revision: Revision) -> Fights:
     """Random play is left out if there is other."""
     episodes = clean_episodes(revision).where(pl.col("hits").is_not_null())
     try:
-        fights = load_fights(episodes.preferring(~IS_RANDOM))
+        return load_fights(episodes.preferring(~IS_RANDOM))
     except DamagedDataError:
         raise
     except RanniError:  # Videos show no presses, and may lack animations or be at another rate.
         with_presses = episodes.preferring(pl.col("presses").is_not_null())
-        fights = load_fights(with_presses.preferring(~IS_RANDOM))
-    require_usable_rate(next(fights.batches()), fights.profile.hero, fights.step_hz, revision)
-    return fights
+        return load_fights(with_presses.preferring(~IS_RANDOM))
 
 
 def _review(batch: pl.DataFrame, windows: pl.DataFrame, fights: Fights) -> list[dict[str, Any]]:
@@ -125,7 +122,8 @@ def _presses(batch: pl.DataFrame, fights: Fights) -> _Presses:
     rows = batch.join(stored, on=["episode_id", "step"], how="left", maintain_order="left")
     # Rolls with no press at all were made with a pad or a key that was not recorded.
     unrecorded = (pl.col("hero_state") == ROLLING).any() & ~pl.col("dodge").any()
-    unknown = rows.select(pl.arg_where(~pl.col("logged") | unrecorded.over("episode_id")))
+    unread = ~pl.col("logged") | pl.col("missed")
+    unknown = rows.select(pl.arg_where(unread | unrecorded.over("episode_id")))
     bounds = np.cumsum([0, *batch["episode_id"].rle().struct.field("len")])
     return _Presses(taps, unknown.to_series().to_numpy(), bounds)
 

@@ -14,6 +14,7 @@ from ranni_datasets.selection import Selection, clean_episodes
 from ranni_datasets.store import Workspace
 from ranni_features.gaps import Gaps
 from ranni_features.runs import FIGHT_COLUMNS, label_fight
+from ranni_features.step_rate import require_usable_rate
 
 BATCH_STEPS = 2**20
 
@@ -54,7 +55,10 @@ class Fights:
                 yield rows
 
 
-def load_fights(source: str | Revision | Selection, workspace: Workspace = None) -> Fights:
+def load_fights(
+    source: str | Revision | Selection, workspace: Workspace = None, *, timed: bool = True
+) -> Fights:
+    """`timed` refuses a step rate that would make times in seconds wrong."""
     chosen = (
         source if isinstance(source, Selection) else clean_episodes(open_dataset(source, workspace))
     )
@@ -62,7 +66,9 @@ def load_fights(source: str | Revision | Selection, workspace: Workspace = None)
     if not chosen.episodes.is_empty():
         profile = load_profile(chosen.boss, chosen.revision.store.workspace)
         fights = Fights(chosen, profile, chosen.step_hz)
-        if next(fights.batches(), None) is not None:
+        if (first := next(fights.batches(), None)) is not None:
+            if timed:
+                require_usable_rate(first, profile.hero, fights.step_hz, chosen.revision)
             if fights.gaps:
                 note(fights.gaps.warning)
             return fights

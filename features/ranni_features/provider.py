@@ -14,5 +14,5 @@ def build_table(revision: Revision, name: str) -> Iterable[pl.DataFrame]:
     """In parts, since one table is as long as `steps`."""
     if name == "windows":
         return [dodge_windows(revision).table]
-    table = getattr(tables, name)(load_fights(revision))
+    table = getattr(tables, name)(load_fights(revision, timed=False))
     return [table] if isinstance(table, pl.DataFrame) else table

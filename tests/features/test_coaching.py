@@ -64,6 +64,7 @@ def test_every_hit_is_in_one_row_with_its_reason():
         ({"unknown": [23], "presses": [BEST_ROW]}, "unknown"),
         ({"unknown": [BEST_ROW], "presses": [22]}, "early"),
         ({"rolls": range(24, 30)}, "unknown"),
+        ({"suspect": {"missed_step": np.arange(60) == BEST_ROW}}, "unknown"),
     ],
 )
 def test_unknown_presses_get_no_verdict(play, verdict):

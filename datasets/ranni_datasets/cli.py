@@ -158,10 +158,11 @@ def export(
     dataset: DatasetOption,
     out: Annotated[Path, typer.Option(help="The folder to write.")],
     format: Annotated[str, typer.Option(help="parquet, arrow or csv.")] = "parquet",
+    force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Write a revision's tables and videos as ordinary files."""
-    paths = api.export_dataset(dataset, out, format)
+    paths = api.export_dataset(dataset, out, format, force=force)
     report(as_json, paths, f"Wrote {', '.join(map(str, paths))}.")
 
 

@@ -1,19 +1,21 @@
 """Edits. Each makes a new revision, which shares every shard that it leaves alone."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from ranni_datasets.admission import Admission
+from ranni_datasets.episode import Episode
 from ranni_datasets.errors import RanniError
 from ranni_datasets.manifest import Shard
 from ranni_datasets.revision import Revision, open_dataset
-from ranni_datasets.shards import episode_ids, without_episodes
+from ranni_datasets.shards import episode_ids, read_episodes, without_episodes, write_shards
 from ranni_datasets.sql import matching_episodes
 from ranni_datasets.store import Store, Workspace
 from ranni_datasets.writer import catch_up, commit, latest_shards, writable_name
 
 
 def merge(sources: Sequence[str | Revision], dataset: str, workspace: Workspace = None) -> Revision:
-    """Add the sources' episodes to `dataset`. Where an episode repeats, the first copy is kept."""
+    """Add the sources' episodes to `dataset`. Of copies, the first or the fullest is kept."""
     store, name = Store(workspace), writable_name(dataset)
     with store.writing():
         revisions = [open_dataset(source, workspace) for source in sources]
@@ -22,7 +24,7 @@ def merge(sources: Sequence[str | Revision], dataset: str, workspace: Workspace 
         for revision in revisions:
             if revision.store.root != store.root:
                 raise RanniError(f"{revision} is in another workspace. Push it and pull it here.")
-            shards = union(store, shards, revision.manifest.shards)
+            shards = _union_without_copies(store, shards, revision.manifest.shards)
         tables = [revision.manifest.tables for revision in revisions]
         return commit(store, name, shards, f"Merge {', '.join(map(str, revisions))}", tables)
 
@@ -33,6 +35,32 @@ def union(store: Store, first: Sequence[Shard], second: Sequence[Shard]) -> list
     for shard in others:
         store.verified_path(shard.steps)
     return [*first, *without_episodes(store, others, present)]
+
+
+def _union_without_copies(
+    store: Store, first: Sequence[Shard], second: Sequence[Shard]
+) -> list[Shard]:
+    if not first:
+        return union(store, first, second)
+    admission, others = Admission(store, first), [x for x in second if x not in first]
+    left_out, replaced = set[str](), set[str]()
+
+    def changed() -> Iterator[Episode]:
+        """Most are admitted as they are, and stay in their shards."""
+        for episode in read_episodes(store, others):
+            id = episode.summary["episode_id"]
+            admitted = admission.admit(episode, keep_id=True)
+            if admitted is None or admitted.replaces or admitted.summary["episode_id"] != id:
+                left_out.add(id)
+            if admitted and admitted.replaces:
+                replaced.add(admitted.replaces)
+            if admitted and id in left_out:
+                yield admitted
+
+    rewritten = write_shards(store, changed())
+    admission.report()
+    kept = union(store, without_episodes(store, first, replaced), rewritten)
+    return union(store, kept, without_episodes(store, others, left_out))
 
 
 def filter_episodes(

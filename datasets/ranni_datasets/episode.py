@@ -37,7 +37,7 @@ RANGES = {
 
 # Ids decide splits, so this list is part of the storage format. It leaves out whatever an
 # import option can change.
-_IDENTITY = (
+IDENTITY = (
     "boss_anim_id",
     "hero_anim_id",
     "dist_to_boss",
@@ -53,6 +53,17 @@ class Episode(NamedTuple):
     summary: dict[str, Any]  # its row of `episodes`
     steps: pa.Table
     write_video: Callable[[Path], object] | None = None  # an MP4; called only if it is stored
+    replaces: str | None = None  # the id of a poorer copy, which is dropped
+
+    def with_columns(self, **columns: pa.Array) -> "Episode":
+        steps = self.steps
+        for name, values in columns.items():
+            steps = steps.set_column(STEPS.get_field_index(name), STEPS.field(name), values)
+        return self._replace(steps=steps)
+
+    def renamed(self, episode_id: str) -> "Episode":
+        episode = self.with_columns(episode_id=pa.repeat(episode_id, len(self.steps)))
+        return episode._replace(summary=self.summary | {"episode_id": episode_id})
 
 
 def build_episode(
@@ -88,7 +99,7 @@ def build_episode(
     episode_flags, row_flags = flag_episode(columns, suspect or {})
     derived = _derive_missing(columns, set(recorded), step_hz, row_flags["impossible_hp"])
     arrays = {name: _to_arrow(columns[name], name, source_name) for name in NUMERIC_COLUMNS}
-    episode_id = (content_hash or _content_hash(columns))[:ID_LENGTH]
+    episode_id = content_hash[:ID_LENGTH] if content_hash else content_id(columns)
     arrays |= {
         "episode_id": pa.repeat(episode_id, length),
         "actions": _name_lists(actions)
@@ -187,13 +198,13 @@ def _to_arrow(values: np.ndarray, name: str, origin: str) -> pa.Array:
     return pa.array(typed, mask=unknown if unknown.any() else None)
 
 
-def _content_hash(columns: Mapping[str, np.ndarray]) -> str:
-    content = np.stack([columns[name] for name in _IDENTITY])
-    distance_and_damage = [_IDENTITY.index("dist_to_boss"), _IDENTITY.index("damage_taken")]
+def content_id(columns: Mapping[str, np.ndarray]) -> str:
+    content = np.stack([columns[name] for name in IDENTITY])
+    distance_and_damage = [IDENTITY.index("dist_to_boss"), IDENTITY.index("damage_taken")]
     content[distance_and_damage] = content[distance_and_damage].astype(np.float32)  # as stored
     # NaN and zero each have several bit patterns.
     canonical = np.where(np.isnan(content), np.inf, content + 0.0).astype("<f8")
-    return hashlib.sha256(canonical.tobytes()).hexdigest()
+    return hashlib.sha256(canonical.tobytes()).hexdigest()[:ID_LENGTH]
 
 
 def _name_lists(masks: Mapping[str, np.ndarray]) -> pa.Array:

@@ -11,7 +11,9 @@ import pyarrow as pa
 from ranni_datasets.errors import LaterVersionError, RanniError
 
 SIMULATED = "simulated"  # the `source` of episodes that did not come from the game
+TABLE = "table"  # the `source` of episodes from a CSV or Parquet file, which may be anyone's
 MODEL_LABELLED = "model-labelled"  # in `assumed`, where a model gave the animations
+EXPORT_FORMATS = ("parquet", "arrow", "csv")
 OUTCOMES = ("won", "died", "timeout", "unknown")
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Collection
+from itertools import count
 
 FOLDS = 5
 VALIDATION_ONE_IN = 10
@@ -13,8 +14,25 @@ def fold_of(episode_id: str) -> int:
 
 def validation_ids(episode_ids: Collection[str]) -> list[str]:
     """The tenth that chooses a model's weights. A small set may have none, and gives its last."""
-    held = [id for id in episode_ids if _draw("validation", id) % VALIDATION_ONE_IN == 0]
+    held = [id for id in episode_ids if _validates(id)]
     return held if 0 < len(held) < len(episode_ids) else [max(episode_ids)]
+
+
+def same_side(first_id: str, second_id: str) -> bool:
+    """Whether every split keeps the two together."""
+    return (fold_of(first_id), _validates(first_id)) == (fold_of(second_id), _validates(second_id))
+
+
+def id_beside(original_id: str, own_id: str) -> str:
+    """An id for a piece of an episode, which puts it on the original's side of every split."""
+    if same_side(own_id, original_id):
+        return own_id
+    ids = (f"{_draw(f'piece {attempt}', own_id):016x}" for attempt in count())
+    return next(id for id in ids if same_side(id, original_id))
+
+
+def _validates(episode_id: str) -> bool:
+    return _draw("validation", episode_id) % VALIDATION_ONE_IN == 0
 
 
 def _draw(purpose: str, episode_id: str) -> int:

@@ -51,8 +51,6 @@ def _checked(episode: Episode, hero_for: Callable[[str], HeroProfile]) -> Episod
         "stored as unknown. A gamepad is not logged. For another key, pass --keybinds."
     )
     has_keys = len(pc.list_flatten(steps["actions"])) > 0
-    for name in ("dodge", "dodge_prob", *([] if has_keys else ["actions"])):
-        field = steps.schema.field(name)
-        unknown = pa.nulls(len(steps), field.type)
-        steps = steps.set_column(steps.schema.get_field_index(name), field, unknown)
-    return episode._replace(summary=summary | {"presses": None, "dodge_prob": None}, steps=steps)
+    unknown = ("dodge", "dodge_prob", *([] if has_keys else ["actions"]))
+    episode = episode.with_columns(**{x: pa.nulls(len(steps), steps[x].type) for x in unknown})
+    return episode._replace(summary=summary | {"presses": None, "dodge_prob": None})

@@ -51,12 +51,14 @@ def add_episodes(
     with store.writing():
         catch_up(store, name)
         shards = latest_shards(store, name)
-        corrected: set[str] = set()
+        corrected, dropped = set[str](), set[str]()
         episodes = without_unlogged_keys(episodes, store.workspace)
-        added = write_shards(store, _new_episodes(store, shards, episodes, corrected, replace))
+        added = write_shards(
+            store, _new_episodes(store, shards, episodes, corrected, dropped, replace)
+        )
         tables = {table: [_write_rows(store, table, x)] for table, x in (rows or {}).items()}
-        kept = without_episodes(store, shards, corrected)
-        return commit(store, name, kept + added, message, [tables])
+        kept = without_episodes(store, shards, corrected) + without_episodes(store, added, dropped)
+        return commit(store, name, kept, message, [tables])
 
 
 def writable_name(dataset: str) -> str:
@@ -125,9 +127,13 @@ def _new_episodes(
     shards: Sequence[Shard],
     episodes: Iterable[Episode],
     corrected: set[str],
+    dropped: set[str],
     replace: bool,
 ) -> Iterator[Episode]:
-    """Yield the episodes to write, and collect in `corrected` the ids that they replace."""
+    """Yield the episodes to write, and collect the ids that they replace.
+
+    Those go in `corrected` if they were stored before, and in `dropped` if they were just written.
+    """
     shard_of = {id: place for place, shard in enumerate(shards) for id in episode_ids(store, shard)}
     seen = set()
 
@@ -140,12 +146,14 @@ def _new_episodes(
 
     for episode in episodes:
         id = episode.summary["episode_id"]
+        if episode.replaces not in (None, id):
+            dropped.add(str(episode.replaces))
         if id in seen:
             continue
         seen.add(id)
         if id not in shard_of:
             yield episode
-        elif replace:
+        elif replace or episode.replaces:
             corrected.add(id)
             yield episode
         elif _corrects(episode.summary, stored := summaries(shard_of[id])[id]):

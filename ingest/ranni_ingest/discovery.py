@@ -6,11 +6,13 @@ from typing import Literal
 
 from ranni_datasets.console import note
 from ranni_datasets.errors import RanniError
+from ranni_datasets.schema import EXPORT_FORMATS
 
-Kind = Literal["npz", "parquet", "text", "siphon", "zarr", "json"]
+Kind = Literal["npz", "parquet", "arrow", "text", "siphon", "zarr", "json"]
 
+TABLE_KINDS = ("parquet", "arrow", "text")
 MAX_DEPTH = 8
-_DATA_SUFFIXES = {".npz", ".parquet", ".csv", ".tsv"}
+_DATA_SUFFIXES = {".npz", ".parquet", ".arrow", ".csv", ".tsv"}
 _SIPHON_LOGS = ("memory_data.csv", "inputs.csv", "perf_data.csv")
 _FOREIGN = {
     b"\x89HDF": "is HDF5, which is not read. Convert it to zarr or to a table of steps",
@@ -24,6 +26,7 @@ def discover(paths: Iterable[Path]) -> dict[Path, Kind]:
     for path in paths:
         if not path.exists():
             raise RanniError(f"{path} does not exist.")
+        path = _export_steps(path) or path
         inside: list[tuple[Path, Kind]] = (
             list(_walk(path, 0)) if path.is_dir() else [(path, _file_kind(path))]
         )
@@ -43,12 +46,12 @@ def _walk(folder: Path, depth: int) -> Iterator[tuple[Path, Kind]]:
     elif depth > MAX_DEPTH:
         raise RanniError(f"{folder} is over {MAX_DEPTH} folders deep. Name a nearer folder.")
     else:
-        # Upstream writes a metadata.npz beside its episodes, and `datasets export` other tables.
+        # Upstream writes a metadata.npz beside its episodes.
         entries = [
             path
             for path in sorted(folder.iterdir())
             if not path.name.startswith((".", "__MACOSX", "~$")) and path.name != "metadata.npz"
-            if not (path.stem in ("episodes", "tables") and any(folder.glob("steps.*")))
+            if _export_steps(path) in (None, path)
         ]
         others = []
         for path in entries:
@@ -62,6 +65,18 @@ def _walk(folder: Path, depth: int) -> Iterator[tuple[Path, Kind]]:
             note(f"Passed over {len(others)} other files in {folder}, such as {others[0]}.")
 
 
+def _export_steps(path: Path) -> Path | None:
+    """For any part of what `datasets export` wrote, the steps file with which it is read."""
+    is_table = path.stem in ("steps", "episodes") and path.suffix[1:] in EXPORT_FORMATS
+    if not (is_table or path.name in ("tables", "media")):
+        return None
+    for format in (path.suffix[1:], *EXPORT_FORMATS):
+        steps = path.with_name(f"steps.{format}")
+        if steps.exists() and steps.with_stem("episodes").exists():
+            return steps
+    return None
+
+
 def _file_kind(path: Path) -> Kind:
     head = _head(path)
     for magic, problem in _FOREIGN.items():
@@ -69,6 +84,8 @@ def _file_kind(path: Path) -> Kind:
             raise RanniError(f"{path} {problem}.")
     if head.startswith(b"PAR1"):
         return "parquet"
+    if head.startswith(b"ARROW1"):
+        return "arrow"
     if _is_npz(head) or path.suffix.lower() == ".npz":
         return "npz"
     if head.startswith(b"PK"):

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
+import pyarrow as pa
 
+from ranni_datasets.admission import Admission
 from ranni_datasets.catalog import find_workspace
 from ranni_datasets.console import counted, note, tracked
 from ranni_datasets.episode import Episode
@@ -12,13 +15,16 @@ from ranni_datasets.errors import RanniError
 from ranni_datasets.files import read_json
 from ranni_datasets.profile import DEFAULT_BOSS, load_profile
 from ranni_datasets.revision import Revision
-from ranni_datasets.store import Workspace
-from ranni_datasets.writer import add_episodes, writable_name
+from ranni_datasets.store import Store, Workspace
+from ranni_datasets.writer import add_episodes, latest_shards, writable_name
 from ranni_ingest import npz
-from ranni_ingest.discovery import Kind, discover
+from ranni_ingest.discovery import TABLE_KINDS, Kind, discover
 from ranni_ingest.options import ImportOptions
 from ranni_ingest.press_rate import check_dodge_prob, infer_dodge_probs, scripted_error
 from ranni_ingest.user_files import read_keybinds, read_vocabulary
+
+if TYPE_CHECKING:
+    from ranni_ingest.exported import Export
 
 
 def import_files(
@@ -37,7 +43,7 @@ def import_files(
 
     `dodge_prob` is for random play, and `step_hz` for files without times of their own.
     """
-    writable_name(dataset)
+    name = writable_name(dataset)
     found = discover(map(Path, [paths] if isinstance(paths, Path | str) else paths))
     for path in [path for path, kind in found.items() if kind == "json"]:
         del found[path]
@@ -59,13 +65,23 @@ def import_files(
     if not found:
         raise RanniError("Keybinds and vocabularies hold no episodes. Name the recordings too.")
     dodge_probs = _dodge_probs([path for path, kind in found.items() if kind == "npz"], dodge_prob)
-    episodes = (
-        episode
-        for path in tracked(list(found), "Importing")
-        for episode in _read(path, found[path], dodge_probs, options)
-    )
+    store, rows = Store(workspace), dict[str, pa.Table]()
+
+    def episodes() -> Iterator[Episode]:
+        """This runs under the write lock, and fills `rows` before the writer reads them."""
+        admission = Admission(store, latest_shards(store, name))
+        for path in tracked(sorted(found, key=lambda x: found[x] in TABLE_KINDS), "Importing"):
+            export = _export_of(path) if found[path] in TABLE_KINDS else None
+            for episode in _read(path, found[path], dodge_probs, options, export):
+                keep_id = export is not None and episode.summary["episode_id"] in export.summaries
+                if admitted := admission.admit(episode, keep_id=keep_id):
+                    yield admitted
+            if export:
+                export.add_extra_rows(rows, store, name)
+        admission.report()
+
     message = f"Import {counted(len(found), 'file')}"
-    return add_episodes(dataset, episodes, message=message, workspace=workspace)
+    return add_episodes(dataset, episodes(), message=message, rows=rows, workspace=workspace)
 
 
 def _dodge_probs(paths: list[Path], stated: float | None) -> dict[Path, float | None]:
@@ -97,8 +113,18 @@ def _some(paths: list[Path]) -> str:
     return f"{counted(len(paths), 'file')}, such as {paths[0]}"
 
 
+def _export_of(path: Path) -> "Export | None":
+    from ranni_ingest.exported import open_export
+
+    return open_export(path)
+
+
 def _read(
-    path: Path, kind: Kind, dodge_probs: dict[Path, float | None], options: ImportOptions
+    path: Path,
+    kind: Kind,
+    dodge_probs: dict[Path, float | None],
+    options: ImportOptions,
+    export: "Export | None",
 ) -> Iterator[Episode]:
     # Each reader loads only when it is needed: together their libraries take a second to import.
     if path in dodge_probs:
@@ -116,4 +142,4 @@ def _read(
     else:
         from ranni_ingest.table import read_steps_table
 
-        yield from read_steps_table(path, kind == "parquet", options)
+        yield from read_steps_table(path, kind, options, export)

@@ -1,6 +1,7 @@
-"""A CSV or Parquet table of steps, with the store's column names or upstream's."""
+"""A CSV, Parquet or Arrow table of steps, with the store's column names or upstream's."""
 
 import glob
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,12 +9,17 @@ from tempfile import TemporaryDirectory
 import duckdb
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from ranni_datasets.console import note
-from ranni_datasets.episode import MAX_EPISODE_STEPS, NUMERIC_COLUMNS, Episode
+from ranni_datasets.episode import MAX_EPISODE_STEPS, NUMERIC_COLUMNS, Episode, build_episode
 from ranni_datasets.errors import RanniError
 from ranni_datasets.quality import MAX_HP, impossible_hp
+from ranni_datasets.schema import TABLE
+from ranni_datasets.splits import id_beside
 from ranni_datasets.sql import quoted
+from ranni_ingest.discovery import Kind
+from ranni_ingest.exported import Export, corrected
 from ranni_ingest.npz import RANDOM_POLICY_COLUMNS
 from ranni_ingest.options import ImportOptions, measured_hz
 from ranni_ingest.press_rate import check_dodge_prob, is_scripted, scripted_error
@@ -26,11 +32,14 @@ _NAMES = (
     | {"episode": "episode_id"}
 )
 _CONTENT = {"boss_anim_id", "hero_anim_id", "hero_hp", "boss_hp", "hero_hp_frac", "boss_hp_frac"}
+_STORED_ID = re.compile(r"[0-9a-f]{16}")
 _SORT_MEMORY = "300MB"
 MAX_TABLE_ROWS, MAX_CELL_BYTES = 10**9, 512
 
 
-def read_steps_table(path: Path, is_parquet: bool, options: ImportOptions) -> Iterator[Episode]:
+def read_steps_table(
+    path: Path, kind: Kind, options: ImportOptions, export: Export | None
+) -> Iterator[Episode]:
     def note_unknown(names: list[str]) -> None:
         if names:
             note(f"{path.name}: left out {', '.join(names)}, which steps has no column for.")
@@ -38,20 +47,30 @@ def read_steps_table(path: Path, is_parquet: bool, options: ImportOptions) -> It
     with TemporaryDirectory() as spill:
         connection = duckdb.connect(config={"memory_limit": _SORT_MEMORY, "temp_directory": spill})
         try:
-            if is_parquet:
+            if kind == "parquet":
                 rows = connection.read_parquet(
                     glob.escape(str(path)), hive_partitioning=False, file_row_number=True
                 )
+                rows = _with_our_names(rows, note_unknown)
+            elif kind == "arrow":
+                rows = connection.from_arrow(pa.ipc.open_file(pa.memory_map(str(path))).read_all())
+                rows = rows.project("*, row_number() over () - 1 as file_row_number")
                 rows = _with_our_names(rows, note_unknown)
             else:
                 rows = connection.from_arrow(
                     read_text_table(path, _NAMES, _TEXT, note_unknown).to_arrow()
                 )
-            yield from (
-                _episode(one, path, options)
-                for one in _starting_alike(_by_episode(rows, path), path)
-            )
-        except (duckdb.Error, OSError, RuntimeError, UnicodeError) as error:
+            if not (export or _CONTENT & set(rows.columns)):
+                raise RanniError(
+                    f"{path} is no table of steps: it has none of {', '.join(sorted(_CONTENT))}."
+                )
+            for one in _starting_alike(_by_episode(rows, path), path):
+                yield (
+                    _exported(one, path, options, export)
+                    if export
+                    else _episode(one, path, options)
+                )
+        except (duckdb.Error, pa.ArrowException, OSError, RuntimeError, UnicodeError) as error:
             raise RanniError(f"{path} is not a readable table: {error}") from error
 
 
@@ -71,10 +90,6 @@ def _with_our_names(
 
 def _by_episode(rows: duckdb.DuckDBPyRelation, path: Path) -> Iterator[pl.DataFrame]:
     """Sorted out of core, so the table's size does not set the memory used."""
-    if not _CONTENT & set(rows.columns):
-        raise RanniError(
-            f"{path} is no table of steps: it has none of {', '.join(sorted(_CONTENT))}."
-        )
     if "episode_id" not in rows.columns:
         rows = rows.project("*, '' as episode_id")
     _check_sizes(rows, path)
@@ -110,8 +125,10 @@ def _starting_alike(episodes: Iterator[pl.DataFrame], path: Path) -> Iterator[pl
     """A mistyped episode_id would otherwise cut an episode in two unnoticed."""
     labels = {}
     for rows in episodes:
-        if "step" in rows.columns and rows["episode_id"][0] is not None:
-            labels.setdefault(rows["step"][0], rows["episode_id"][0])
+        label = rows["episode_id"][0]
+        # Pieces of exported episodes may start anywhere.
+        if "step" in rows.columns and label is not None and not _STORED_ID.fullmatch(label):
+            labels.setdefault(rows["step"][0], label)
         if len(labels) > 1:
             starts = " but ".join(f"{label!r} at step {step}" for step, label in labels.items())
             raise RanniError(
@@ -121,9 +138,8 @@ def _starting_alike(episodes: Iterator[pl.DataFrame], path: Path) -> Iterator[pl
         yield rows
 
 
-def _episode(rows: pl.DataFrame, path: Path, options: ImportOptions) -> Episode:
-    label = rows["episode_id"][0]
-    if label is None:
+def _columns(rows: pl.DataFrame, path: Path) -> dict[str, np.ndarray]:
+    if rows["episode_id"][0] is None:
         raise RanniError(
             f"{path}, line {rows[LINE].min()}: episode_id is empty. Fill it in on every row."
         )
@@ -134,6 +150,48 @@ def _episode(rows: pl.DataFrame, path: Path, options: ImportOptions) -> Episode:
             f"{path}, line {rows[LINE][row]}: step {columns['step'][row]:g} follows step "
             f"{columns['step'][row - 1]:g}. Each episode_id needs each of its steps exactly once."
         )
+    return columns
+
+
+def _exported(rows: pl.DataFrame, path: Path, options: ImportOptions, export: Export) -> Episode:
+    """It keeps its id, unless rows were cut from it. Then it keeps its side of every split."""
+    columns, label = _columns(rows, path), rows["episode_id"][0]
+    if label not in export.summaries:
+        raise RanniError(
+            f"{path} has an episode {label!r} that the episodes file beside it lacks. "
+            "Correct episode_id, or move the steps to a folder of their own."
+        )
+    exported, suspect = export.summaries[label], _suspect_rows(rows)
+    details, whole = corrected(exported, options), len(rows) == exported["steps"]
+    if details["step_hz"] != exported["step_hz"]:
+        columns.pop("time_s", None)
+    elif "time_s" in columns and not whole:
+        columns["time_s"] = columns["time_s"] - columns["time_s"][0]
+    if options.dodge_prob is not None:
+        guessed = "dodge_prob" in (exported.get("assumed") or ())
+        if guessed or np.isnan(columns.get("dodge_prob", np.nan)).all():
+            columns.pop("dodge_prob", None)
+        _settle_dodge_prob(columns, suspect, options.dodge_prob, f"{path.name} {label}")
+    built = build_episode(
+        columns,
+        **{
+            x: details[x]
+            for x in ("source", "source_name", "boss", "step_hz", "licence", "assumed")
+        },
+        outcome=details["outcome"] if whole else "unknown",
+        suspect=suspect,
+    )
+    id = label if whole and _STORED_ID.fullmatch(label) else _piece_id(built, label)
+    return export.restore(built.renamed(id), label, rows)
+
+
+def _piece_id(episode: Episode, label: str) -> str:
+    own = episode.summary["episode_id"]
+    return id_beside(label, own) if _STORED_ID.fullmatch(label) else own
+
+
+def _episode(rows: pl.DataFrame, path: Path, options: ImportOptions) -> Episode:
+    columns, label = _columns(rows, path), rows["episode_id"][0]
     columns = {name: values for name, values in columns.items() if not np.isnan(values).all()}
     columns.pop("video_time_s", None)  # The video itself is not in the table.
     actions = _masks(rows, "actions")
@@ -141,15 +199,16 @@ def _episode(rows: pl.DataFrame, path: Path, options: ImportOptions) -> Episode:
         columns["dodge"], actions = actions.get("1", np.zeros(len(rows))), None
     suspect = _suspect_rows(rows)
     _settle_dodge_prob(columns, suspect, options.dodge_prob, f"{path.name} {label}".strip())
-    return options.episode(
+    episode = options.episode(
         columns,
-        "table",
+        TABLE,
         path,
         part=label,
         measured_hz=_measure_hz(columns, f"{path} {label}".strip()),
         actions=actions,
         suspect=suspect,
     )
+    return episode.renamed(_piece_id(episode, label))
 
 
 def _suspect_rows(rows: pl.DataFrame) -> dict[str, np.ndarray]:

@@ -32,7 +32,7 @@ def read_text_table(
     """The columns in `names` (as written, to as wanted), and `line`. All but text are floats."""
     known = {column_key(written): wanted for written, wanted in names.items()}
     text = read_text(path, MAX_BYTES).replace("\r\n", "\n").replace("\r", "\n")
-    skipped, separator, header = _find_header(text, known, path)
+    skipped, separator, header = find_header(text, known, path)
     wanted = [known.get(column_key(name)) for name in header]
     if repeated := [name for name in wanted if name and wanted.count(name) > 1]:
         raise RanniError(f"{path} has two columns for {repeated[0]}. Remove one.")
@@ -53,7 +53,7 @@ def read_text_table(
     )
 
 
-def _find_header(text: str, known: Collection[str], path: Path) -> tuple[int, str, list[str]]:
+def find_header(text: str, known: Collection[str], path: Path) -> tuple[int, str, list[str]]:
     """The first line that names our columns. Titles and notes may stand above it."""
     for number, line in enumerate(text[: 2**16].split("\n")[:HEADER_LINES]):
         readings = {

@@ -3,15 +3,19 @@
 from collections.abc import Callable
 from typing import Annotated, Self
 
+import polars as pl
 from pydantic import AfterValidator
 
 from ranni_datasets.catalog import check_name
+from ranni_datasets.console import counted, note
+from ranni_datasets.copies import copies_of, find_episodes
 from ranni_datasets.errors import RanniError
 from ranni_datasets.files import Document
 from ranni_datasets.manifest import Sha256
 from ranni_datasets.revision import Revision, open_dataset
+from ranni_datasets.schema import TABLE
 from ranni_datasets.selection import STEP_HZ_TOLERANCE, Selection, clean_episodes
-from ranni_datasets.store import Workspace
+from ranni_datasets.store import Store, Workspace
 
 
 class Provenance(Document):
@@ -48,6 +52,25 @@ class Provenance(Document):
         fitted = tuple(sorted({*self.fitted_episodes, *other.fitted_episodes}))
         return self.model_copy(update={"fitted_episodes": fitted})
 
+    def unseen(self, selection: Selection, workspace: Workspace = None) -> Selection:
+        """The episodes that were not fitted to, and that share no play with any that was."""
+        fitted, revision = set(self.fitted_episodes), selection.revision
+        selection = selection.without(fitted)
+        if selection.episodes.is_empty() or not fitted:
+            return selection
+        stores = (revision.store, Store(workspace))
+        home = next((x for x in stores if self.revision in x.revision_ids(self.dataset)), None)
+        originals = find_episodes(home or revision.store, fitted, self.revision)
+        selection = selection.without([*copies_of(fitted, originals, revision, {*selection.ids})])
+        tables = selection.where(pl.col("source") == TABLE).ids
+        if tables and home is None and not fitted <= set(originals.ids):
+            note(
+                f"Left out {counted(len(tables), 'episode')} from tables, which may be edited "
+                f"copies of training episodes. To compare them, import or pull {self.dataset}."
+            )
+            return selection.without(tables)
+        return selection
+
     @property
     def reference(self) -> str:
         return f"{self.dataset}@{self.revision}"
@@ -61,7 +84,7 @@ def unseen_episodes(
 ) -> Selection:
     """The clean, suitable episodes that a model never saw; by default, of its own revision."""
     revision = open_dataset(dataset or provenance.reference, workspace)
-    unseen = suitable(clean_episodes(revision)).without(provenance.fitted_episodes)
+    unseen = provenance.unseen(suitable(clean_episodes(revision)), workspace)
     if unseen.episodes.is_empty():
         raise RanniError(
             f"Every suitable episode of {revision} was used in training. Name other recordings "

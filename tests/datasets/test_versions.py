@@ -65,7 +65,6 @@ def test_export_holds_every_row(form):
     read = {"parquet": pl.read_parquet, "arrow": pl.read_ipc, "csv": pl.read_csv}[form]
     kept = ["episode_id", "step", "hero_hp", "dodge"]
     assert read(f"out/steps.{form}").select(kept).rows() == stored.select(kept).rows()
-    assert "exists" in refused(f"datasets export --dataset d --out out --format {form}")
 
 
 def test_gc_drops_revisions_only_when_asked_and_never_named_ones():

@@ -90,7 +90,7 @@ def evaluate_foresight(
     """Predict each next frame of the unseen episodes, with the memory that live play would have."""
     model = Foresight.load(model)
     revision = open_dataset(dataset or model.card.provenance.reference, workspace)
-    unseen = _filmed(clean_episodes(revision).without(model.card.provenance.fitted_episodes))
+    unseen = _filmed(model.card.provenance.unseen(clean_episodes(revision).with_video(), workspace))
     if unseen.episodes.is_empty():
         raise RanniError(
             f"{revision} has no episode with a video that the model was not fitted to. "

@@ -8,10 +8,13 @@ import numpy as np
 import polars as pl
 
 from ranni_datasets.console import tracked
+from ranni_datasets.copies import stored_copies
 from ranni_datasets.errors import RanniError
+from ranni_datasets.profile import load_profile
 from ranni_datasets.revision import Revision
 from ranni_datasets.schema import SIMULATED
 from ranni_datasets.splits import fold_of, validation_ids
+from ranni_datasets.unlogged_keys import misses_dodges
 
 STEP_HZ_TOLERANCE = 0.1
 BATCH_STEPS = 2**19
@@ -144,11 +147,35 @@ def all_episodes(revision: Revision) -> Selection:
 def clean_episodes(
     revision: Revision, *, include_flagged: bool = False, include_simulated: bool = False
 ) -> Selection:
-    """Simulated episodes are used only when asked for, or when the dataset holds no others."""
-    selection = all_episodes(revision)
+    """Simulated episodes are used only when asked for, or when the dataset holds no others.
+
+    A copy of another episode is never used.
+    """
+    selection = all_episodes(revision).without(stored_copies(revision))
     if not include_simulated:
         selection = selection.preferring(pl.col("source") != SIMULATED)
-    return selection if include_flagged else selection.where(pl.col("flags").list.len() == 0)
+    if not include_flagged:
+        selection = selection.where(pl.col("flags").list.len() == 0)
+    return _without_unlogged_presses(selection)
+
+
+def _without_unlogged_presses(selection: Selection) -> Selection:
+    """Earlier releases stored a gamepad player's dodges as false. Count those as unknown."""
+    by_person = (pl.col("dodge_prob").fill_null(0) == 0) & (
+        pl.col("policy").fill_null("human") == "human"
+    )
+    logged = selection.where(by_person & pl.col("presses").is_not_null())
+    workspace, missed = selection.revision.store.workspace, []
+    for (boss,), episodes in logged.episodes.group_by("boss"):
+        hero = load_profile(boss, workspace).hero
+        step_hz = dict(episodes.select("episode_id", "step_hz").iter_rows())
+        for batch in replace(logged, episodes=episodes).step_batches(["hero_anim_id", "dodge"]):
+            for (id,), rows in batch.group_by("episode_id"):
+                anim_id, dodge = rows.select("hero_anim_id", "dodge").cast(pl.Float64)
+                if misses_dodges(anim_id.to_numpy(), dodge.to_numpy(), hero, step_hz[id]):
+                    missed.append(id)
+    presses = pl.when(~pl.col("episode_id").is_in(missed)).then("presses")
+    return replace(selection, episodes=selection.episodes.with_columns(presses))
 
 
 def usable_episodes(

@@ -73,7 +73,7 @@ def open_holdout(
             "which the estimate needs. Judge on recordings of random play."
         )
     usable.require_step_hz(provenance.step_hz)
-    unseen = usable if keep_fitted else usable.without(provenance.fitted_episodes)
+    unseen = usable if keep_fitted else provenance.unseen(usable, workspace)
     if unseen.episodes.is_empty():
         raise NoHoldoutError(
             f"Every usable episode of {revision} was used in training, so none is left to judge "

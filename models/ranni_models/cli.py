@@ -43,7 +43,9 @@ def train(
     kind: Annotated[str, typer.Argument(metavar="|".join(KINDS))],
     dataset: DatasetOption,
     out: Annotated[Path, typer.Option(help="The model's folder.")],
-    test_fold: Annotated[int, typer.Option(min=0, max=4, help="The fifth to keep out.")] = 0,
+    test_fold: Annotated[
+        int | None, typer.Option(min=0, max=4, help="The fifth to keep out, if not 0.")
+    ] = None,
     all_episodes: Annotated[bool, typer.Option("--all-episodes", help="Keep none out.")] = False,
     include_flagged: Annotated[
         bool, typer.Option("--include-flagged", help="Fit flagged episodes too.")
@@ -53,7 +55,7 @@ def train(
     ] = False,
     config: ConfigOption = None,
     assignments: SetOption = None,
-    seed: SeedOption = 0,
+    seed: Annotated[int | None, typer.Option(help="Override the config's seed.")] = None,
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -61,15 +63,17 @@ def train(
 
     if kind not in KINDS:
         raise RanniError(f"There is no kind of model {kind!r}. Choose from {', '.join(KINDS)}.")
-    settings = gather_settings(config, assignments)
+    settings = gather_settings(config, assignments, seed=seed)
     if settings and kind == "twin":
-        raise RanniError("A twin's fit has no settings. Leave out --config and --set.")
-    options = {} if kind == "twin" else {"seed": seed, "config": settings}
+        raise RanniError("A twin's fit has no settings. Leave out --config, --set and --seed.")
+    if all_episodes and test_fold is not None:
+        raise RanniError("--all-episodes keeps no fifth out. Leave it or --test-fold out.")
+    options = {} if kind == "twin" else {"config": settings}
     start_jax()
     fitted = getattr(api, f"train_{kind}")(
         dataset,
         out,
-        test_fold=None if all_episodes else test_fold,
+        test_fold=None if all_episodes else test_fold or 0,
         include_flagged=include_flagged,
         include_simulated=include_simulated,
         force=force,

@@ -175,16 +175,6 @@ class TrainConfig(UdpSettings, DuelSettings, RewardTerms, PpoConfig):
     def has_twin(self) -> bool:
         return self.task in ("dodge", "move", "fight")
 
-    def in_effect(self) -> list[tuple[str, Any]]:
-        """The keys that this task reads, with their values."""
-        own = {"duel": DuelSettings, "udp": UdpSettings}.get(self.task)
-        if own:
-            keys = {"task", *PpoConfig.model_fields, *own.model_fields}
-            keys |= {"episode_steps"} if self.task == "udp" else set()
-            return [(key, value) for key, value in self if key in keys]
-        others = {*DuelSettings.model_fields, *UdpSettings.model_fields}
-        return [(key, value) for key, value in self if key not in others]
-
     def defaults(self) -> dict[str, Any]:
         """What each key would be, had it been left out of this config."""
         return TrainConfig().model_dump() | presets_for(dict(self))

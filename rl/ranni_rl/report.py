@@ -14,6 +14,7 @@ from ranni_features.runs import label_fight
 from ranni_models.twin.fight import Trace
 from ranni_models.twin.record import trace_steps
 from ranni_rl.kept_verdicts import NOT_JUDGED, keep_report, kept_sections
+from ranni_rl.key_needs import keys_in_effect
 from ranni_rl.run import REPORT, Run
 from ranni_rl.verdict import SCORE_HEADER, Verdict
 
@@ -40,7 +41,9 @@ def write_report(run: Run, sections: Sequence[Section] = ()) -> None:
     learning = (
         [Section("Learning curve", notes, chart=chart(_learning_curve(metrics)))] if metrics else []
     )
-    settings = Section("How it was trained", origin, Table(("key", "value"), config.in_effect()))
+    settings = Section(
+        "How it was trained", origin, Table(("key", "value"), keys_in_effect(config))
+    )
     judged = sections or [Section("Verdict", [NOT_JUDGED])]
     keep_report(path := run.folder / REPORT)
     write_page(

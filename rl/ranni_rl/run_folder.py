@@ -14,6 +14,7 @@ from ranni_datasets.outputs import refusal
 from ranni_models.folder import CARD_NAME
 from ranni_models.sight.foresight import KIND as FORESIGHT
 from ranni_rl.config import TrainConfig
+from ranni_rl.kept_verdicts import VERDICTS
 from ranni_rl.random_check import RANDOM_CHECK
 from ranni_rl.run import CARD, CHECKPOINT, INITIAL, METRICS, POLICY, REPORT, TWIN
 from ranni_rl.run_models import RUDDER, WINDOWS, WORLD
@@ -21,10 +22,9 @@ from ranni_rl.udp.pause import PAUSED
 from ranni_rl.udp.run_files import MOMENTS
 
 LOCK = ".lock"
-FOLDS_FOLDER = "folds"
 _STARTING = ".starting"  # there until the card is: what lies beside it is half made
 _OWN = (
-    *(CARD, POLICY, CHECKPOINT, INITIAL, METRICS, REPORT, RANDOM_CHECK, FOLDS_FOLDER),
+    *(CARD, POLICY, CHECKPOINT, INITIAL, METRICS, REPORT, RANDOM_CHECK, VERDICTS, "folds"),
     *(TWIN, WORLD, RUDDER, WINDOWS, MOMENTS, FORESIGHT, PAUSED),
 )
 _INPUT_KEYS = ("init", "dodge_window_model", "world_model", "rudder_model", "foresight_model")

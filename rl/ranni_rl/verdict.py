@@ -49,7 +49,13 @@ class Verdict(Scores, Caveats):
 
     @property
     def warnings(self) -> list[str]:
-        return [*super().warnings, *self._doubts()]
+        return [*super().warnings, *self._failings(), *self._doubts()]
+
+    def _failings(self) -> list[str]:
+        own, random = self.twin.hits_interval, self.baselines["random"].twin.hits_interval
+        if own and random and own[1] >= random[0]:
+            return ["In the twin, this policy is no better than random play."]
+        return []
 
     def _doubts(self) -> list[str]:
         real, twin = self.real, self.twin_estimate

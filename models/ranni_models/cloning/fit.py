@@ -14,6 +14,7 @@ from ranni_datasets.errors import RanniError
 from ranni_datasets.profile import is_dodge
 from ranni_datasets.revision import Revision, open_dataset
 from ranni_datasets.selection import IS_RANDOM, Selection, clean_episodes
+from ranni_datasets.settings import Needs, changed_keys, refuse_unused, unused_keys, with_seed
 from ranni_datasets.store import Workspace
 from ranni_features.gaps import Gaps, any_within, bridge_gaps
 from ranni_models.cloning import presses
@@ -32,6 +33,10 @@ from ranni_models.unknown_moves import UnknownMoves, unknown_moves
 # Frames cost far more for each row, and one alone shows no motion.
 FRAME_DEFAULTS = {"history_steps": 4, "batch_windows": 12, "updates": 800, "learning_rate": 2e-3}
 GAP_REACH_S = 0.11
+NEEDS = (
+    Needs("chunk_steps", "the chunk or events head", lambda x: x.head != "next"),
+    Needs("frame_size", "frames among the inputs", lambda x: x.uses_frames),
+)
 RARE_SHARE = 0.01  # of rows; a key that differs on fewer is taken not to be in use
 
 
@@ -49,9 +54,10 @@ def train_clone(
 ) -> Clone:
     """Learn to press what the player pressed. `config` holds keys of `CloneConfig`."""
     prepare_jax()
-    settings = {"seed": seed, **(config or {})}
+    settings = with_seed(config, seed)
     usual = FRAME_DEFAULTS if settings.get("inputs", "state") != "state" else {}
     checked = CloneConfig.parse(usual | settings, "The config")
+    refuse_unused(unused_keys(changed_keys(dict(checked), dict(CloneConfig())), NEEDS, checked))
     revision = open_dataset(dataset, workspace)
     clean = clean_episodes(
         revision, include_flagged=include_flagged, include_simulated=include_simulated

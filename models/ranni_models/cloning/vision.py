@@ -15,6 +15,7 @@ from ranni_datasets.errors import RanniError
 from ranni_datasets.revision import Revision, open_dataset
 from ranni_datasets.schema import MODEL_LABELLED
 from ranni_datasets.selection import Selection, clean_episodes
+from ranni_datasets.settings import with_seed
 from ranni_datasets.store import Workspace
 from ranni_features.gaps import Gaps, is_untimed
 from ranni_features.runs import split_runs
@@ -125,7 +126,7 @@ def train_vision(
 ) -> Vision:
     """Learn from recordings that have both video and the game's memory."""
     prepare_jax()
-    checked = PartsConfig.parse(DEFAULTS | {"seed": seed, **(config or {})}, "The config")
+    checked = PartsConfig.parse(DEFAULTS | with_seed(config, seed), "The config")
     if checked.uses_state:
         raise RanniError("A vision model reads only frames. Leave out inputs.")
     revision = open_dataset(dataset, workspace)

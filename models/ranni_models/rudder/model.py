@@ -140,8 +140,10 @@ def train_rudder(
     **included: bool,
 ) -> Rudder:
     """Fit RUDDER to the episodes outside `test_fold`. `included` is as for `train_twin`."""
+    if (checked := CONFIG.changed(seed, config)).members != 1:
+        raise RanniError("A RUDDER model is no ensemble. Leave out members.")
     selection = training_episodes(dataset, test_fold, workspace, **included)
-    return Rudder.fit(_objective, selection, test_fold, CONFIG.changed(seed, config), out, force)
+    return Rudder.fit(_objective, selection, test_fold, checked, out, force)
 
 
 def _objective(config: FitConfig, recorded: Recorded) -> tuple[Callable, tuple]:

@@ -1,5 +1,8 @@
 """Facts about the game and its bosses, which live in data files and not in code."""
 
+from collections.abc import Mapping
+from contextlib import suppress
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +18,7 @@ USUAL_STEP_HZ = 9.0  # upstream's unpaced loop, inferred from how fast the hero 
 USUAL_DODGE_PROB = 0.1  # what upstream's collector uses, whatever it is told
 USUAL_EPISODE_STEPS = 1024  # as in the public recordings
 _SHIPPED = Path(__file__).with_name("profiles")
+_GAME = _SHIPPED / "elden_ring.yaml"
 
 IdRanges = tuple[tuple[int, int], ...]  # inclusive
 Span = tuple[NonNegativeFloat, NonNegativeFloat]  # of a value that is not known exactly
@@ -64,6 +68,7 @@ class Profile(Document):
     abilities: dict[str, Span]  # assumed, until recordings measure them
     characters: dict[str, Character]
     menu_keys: dict[str, tuple[str, ...]]
+    npc_id: int | None = None  # the NpcId that the game gives this boss
     boundary: Boundary | None = None
     entrance: Entrance | None = None
     phase2_hp_frac: float = 0
@@ -79,15 +84,83 @@ def is_dodge(action: str) -> bool:
 def load_profile(boss: str, workspace: Path) -> Profile:
     """The game's facts, then ours about this boss, then the workspace's `profiles/BOSS.yaml`.
 
+    Each file changes only the entries that it names, and null removes one.
     A `profiles/BOSS.arena.json` in the workspace replaces the boundary.
     """
     file_name = f"{check_name(boss, 'boss')}.yaml"
-    paths = [_SHIPPED / "elden_ring.yaml", _SHIPPED / file_name, workspace / "profiles" / file_name]
+    paths = [_GAME, _SHIPPED / file_name, workspace / "profiles" / file_name]
     layers = [path for path in paths if path.exists()]
-    facts = {key: value for path in layers for key, value in read_yaml(path).items()}
+    facts = read_yaml(_GAME)
+    ability_names = [*facts["abilities"]]
+    for path in layers[1:]:
+        facts = _with_layer(facts, read_yaml(path))
     if (traced := workspace / "profiles" / f"{boss}.arena.json").exists():
         facts["boundary"] = read_boundary(traced)
-    return Profile.parse(facts, layers[-1])
+    profile = Profile.parse(facts, layers[-1])
+    _check_entries(profile, ability_names, layers[-1])
+    return profile
+
+
+def profiled_bosses(workspace: Path) -> list[str]:
+    paths = [*_SHIPPED.glob("*.yaml"), *workspace.glob("profiles/*.yaml")]
+    paths += workspace.glob("profiles/*.arena.json")
+    return sorted({path.stem.removesuffix(".arena") for path in paths} - {_GAME.stem})
+
+
+def boss_with_npc_id(npc_id: float, workspace: Path) -> str | None:
+    for boss in profiled_bosses(workspace):
+        with suppress(RanniError):  # Another boss's broken profile is no matter here.
+            if load_profile(boss, workspace).npc_id == npc_id:
+                return boss
+    return None
+
+
+def _with_layer(facts: dict[str, Any], layer: dict[str, Any]) -> dict[str, Any]:
+    # A heading with nothing under it is null too, and should not remove what every profile needs.
+    required = {name for name, field in Profile.model_fields.items() if field.is_required()}
+    layer = {key: value for key, value in layer.items() if value is not None or key not in required}
+    if isinstance(keybinds := layer.get("keybinds"), dict):
+        layer["keybinds"] = {str(key).strip().upper(): action for key, action in keybinds.items()}
+        facts = facts | {"keybinds": _not_rebound(facts["keybinds"], keybinds)}
+    return _merged(facts, layer)
+
+
+def _not_rebound(keybinds: dict[str, str], changes: dict[Any, Any]) -> dict[str, str]:
+    """An action that is given a key loses its old ones, which would otherwise still be sent."""
+    actions = [str(action).strip() for action in changes.values()]
+    dodge_moved = any(map(is_dodge, actions))
+    return {
+        key: action
+        for key, action in keybinds.items()
+        if action not in actions and not (dodge_moved and is_dodge(action))
+    }
+
+
+def _merged(base: Any, changes: Any) -> Any:
+    """Groups merge at every depth. Lists and single values are replaced."""
+    if not isinstance(changes, Mapping):
+        return changes
+    merged = {str(key): value for key, value in base.items()} if isinstance(base, Mapping) else {}
+    for key, value in changes.items():
+        if value is None:
+            merged.pop(str(key), None)
+        else:
+            merged[str(key)] = _merged(merged.get(str(key)), value)
+    return merged
+
+
+def _check_entries(profile: Profile, names: list[str], origin: Path) -> None:
+    for name, (low, high) in profile.abilities.items():
+        if name not in names:
+            close = get_close_matches(name, names, n=1)
+            cure = f"Did you mean {close[0]}?" if close else f"Choose from {', '.join(names)}."
+            raise RanniError(f"{origin}: there is no ability '{name}'. {cure}")
+        if low > high:
+            raise RanniError(f"{origin}: abilities.{name} must be [lowest, highest]. Swap them.")
+    missing = [f"abilities.{name}" for name in names if name not in profile.abilities]
+    missing += [f"menu_keys.{name}" for name in ("quit", "load") if name not in profile.menu_keys]
+    if missing:
+        raise RanniError(f"{origin}: {missing[0]} is empty. Give it a value, or leave it out.")
 
 
 def load_character(

@@ -1,3 +1,5 @@
+npc_id: 213000 # the target's NpcId, by which live play knows him
+
 # Seconds into each attack at which a human expert's roll appears: the mean onsets measured by
 # Project Ranni (https://github.com/dhmnr/ProjectRanni, commit 1210e43), at 9 steps a second.
 expert_roll_s:

@@ -89,13 +89,9 @@ def train(
         config, assignments, task=task, total_timesteps=total_timesteps, seed=seed, init=init
     )
     interrupt_on_signals()
-    setup = None
-    if recorder or siphon or keybinds or restore_save:
-        from ranni_ingest import Setup
-
-        setup = Setup.load(
-            host, recorder=recorder, siphon=siphon, keybinds=keybinds, restore_save=restore_save
-        )
+    files: dict[str, Any] = {"recorder": recorder, "siphon": siphon, "keybinds": keybinds}
+    files["restore_save"] = restore_save
+    setup = files if any(files.values()) else None  # loaded once the run has named its boss
     if processes > 1:
         ranni_rl.join_cluster(coordinator, processes, rank)
     start_jax()

@@ -8,12 +8,14 @@ from typing import NamedTuple
 
 from ranni_datasets.errors import RanniError
 from ranni_datasets.profile import USUAL_STEP_HZ
+from ranni_ingest.siphon.boss import await_first_move, confirms_boss, find_target
 from ranni_ingest.siphon.game import Game, Rules
 from ranni_ingest.siphon.link import SLOW_DEADLINE_S
 from ranni_ingest.siphon.sampler import ALL_READS, EVERY_STEP
 from ranni_ingest.siphon.settings import Setup
 
 TIMED_READS = 42
+LONGEST_MOVE_S = 15  # Margit's takes under 6
 
 
 class Finding(NamedTuple):
@@ -39,16 +41,31 @@ def doctor(setup: Setup | None = None) -> list[Finding]:
 
 def _examine(game: Game) -> Iterator[Finding]:
     yield (hero := _attributes(game, "Hero"))
-    start = game.setup.start
-    if not start.holds(game.link.read_all(start.attributes)):
-        # Reading a target before there is one would hang the server.
-        cure = f"Enter the arena ({start.text}), lock on to the boss, and run this again."
+    if start := game.setup.start:  # Reading a target before there is one would hang the server.
+        started = start.holds(game.link.read_all(start.attributes))
+    else:
+        started = await_first_move(game.link, LONGEST_MOVE_S, game.speed, SLOW_DEADLINE_S)
+    if not started:
+        place = f"{game.setup.boss}'s arena" + (f" ({start.text})" if start else "")
+        cure = f"Enter {place}, lock on, and run this again. --boss names another boss."
         yield Finding("fight", False, "not started", cure)
         return
     yield (target := _attributes(game, "Npc"))
     if hero.ok and target.ok:
+        yield _boss(game)
         yield from _timing(game)
         yield from _keys(game)
+
+
+def _boss(game: Game) -> Finding:
+    setup = game.setup
+    npc_id = find_target(game.link, setup.profile.npc_id, game.speed).get("NpcId")
+    try:
+        confirmed = confirms_boss(npc_id, setup)
+    except RanniError as error:
+        return Finding("boss", False, f"NpcId {npc_id} is not {setup.boss}", str(error))
+    advice = f"; add npc_id: {npc_id} to profiles/{setup.boss}.yaml if this is {setup.boss}"
+    return Finding("boss", True, f"NpcId {npc_id}" + (f" is {setup.boss}" if confirmed else advice))
 
 
 def _attributes(game: Game, prefix: str) -> Finding:

@@ -1,5 +1,6 @@
 """The running game, one step at a time on a fixed clock."""
 
+import math
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack, suppress
 from time import perf_counter, sleep
@@ -10,12 +11,13 @@ from pydantic import Field, NonNegativeFloat
 from ranni_datasets.console import note
 from ranni_datasets.errors import RanniError
 from ranni_datasets.files import Document
-from ranni_datasets.profile import USUAL_STEP_HZ
+from ranni_datasets.profile import USUAL_STEP_HZ, boss_with_npc_id
 from ranni_ingest.clock import Clock
+from ranni_ingest.siphon.boss import await_first_move, confirms_boss, find_target
 from ranni_ingest.siphon.conditions import Condition
 from ranni_ingest.siphon.keyboard import Keyboard
 from ranni_ingest.siphon.link import SLOW_DEADLINE_S, Link, NoAnswerError, RefusedError
-from ranni_ingest.siphon.resets import ResetFailedError, Resets
+from ranni_ingest.siphon.resets import WALK_IN, ResetFailedError, Resets
 from ranni_ingest.siphon.sampler import Sampler
 from ranni_ingest.siphon.settings import Setup
 
@@ -72,6 +74,8 @@ class Game:
             self._closing = stack.pop_all()
         self._stopped_by: str | None = None
         self._mid_fight = False
+        self._npc_id: float | None = setup.profile.npc_id
+        self.boss_assumed = True
 
     @property
     def period_s(self) -> float:
@@ -87,11 +91,22 @@ class Game:
         elif fresh or not self._mid_fight:
             self._restore_speed()
             self.resets.into_fight(fresh=fresh)
+        target = self._identify_boss()
         if self.rules.game_speed:
             self.link.write("gameSpeedFlag", True)
             self.link.write("gameSpeedVal", self.rules.game_speed)
         watched = [name for stop, _ in self._stops() for name in stop.attributes]
-        self.sampler = Sampler(self.link, self.period_s, [*self.rules.needed, *watched])
+        self.sampler = Sampler(self.link, self.period_s, target, [*self.rules.needed, *watched])
+
+    def _identify_boss(self) -> dict[str, float]:
+        setup, target = self.setup, find_target(self.link, self._npc_id, self._usual_speed)
+        npc_id = target.get("NpcId")
+        self.boss_assumed = not (confirms_boss(npc_id, setup) or setup.boss_stated)
+        if npc_id is not None and npc_id != self._npc_id:
+            self._npc_id = npc_id
+            if other := boss_with_npc_id(npc_id, setup.workspace):
+                note(f"The target has the NpcId of {other}. Check that it is {setup.boss}.")
+        return target
 
     def begin(self, max_steps: int) -> Sample:
         self._max_steps, self._safe_place, self._stopped_by = max_steps, None, None
@@ -191,9 +206,13 @@ class Game:
     def _await_player(self) -> None:
         if self._stopped_by == "save_reload" and self.setup.save_file:
             self.resets.reload()
+        if (start := self.setup.start) is None:
+            note(WALK_IN.format(self.setup.boss))
+            await_first_move(self.link, math.inf, self.speed)
+            return
         told, agreeing = False, 0
         while agreeing < 2:
-            started = self.setup.start.holds(self.link.read_all(self.setup.start.attributes))
+            started = start.holds(self.link.read_all(start.attributes))
             # The target is read only once the fight is on: the server would hang on it before.
             over = started and any(
                 stop.holds(self.link.read_all(stop.attributes, SLOW_DEADLINE_S))
@@ -202,7 +221,7 @@ class Game:
             agreeing = agreeing + 1 if started and not over else 0
             if not agreeing and not told:
                 told = True
-                note(f"Waiting for a fight: {self.setup.start.text}, with both sides alive.")
+                note(f"Waiting for a fight with {self.setup.boss}: {start.text}, both sides alive.")
             sleep(0.1 / self.speed)
 
     def _restore_speed(self) -> None:

@@ -12,6 +12,7 @@ from ranni_datasets.errors import RanniError
 from ranni_datasets.files import sha256_of
 from ranni_datasets.profile import is_dodge
 from ranni_ingest.attributes import ATTRIBUTES, interpret
+from ranni_ingest.clips.names import UNKNOWN_BOSS
 from ranni_ingest.journal import ROWS, Header, Journal
 from ranni_ingest.recording import (
     INPUTS,
@@ -74,13 +75,13 @@ def journal_episode(journal: Journal) -> Episode | None:
         columns | dodge_column(actions),
         source=header.source,
         source_name=journal.folder.name,
-        boss=header.boss,
+        boss=_boss(header, read["NpcAnimId"]),
         step_hz=header.step_hz,
         policy=header.policy,
         outcome=ending or "unknown",
         keybinds=header.bindings if actions else None,
         actions=actions,
-        assumed=["video_offset"] * (video_s is not None),
+        assumed=["boss"] * header.boss_assumed + ["video_offset"] * (video_s is not None),
         suspect={
             "missed_step": missed,
             "wrong_target_id": samples.wrong_target[:-1],
@@ -93,6 +94,15 @@ def journal_episode(journal: Journal) -> Episode | None:
     # After a kill the server records on, and what the screen showed then is no part of the fight.
     video = journal.folder / FOOTAGE / VIDEO
     return episode._replace(write_video=partial(copy_until, video, video_s[-1] + 1))
+
+
+def _boss(header: Header, anim_ids: np.ndarray) -> str:
+    """A boss that was only assumed is unknown if most of its steps were in moves that it lacks."""
+    known = np.isin(anim_ids[~np.isnan(anim_ids)], header.known_anim_ids)
+    disproved = header.boss_assumed and header.known_anim_ids and known.sum() < len(known) / 2
+    if disproved:
+        note(f"Most moves were not {header.boss}'s, so the boss is stored as '{UNKNOWN_BOSS}'.")
+    return UNKNOWN_BOSS if disproved else header.boss
 
 
 def _sent_actions(lines: list[dict], count: int, header: Header) -> dict[str, np.ndarray]:

@@ -1,6 +1,7 @@
 """Live play that is journalled step by step, and stored while the next episode runs."""
 
 import sys
+from collections import Counter
 from collections.abc import Callable, Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -35,10 +36,14 @@ class Played(NamedTuple):
     hits: int
     presses: int
     missed_steps: int
+    unknown_moves: dict[str, Any] | None = None  # those that a policy met and had never seen
 
 
 class Recorder:
-    """With no `dataset` it plays and keeps nothing."""
+    """With no `dataset` it plays and keeps nothing.
+
+    `known_anim_ids` are the moves of the boss that is expected, if a twin has them.
+    """
 
     def __init__(
         self,
@@ -48,7 +53,10 @@ class Recorder:
         *,
         video: bool = False,
         push_to: str | None = None,
+        known_anim_ids: tuple[int, ...] = (),
     ) -> None:
+        self._known_anim_ids = known_anim_ids
+        self.steps_by_move = Counter[tuple[int, bool]]()  # by animation, and whether a hit followed
         self.game, self._policy, self._video, self._push_to = game, policy, video, push_to
         self._dataset = dataset and writable_name(dataset)
         self._journal: Journal | None = None
@@ -79,6 +87,8 @@ class Recorder:
                 speed=game.speed,
                 bindings=game.setup.bindings,
                 recording_id=start_recording(game.link) if self._video else None,
+                boss_assumed=game.boss_assumed,
+                known_anim_ids=self._known_anim_ids,
             )
             self._journal = Journal.create(header, game.setup.workspace)
         self._sample, self._reward = self.game.begin(max_steps), None
@@ -93,6 +103,10 @@ class Recorder:
         self.missed_steps += sample.step - before.step - ("HeroHp" in sample.values)
         self.hits += bool(sample.damage_taken)
         self.presses += "dodge" in choice.actions
+        # A bad read of the target can give the hero's own animation.
+        anim_id = before.values.get("NpcAnimId")
+        if anim_id is not None and anim_id != before.values.get("HeroAnimId"):
+            self.steps_by_move[int(anim_id), bool(sample.damage_taken)] += 1
         if sample.outcome:
             self._write(sample, {})
             self.outcomes.append(sample.outcome)

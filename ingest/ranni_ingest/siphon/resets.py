@@ -10,6 +10,7 @@ import numpy as np
 
 from ranni_datasets.console import note
 from ranni_datasets.errors import RanniError
+from ranni_ingest.siphon.boss import await_first_move
 from ranni_ingest.siphon.keyboard import Keyboard
 from ranni_ingest.siphon.link import SLOW_DEADLINE_S, Link, RefusedError
 from ranni_ingest.siphon.sampler import EVERY_STEP
@@ -19,6 +20,8 @@ ATTEMPTS = 3
 LOADING_S = 60
 PLAYERS_RELOAD_S = 300
 LIVE_SAVE = "ER0000.sl2"
+WALK_IN = "The profile of {} has no entrance. Waiting for you to walk in and lock on."
+_BOSS_IS_DEAD = "The boss is dead. Load a save from before the fight, or use --restore-save."
 _LOCK_TEST_MOUSE = 600
 _LOCK_TEST_STEP_S = 0.45
 
@@ -32,13 +35,15 @@ class Resets:
 
     def __init__(self, link: Link, setup: Setup, keyboard: Keyboard, speed: float) -> None:
         self._link, self._setup, self._keyboard, self._speed = link, setup, keyboard, speed
-        self._backed_up = False
+        self._backed_up = self._has_fought = False
 
     def into_fight(self, *, fresh: bool) -> None:
         """A fight that is under way will do, unless a `fresh` one is wanted."""
         for attempt in range(1, ATTEMPTS + 1):
             try:
-                if fresh or attempt > 1 or not self.fighting():
+                if self._setup.start is None:
+                    self._await_player(fresh=fresh)
+                elif fresh or attempt > 1 or not self.fighting():
                     self._keyboard.hold(())
                     self._start_again()
                 return self._lock_on()
@@ -106,7 +111,7 @@ class Resets:
             self._await(lambda: self._alive("HeroHp"), LOADING_S, "the hero did not respawn.")
             self._pause(3)
         elif self._inside() and self._boss_is_dead() and not self._setup.save_file:
-            note("The boss is dead. Load a save from before the fight, or use --restore-save.")
+            note(_BOSS_IS_DEAD)
             self._await(self.fighting, PLAYERS_RELOAD_S, "the boss stayed dead.")
             return
         elif self._inside() or not self._alive("HeroHp"):
@@ -116,9 +121,25 @@ class Resets:
         if not self.fighting():
             raise ResetFailedError("the fight did not start with both sides alive.")
 
+    def _await_player(self, *, fresh: bool) -> None:
+        """With no start condition, only the boss's moves tell the two sides of the fog apart."""
+        self._keyboard.hold(())
+        if self._has_fought and self._alive("HeroHp"):
+            if self._boss_is_dead() and not self._setup.save_file:
+                note(_BOSS_IS_DEAD)
+            elif fresh or self._boss_is_dead():
+                self.reload()
+        self._has_fought = False
+        note(WALK_IN.format(self._setup.boss))
+        if not await_first_move(self._link, PLAYERS_RELOAD_S, self._speed):
+            raise ResetFailedError("nobody entered the arena.")
+        self._has_fought = True
+        if fresh and (self._link.read("NpcHp") or 0) < (self._link.read("NpcMaxHp") or 0):
+            raise ResetFailedError("the boss was already hurt.")
+
     def _enter(self) -> None:
         if (entrance := self._setup.profile.entrance) is None:
-            note(f"The profile of {self._setup.boss} has no entrance. Walk in, and lock on.")
+            note(WALK_IN.format(self._setup.boss))
             self._await(self._inside, PLAYERS_RELOAD_S, "nobody entered the arena.")
             return
         self.teleport(entrance.gate)
@@ -129,7 +150,8 @@ class Resets:
             raise ResetFailedError("the teleport to the fog gate did not take.")
         keys = [self._keyboard.key(action) for action in ("move_forward", "event_action")]
         self._link.tap(keys, 0.2 / self._speed, 0.2 / self._speed)
-        self._await(self._inside, 8, "the hero did not pass the fog gate.")
+        failure = f"the hero did not pass {self._setup.boss}'s fog gate. --boss names another boss."
+        self._await(self._inside, 8, failure)
         self._pause(1)
         self._tap_lock_on()
 
@@ -170,7 +192,8 @@ class Resets:
             raise RanniError(f"Could not copy {source} to {target}. Check both paths.") from error
 
     def _inside(self) -> bool:
-        return self._setup.start.holds(self._link.read_all(self._setup.start.attributes))
+        start = self._setup.start
+        return start is not None and start.holds(self._link.read_all(start.attributes))
 
     def _alive(self, attribute: str) -> bool:
         return (self._link.read(attribute) or 0) > 0

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from time import perf_counter
 
 from ranni_datasets.errors import RanniError
-from ranni_ingest.siphon.link import SLOW_DEADLINE_S, Link
+from ranni_ingest.siphon.link import Link
 
 # The animations come last, so that they are freshest when a policy acts on them.
 EVERY_STEP = (
@@ -26,18 +26,20 @@ JUMP = 3  # The hero cannot move this far in a step, so the local origin has.
 
 
 class Sampler:
-    """Made at the start of an episode, when it learns who the boss is and how long a read takes.
+    """Made at the start of an episode, when it learns how long a read takes.
 
     Values that seldom change are read in turn, one each step. That includes the offset from local
     to global positions.
     """
 
-    def __init__(self, link: Link, period_s: float, needed: Sequence[str] = ()) -> None:
-        self._link = link
-        self._target = agreed_target(link)
+    def __init__(
+        self, link: Link, period_s: float, target: dict[str, float], needed: Sequence[str] = ()
+    ) -> None:
+        """`target` is the boss's id and full HP."""
+        self._link, self._target = link, target
         known = [name for name in ALL_READS if link.defines(name)]
         started_s = perf_counter()
-        self.latest = link.read_all(known)
+        self.latest = link.read_all(known) | target
         self.read_s = (perf_counter() - started_s) / max(len(known), 1)
         if missing := [x for x in ("HeroHp", "NpcAnimId") if x not in self.latest]:
             raise RanniError(f"The game does not give {missing[0]}. `ingest doctor` says why.")
@@ -81,13 +83,3 @@ class Sampler:
                 self._offsets[name] = values[name] - values[local]
             elif name in self._offsets and local in values:
                 values[name] = values[local] + self._offsets[name]
-
-
-def agreed_target(link: Link) -> dict[str, float]:
-    """The boss's id and full HP, once two reads agree. The very first read hooks the game."""
-    names = [name for name in ("NpcId", "NpcMaxHp") if link.defines(name)]
-    target = link.read_all(names, SLOW_DEADLINE_S)
-    for _ in range(10):
-        if target == (target := link.read_all(names)):
-            break
-    return target

@@ -1,15 +1,17 @@
 """Users' Siphon and recorder TOML files, and what a live run takes from them."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, PositiveFloat
 
 from ranni_datasets.catalog import check_name, find_workspace
 from ranni_datasets.errors import RanniError
 from ranni_datasets.files import Document, read_toml
-from ranni_datasets.profile import DEFAULT_BOSS, Profile, load_profile
+from ranni_datasets.profile import DEFAULT_BOSS, Entrance, Profile, load_profile, profiled_bosses
 from ranni_datasets.store import Workspace
 from ranni_ingest.hosts import check_host
 from ranni_ingest.siphon.conditions import Condition, parse_condition
@@ -17,6 +19,7 @@ from ranni_ingest.user_files import profile_bindings, read_keybinds
 
 DEFAULT_HOST = "127.0.0.1:50051"
 PRESETS = Path(__file__).with_name("presets")
+FOG_SHARE = 2 / 3  # of the way from an entrance's gate to where the hero starts
 
 ConditionText = Annotated[str, AfterValidator(lambda text: parse_condition(text).text)]
 ResetMethod = Literal["bonfire", "save_reload"]
@@ -51,7 +54,7 @@ class _Episode(Document):
     name: str = ""
     description: str = ""
     attributes: tuple[str, ...] = ()  # Every attribute that has a column is read anyway.
-    start_condition: ConditionText = "HeroHp > 0"
+    start_condition: ConditionText | None = None
     stop_conditions: tuple[Stop, ...] = ()
     stop_condition: ConditionText | None = None
     reset_method: ResetMethod = "save_reload"
@@ -91,11 +94,13 @@ class Setup:
     profile: Profile
     memory: MemoryMap
     bindings: dict[str, str]
-    start: Condition
+    start: Condition | None  # With none, a fight starts at the boss's first move.
     stops: tuple[tuple[Condition, ResetMethod], ...]
     max_episode_s: float
     save_file: tuple[str, str] | None  # folder and name, only if the user allowed restoring it
     push_to: str | None
+    boss_stated: bool  # by the user, and not by default or by a run
+    _reload: Callable[..., "Setup"] = field(repr=False, compare=False)
 
     @classmethod
     def load(
@@ -108,30 +113,41 @@ class Setup:
         keybinds: Path | str | None = None,
         restore_save: bool = False,
         workspace: Workspace = None,
+        expected_boss: str | None = None,
     ) -> Self:
-        """`recorder`, `siphon` and `keybinds` are users' own files, in place of our presets."""
-        file = _recorder_file(recorder, check_name(boss or DEFAULT_BOSS, "boss"))
-        boss, episode = _chosen(file, boss, recorder)
+        """`recorder`, `siphon` and `keybinds` are users' own files, in place of our presets.
+
+        `expected_boss`, such as a run's, is taken unless `boss` or the recorder file names another.
+        """
         folder, memory_path = find_workspace(workspace), Path(siphon or PRESETS / "memory.toml")
-        profile = load_profile(boss, folder)
-        single = Stop(
-            condition=episode.stop_condition or "HeroHp <= 0", reset_method=episode.reset_method
+        file = _read_recorder(Path(recorder)) if recorder else RecorderFile.model_construct()
+        name, episode = (
+            _chosen(file, boss, expected_boss, folder, recorder)
+            if recorder
+            else _preset(boss or expected_boss or DEFAULT_BOSS)
         )
-        stops = episode.stop_conditions or (single,)
+        profile = load_profile(name, folder)
+        files = {"recorder": recorder, "siphon": siphon, "keybinds": keybinds}
         setup = cls(
             host=check_host(host or file.server.host, DEFAULT_HOST),
-            boss=boss,
+            boss=name,
             workspace=folder,
             profile=profile,
             memory=MemoryMap.parse(read_toml(memory_path), memory_path),
             bindings=read_keybinds(Path(keybinds)) if keybinds else profile_bindings(profile),
-            start=parse_condition(episode.start_condition),
-            stops=tuple((parse_condition(stop.condition), stop.reset_method) for stop in stops),
+            start=_start(episode, profile.entrance),
+            stops=tuple(
+                (parse_condition(stop.condition), stop.reset_method) for stop in _stops(episode)
+            ),
             max_episode_s=file.recording.max_episode_duration,
             save_file=_save_file(episode) if restore_save else None,
             push_to=file.upload.repo_id if file.upload.enabled else None,
+            boss_stated=bool(boss or (recorder and name in file.episodes)),
+            _reload=partial(
+                cls.load, host, boss=boss, restore_save=restore_save, workspace=folder, **files
+            ),
         )
-        for condition in (setup.start, *(stop for stop, _ in setup.stops)):
+        for condition in filter(None, (setup.start, *(stop for stop, _ in setup.stops))):
             if unknown := [x for x in condition.attributes if x not in setup.memory.attributes]:
                 raise RanniError(
                     f"'{condition.text}' needs {unknown[0]}, which {memory_path.name} does not "
@@ -139,22 +155,63 @@ class Setup:
                 )
         return setup
 
+    def expecting(self, boss: str) -> "Setup":
+        """The same files for that boss, unless the user named another."""
+        return self if boss == self.boss else self._reload(expected_boss=boss)
 
-def _recorder_file(path: Path | str | None, boss: str) -> RecorderFile:
-    if path is None and not (PRESETS / f"{boss}.toml").exists():
-        stops: Any = [{"condition": "HeroHp <= 0"}, {"condition": "NpcHp <= 0"}]
-        return RecorderFile(episodes={boss: _Episode(stop_conditions=stops)})
-    path = Path(path or PRESETS / f"{boss}.toml")
+
+def _read_recorder(path: Path) -> RecorderFile:
     return RecorderFile.parse(read_toml(path), path)
 
 
-def _chosen(file: RecorderFile, boss: str | None, origin: object) -> tuple[str, _Episode]:
-    if boss in file.episodes:
-        return boss, file.episodes[boss]
+def _preset(boss: str) -> tuple[str, _Episode]:
+    path = PRESETS / f"{check_name(boss, 'boss')}.toml"
+    return boss, _read_recorder(path).episodes[boss] if path.exists() else _Episode()
+
+
+def _chosen(
+    file: RecorderFile, boss: str | None, expected: str | None, workspace: Path, origin: object
+) -> tuple[str, _Episode]:
+    """A lone entry serves any boss, unless it is named after another that has a profile."""
+    if (wanted := boss or expected) in file.episodes:
+        return wanted, file.episodes[wanted]
     if len(file.episodes) > 1:
-        raise RanniError(f"{origin} has {', '.join(file.episodes)}. Choose one with --boss.")
+        cure = f"Add [episodes.{wanted}] to it." if wanted else "Choose one with --boss."
+        raise RanniError(f"{origin} has {', '.join(file.episodes)}. {cure}")
     ((key, episode),) = file.episodes.items()
-    return check_name(boss or key, "boss"), episode
+    if wanted and key in profiled_bosses(workspace):
+        raise RanniError(
+            f"{origin} has the start and stop conditions of {key}, not of {wanted}. "
+            f"Add [episodes.{wanted}] to it, or leave out --recorder."
+        )
+    return check_name(wanted or key, "boss"), episode
+
+
+def _start(episode: _Episode, entrance: Entrance | None) -> Condition | None:
+    """The user's condition, else being past the gate, where that is known."""
+    if episode.start_condition:
+        return parse_condition(episode.start_condition)
+    if entrance is None:
+        return None
+    # The fog is taken to lie across the axis along which the hero enters.
+    way = [entrance.hero_start[axis] - entrance.gate[axis] for axis in range(2)]
+    axis = int(abs(way[1]) > abs(way[0]))
+    fog = entrance.gate[axis] + FOG_SHARE * way[axis]
+    return parse_condition(
+        f"HeroGlobalPos{'XY'[axis]} {'>' if way[axis] > 0 else '<'} {round(fog, 1):g}"
+    )
+
+
+def _stops(episode: _Episode) -> tuple[Stop, ...]:
+    if episode.stop_conditions:
+        return episode.stop_conditions
+    if episode.stop_condition:
+        return (Stop(condition=episode.stop_condition, reset_method=episode.reset_method),)
+    stated = "reset_method" in episode.model_fields_set
+    return (
+        Stop(condition="HeroHp <= 0", reset_method=episode.reset_method if stated else "bonfire"),
+        Stop(condition="NpcHp <= 0", reset_method=episode.reset_method),
+    )
 
 
 def _save_file(episode: _Episode) -> tuple[str, str]:

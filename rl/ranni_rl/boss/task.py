@@ -24,23 +24,29 @@ def open_ppo(run: Run, connection: Connection) -> Iterator[Ppo]:
         return
     from ranni_ingest.siphon.game import Game
     from ranni_ingest.siphon.recorder import Recorder
-    from ranni_ingest.siphon.settings import Setup
     from ranni_rl.live.boss_environment import LiveBossEnvironment
+    from ranni_rl.live.bosses import known_anim_ids, training_setup
     from ranni_rl.live.calibration import calibrate
     from ranni_rl.live.learning import LivePpo
     from ranni_rl.live.play import live_dataset
     from ranni_rl.live.scenes import task_actions, task_rules
 
-    setup = connection.setup or Setup.load(
-        connection.host, boss=run.provenance.boss, workspace=connection.workspace
-    )
+    setup = training_setup(run, connection)
     rules, dataset = (
         task_rules(config, step_hz=run.provenance.step_hz),
-        connection.record or live_dataset(run),
+        connection.record or live_dataset(run, setup.boss),
     )
     with (
         closing(Game(setup, rules, task_actions(config.task))) as game,
-        closing(Recorder(game, dataset, config.task, push_to=setup.push_to)) as recorder,
+        closing(
+            Recorder(
+                game,
+                dataset,
+                config.task,
+                push_to=setup.push_to,
+                known_anim_ids=known_anim_ids(run),
+            )
+        ) as recorder,
     ):
         ppo = LivePpo(LiveBossEnvironment(run, recorder), config, shapers)
         if config.correct_timing:

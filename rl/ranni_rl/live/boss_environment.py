@@ -8,6 +8,7 @@ from ranni_ingest.siphon.recorder import Recorder
 from ranni_models.encoder import Observation
 from ranni_models.scene import DODGE, FORWARD, KEYS, blank_scene_memory, observe_scene
 from ranni_rl.environment import Outcome
+from ranni_rl.live.bosses import MoveWatch
 from ranni_rl.live.scenes import Follower, choice_of, events_of
 from ranni_rl.policy import TASK_KEYS
 from ranni_rl.run import Run
@@ -23,8 +24,10 @@ class LiveBossEnvironment:
         self.blank_observation = run.blank_observation
         self._follower = Follower(observe_scene, run.surroundings, blank_scene_memory())
         self._follower.compile()
+        self._moves = MoveWatch(run, recorder)
 
     def reset(self) -> Observation:
+        self._moves.report()
         self._follower.restart()
         sample = self._recorder.reset(
             self._config.episode_steps, fresh=self._config.task == "fight"
@@ -33,6 +36,7 @@ class LiveBossEnvironment:
 
     def rest(self) -> None:
         self._recorder.let_go()
+        self._moves.report()
 
     def step(
         self, action: np.ndarray, logits: np.ndarray, progress: float

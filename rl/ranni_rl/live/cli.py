@@ -87,6 +87,7 @@ def play(
     game_speed: GameSpeedOption = None,
     video: Annotated[bool, typer.Option("--video", help="Keep video too.")] = False,
     push: PushOption = None,
+    boss: Annotated[str | None, typer.Option(help="The boss, if it is not the run's.")] = None,
     recorder: RecorderOption = None,
     siphon: SiphonOption = None,
     keybinds: KeybindsOption = None,
@@ -102,7 +103,8 @@ def play(
     opened = ranni_rl.Run.open(run)
     setup = ranni_ingest.Setup.load(
         host,
-        boss=opened.provenance.boss,
+        boss=boss,
+        expected_boss=opened.provenance.boss,
         recorder=recorder,
         siphon=siphon,
         keybinds=keybinds,

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ranni_datasets.console import note
 from ranni_datasets.errors import RanniError
 from ranni_datasets.profile import USUAL_EPISODE_STEPS
 from ranni_datasets.writer import writable_name
@@ -14,6 +15,7 @@ from ranni_ingest.siphon.game import Game, Sample
 from ranni_ingest.siphon.recorder import Choice, Played, Recorder, play_episodes
 from ranni_ingest.siphon.settings import Setup
 from ranni_models.scene import KEYS
+from ranni_rl.live.bosses import MoveWatch, known_anim_ids
 from ranni_rl.live.calibration import Stopwatch, Timing, calibrate
 from ranni_rl.live.scenes import Follower, choice_of, task_actions, task_rules
 from ranni_rl.policy import TASK_KEYS
@@ -25,8 +27,10 @@ class PlayResult(NamedTuple):
     timing: Timing | None
 
 
-def live_dataset(run: Run) -> str:
-    return run.provenance.dataset.removesuffix("-live")[:75] + "-live"
+def live_dataset(run: Run, boss: str) -> str:
+    """Play against another boss than the run's is kept apart."""
+    name = run.provenance.dataset if boss == run.provenance.boss else boss
+    return name.removesuffix("-live")[:75] + "-live"
 
 
 def play(
@@ -48,8 +52,12 @@ def play(
     `explore` is the chance that each key is flipped. The limits are those of `ranni_ingest.record`.
     """
     run = Run.open(run)
-    config, dataset = run.card.config, writable_name(dataset or live_dataset(run))
-    setup, mortal = setup or Setup.load(boss=run.provenance.boss), config.task == "fight"
+    boss = run.provenance.boss
+    setup = setup.expecting(boss) if setup else Setup.load(expected_boss=boss)
+    config, dataset = run.card.config, writable_name(dataset or live_dataset(run, setup.boss))
+    mortal = config.task == "fight"
+    if setup.boss != boss:
+        note(f"{run.folder} learned {boss}, and is to play {setup.boss}.")
     if not 0 <= explore <= 0.5:
         raise RanniError(f"--explore must be from 0 to 0.5, not {explore:g}.")
     follower, size = Follower(*run.pilot), run.frame_size
@@ -65,13 +73,19 @@ def play(
         )
         stream = stack.enter_context(closing(FrameStream(game.link))) if size else None
         recorder = Recorder(
-            game, dataset, config.task, video=video, push_to=push_to or setup.push_to
+            game,
+            dataset,
+            config.task,
+            video=video,
+            push_to=push_to or setup.push_to,
+            known_anim_ids=known_anim_ids(run),
         )
-        stopwatch = Stopwatch(run.twin)
+        stopwatch, moves = Stopwatch(run.twin), MoveWatch(run, recorder)
         timing = calibrate(game, run.twin, stopwatch) if correct_timing else None
 
         def new_player() -> Callable[[Sample], Choice]:
             keys = np.zeros(len(KEYS), bool)
+            moves.report()
             follower.restart()
             stopwatch.restart()
             if correct_timing:  # Each episode's attacks sharpen the rate for the next.
@@ -91,4 +105,6 @@ def play(
         played = play_episodes(
             recorder, new_player, episodes or (steps and 1), steps or longest, fresh=mortal
         )
+    if unknown := moves.report():
+        played = played._replace(unknown_moves=unknown.model_dump())
     return PlayResult(played, timing and timing._replace(step_hz=game.rules.step_hz))

@@ -6,6 +6,7 @@ One twin step passes at each tick. Callers hold `lock`, and `advance` first.
 import math
 import random
 import threading
+import zlib
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -33,7 +34,7 @@ from ranni_models.twin.bout import (
 from ranni_models.twin.fight import Draws
 from ranni_models.twin.tables import Twin
 
-BOSS_ID, OTHER_ID, OTHER_HP = 213000, 421000, 254
+OTHER_ID, OTHER_HP = 421000, 254
 SWING_ANIM_ID, DEATH_ANIM_ID, IDLE_ANIM_ID = 10030000, 17002, 10000000
 GROUND, BONFIRE_OFFSET, ORIGIN_GRID, FP = -7.05, 10, 32, 78
 DYING_S, PLAYER_WAITS_S = 5, 10
@@ -68,6 +69,8 @@ class World:
         self.lock, self.faults, self.speed, self.profile = threading.RLock(), faults, speed, profile
         self.on_key: Callable[[str, bool], None] | None = None  # set while a recording runs
         self._bindings = profile_bindings(profile)
+        made_up_id = 10**6 + zlib.crc32(twin.card.provenance.boss.encode()) % 10**6
+        self._npc_id = profile.npc_id or made_up_id
         self.down: set[str] = set()
         self.running, self.locked_on, self.boss_felled = False, True, False
         self.stage: Stage = "fight"
@@ -124,7 +127,7 @@ class World:
             "HeroFp": FP,
             "HeroMaxFp": FP,
             "HeroAngle": self._yaw,
-            "NpcId": BOSS_ID,
+            "NpcId": self._npc_id,
             "NpcMaxHp": self.boss_max_hp,
             "NpcGlobalPosAngle": 1,
             "gameSpeedFlag": self.speed != 1,

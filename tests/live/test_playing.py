@@ -16,16 +16,15 @@ INVENTED_STRONG_CHARACTER = {"hp": 2100, "stamina": 170, "attack_damage": [220, 
 
 
 @pytest.fixture(autouse=True)
-def with_the_dataset(simulated, workspace):
+def with_the_dataset(simulated, workspace, virtual_time):
     shutil.copytree(simulated.store.workspace, workspace, dirs_exist_ok=True)
 
 
 def test_play_finds_a_faster_game_and_its_steps_feed_the_next_twin(dodge_run, monkeypatch):
     monkeypatch.setattr("ranni_rl.live.calibration.WANTED_MOVES", 10)
     with StandIn(speed=5, faults=Faults(hidden_speed=1.15)) as game:
-        result = run(
-            f"rl play '{dodge_run.folder}' --host {game.host} --steps 200 --explore 0.02 --json"
-        )
+        options = "--steps 200 --explore 0.02 --seed 0 --json"
+        result = run(f"rl play '{dodge_run.folder}' --host {game.host} {options}")
         assert not game.world.down
     assert result["timing"]["step_hz"] == pytest.approx(9 * 1.15, rel=0.05)
     steps = open_dataset("sim-live").polars().filter(pl.col("flags").list.len() == 0).collect()
@@ -54,10 +53,7 @@ def test_live_training_starts_from_a_run_uses_shapers_and_records_every_step(dod
 
 
 @pytest.mark.slow
-def test_a_fighter_beats_the_scripts_in_the_twin_and_hurts_the_stand_ins_boss(
-    quick_twin, monkeypatch
-):
-    monkeypatch.setattr("ranni_rl.boss.assessment.FIGHTS", 100)
+def test_a_fighter_beats_the_scripts_in_the_twin_and_hurts_the_stand_ins_boss(quick_twin):
     fighter = train(
         "sim",
         "fight",
@@ -74,7 +70,7 @@ def test_a_fighter_beats_the_scripts_in_the_twin_and_hurts_the_stand_ins_boss(
         verdict.twin["damage_taken_interval"][1]
         < verdict.baselines["attack_blindly"]["damage_taken"]
     )
-    assert verdict.twin["win_rate_interval"][0] > 0.7
+    assert verdict.twin["win_rate_interval"][0] > 0.8
     assert "NOT the game" in (fighter.folder / "report.html").read_text()
     assert {x.basis for x in verdict.parameters} == {"assumed"}
     with StandIn(speed=6) as game:

@@ -3,8 +3,7 @@
 import base64
 import signal
 import subprocess
-import threading
-import time
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -12,8 +11,10 @@ import numpy as np
 import polars as pl
 import pytest
 from gymnasium.utils.env_checker import check_env
+from live_support import PATIENT_INGEST
 from pysiphon import SiphonClient
-from support import BIN, invoke, refused, run
+from support import invoke, refused, run
+from udp_support import until
 
 from ranni_datasets import RanniError, open_dataset
 from ranni_ingest import Setup, record, recover
@@ -21,22 +22,22 @@ from ranni_ingest.siphon.game import Game, Rules
 from ranni_ingest.siphon.link import Link
 from ranni_ingest.siphon.settings import PRESETS
 from ranni_models.frames import read_frames
-from ranni_rl import EldenRingEnv, StandIn
+from ranni_rl import EldenRingEnv, Faults, StandIn
 
 SPEED = 5
 
 
 @pytest.fixture
-def game():
+def game(virtual_time):
     with StandIn(speed=SPEED, frame_size=(160, 90)) as stand_in:
         yield stand_in
 
 
-def until(holds, patience_s=60):
-    deadline_s = time.monotonic() + patience_s
-    while not holds():
-        assert time.monotonic() < deadline_s
-        time.sleep(0.01)
+@pytest.fixture
+def still_game(patient):
+    """For what needs the real clock. Nothing happens in it unless a client does it."""
+    with StandIn(speed=SPEED, frame_size=(160, 90), faults=Faults(hidden_speed=0)) as stand_in:
+        yield stand_in
 
 
 def journalled():
@@ -45,17 +46,12 @@ def journalled():
     )
 
 
-def meanwhile(rows, act):
-    threading.Thread(
-        target=lambda: (until(lambda: journalled() >= rows), act()), daemon=True
-    ).start()
-
-
 def tables(name):
     return (open_dataset(name).polars(table).collect() for table in ("episodes", "steps"))
 
 
-def test_the_stand_in_has_the_servers_manners_towards_pysiphons_own_client(game):
+def test_the_stand_in_has_the_servers_manners_towards_pysiphons_own_client(still_game):
+    game = still_game
     with SiphonClient(game.host) as client:
         assert "Call SetProcessConfig first" in client.initialize_memory()["message"]
         assert client.input_key_toggle("W", True)["message"] == "Input not initialized"
@@ -81,9 +77,9 @@ def test_the_stand_in_has_the_servers_manners_towards_pysiphons_own_client(game)
         StandIn(game.port)
 
 
-def test_random_play_is_stored_whole_through_wrong_targets_and_a_stall(game, hub):
+def test_random_play_is_stored_whole_through_wrong_targets_and_a_stall(game, hub, virtual_time):
     game.faults.wrong_target_prob = 0.1
-    meanwhile(30, lambda: setattr(game.faults, "stall_s", 0.3))
+    virtual_time.when(lambda: journalled() >= 30, lambda: setattr(game.faults, "stall_s", 0.3))
     options = "--policy random --dodge-prob 0.15 --episodes 2 --steps 120 --push team/d --seed 0"
     played = run(f"ingest record --host {game.host} --dataset d {options} --json")
     episodes, steps = tables("d")
@@ -107,14 +103,13 @@ def test_random_play_is_stored_whole_through_wrong_targets_and_a_stall(game, hub
     assert run("datasets pull --dataset copy --repo team/d --json")["episodes"] == 2
 
 
-def test_a_persons_keys_video_and_death_are_recorded_with_no_key_sent(game):
-    def mischief():
-        game.service.capture.log_key("Q", True)
-        until(lambda: game.world.gauges["NpcHp"] < 4174 and journalled() > 150)
+def test_a_persons_keys_video_and_death_are_recorded_with_no_key_sent(game, virtual_time):
+    def kill():
         with game.world.lock:
             game.world.write("HeroHp", 0)
 
-    meanwhile(5, mischief)
+    virtual_time.when(lambda: journalled() >= 5, lambda: game.service.capture.log_key("Q", True))
+    virtual_time.when(lambda: game.world.gauges["NpcHp"] < 4174 and journalled() > 150, kill)
     run(f"ingest record --host {game.host} --dataset d --episodes 1")
     episodes, steps = tables("d")
     assert not [name for name in game.service.calls if "Input" in name or name == "SetAttribute"]
@@ -134,9 +129,11 @@ def test_a_persons_keys_video_and_death_are_recorded_with_no_key_sent(game):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])
-def test_a_killed_recorder_loses_nothing_and_leaves_no_key_down(game, stop):
-    command = f"record --host {game.host} --dataset d --policy random --video"
-    process = subprocess.Popen([BIN / "ingest", *command.split()], stderr=subprocess.PIPE)
+def test_a_killed_recorder_loses_nothing_and_leaves_no_key_down(still_game, stop):
+    game = still_game
+    command = f"record --host {game.host} --dataset d --policy random --video --steps 100000"
+    arguments = [sys.executable, "-c", PATIENT_INGEST, *command.split()]
+    process = subprocess.Popen(arguments, stderr=subprocess.PIPE)
     until(lambda: journalled() >= 20)
     assert recover() == []
     process.send_signal(stop)
@@ -153,9 +150,17 @@ def test_a_killed_recorder_loses_nothing_and_leaves_no_key_down(game, stop):
     assert game.service.capture is None
 
 
-def test_a_lost_connection_keeps_the_episode_and_recording_goes_on_if_it_returns(game, monkeypatch):
+def test_a_lost_connection_keeps_the_episode_and_recording_goes_on_if_it_returns(
+    game, virtual_time, monkeypatch
+):
+    def await_server(link, _):
+        game.listen()
+        really_await(link, 60)
+
+    really_await = Link.await_server
+    monkeypatch.setattr(Link, "await_server", await_server)
     monkeypatch.setattr("ranni_ingest.siphon.game.SILENCE_S", 0.3)
-    meanwhile(10, lambda: (game.drop_connections(), time.sleep(0.8), game.listen()))
+    virtual_time.when(lambda: journalled() >= 10, game.drop_connections)
     played = record("d", Setup.load(game.host), policy="random", episodes=2, steps=60)
     assert played.outcomes == ["unknown", "timeout"]
     assert played.revision.totals()["episodes"] == 2
@@ -163,7 +168,7 @@ def test_a_lost_connection_keeps_the_episode_and_recording_goes_on_if_it_returns
     assert "No Siphon server" in refused(f"ingest record --host {game.host} --dataset d")
 
 
-def test_a_reset_is_checked_and_a_save_is_backed_up_before_it_is_restored():
+def test_a_reset_is_checked_and_a_save_is_backed_up_before_it_is_restored(virtual_time):
     Path("r.toml").write_text(
         (PRESETS / "margit.toml").read_text()
         + "save_file_dir = 'C:\\a\" & calc'\nsave_file_name = 'm.sl2'"
@@ -185,7 +190,7 @@ def test_a_reset_is_checked_and_a_save_is_backed_up_before_it_is_restored():
 def test_the_doctor_finds_a_lost_lock_on_and_a_wrong_key(game):
     def failed(options=""):
         lines = invoke(f"ingest doctor --host {game.host} {options}")().stdout.splitlines()
-        return [line.split("  ")[0] for line in lines if "FAILED" in line and "latency" not in line]
+        return [line.split("  ")[0] for line in lines if "FAILED" in line]
 
     assert failed() == []
     game.world.locked_on = False
@@ -199,9 +204,12 @@ def test_the_doctor_finds_a_lost_lock_on_and_a_wrong_key(game):
 
 
 @pytest.mark.filterwarnings("ignore:.*render modes")
-def test_the_gymnasium_environment_passes_the_checker_and_restores_the_game(game):
-    with closing(EldenRingEnv(game.host, frame_size=(32, 16))) as env:
+def test_the_gymnasium_environment_passes_the_checker(still_game):
+    with closing(EldenRingEnv(still_game.host, frame_size=(32, 16))) as env:
         check_env(env)
+
+
+def test_the_gymnasium_environment_keeps_the_hero_inside_and_restores_the_game(game):
     options = {"actions": "move", "attacks": True, "refund_boss_hp": True, "game_speed": 4}
     with closing(EldenRingEnv(game.host, dataset="d", max_steps=400, **options)) as env:
         env.reset()

@@ -23,6 +23,7 @@ from ranni_datasets.manifest import (
     StoredFile,
     TableName,
 )
+from ranni_datasets.missed_steps import noting_missed_steps
 from ranni_datasets.revision import Revision, open_dataset
 from ranni_datasets.shards import compact, episode_ids, read_table, without_episodes, write_shards
 from ranni_datasets.store import Store, Workspace
@@ -52,7 +53,7 @@ def add_episodes(
         catch_up(store, name)
         shards = latest_shards(store, name)
         corrected, dropped = set[str](), set[str]()
-        episodes = without_unlogged_keys(episodes, store.workspace)
+        episodes = without_unlogged_keys(noting_missed_steps(episodes), store.workspace)
         added = write_shards(
             store, _new_episodes(store, shards, episodes, corrected, dropped, replace)
         )

@@ -24,8 +24,8 @@ from ranni_datasets.export import CSV_TYPES, MEDIA_PATTERN
 from ranni_datasets.files import read_json, read_text, sha256_of
 from ranni_datasets.schema import EPISODES, EXPORT_FORMATS, OUTCOMES, STEPS, refuse_later_columns
 from ranni_datasets.store import Store
+from ranni_datasets.text_table import MAX_BYTES, find_header
 from ranni_ingest.options import ImportOptions
-from ranni_ingest.text_table import MAX_BYTES, find_header
 
 _REQUIRED = ("episode_id", "source", "source_name", "boss", "steps", "step_hz", "outcome")
 _COUNTED = ("steps", "dodge_prob", "hits", "hits_dealt", "heals", "presses", "flagged_steps")

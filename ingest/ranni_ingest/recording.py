@@ -13,9 +13,9 @@ from ranni_datasets.episode import Episode
 from ranni_datasets.errors import RanniError
 from ranni_datasets.files import sha256_of
 from ranni_datasets.profile import is_dodge
+from ranni_datasets.text_table import LINE, read_text_table
 from ranni_ingest.attributes import ATTRIBUTES, interpret
 from ranni_ingest.options import ImportOptions, measured_hz
-from ranni_ingest.text_table import LINE, read_text_table
 from ranni_ingest.user_files import ARROWS
 from ranni_ingest.video import frame_times_s
 
@@ -85,6 +85,7 @@ def _state_at(edges_us: np.ndarray, memory: pl.DataFrame) -> tuple[dict[str, np.
             columns[name] = np.where(fresh | (damage > 0), damage, np.nan)
     columns["terminated"] = (np.arange(frames) == frames - 1) & (samples.outcome != "unknown")
     suspect = {
+        "missed_step": ~fresh,
         "wrong_target_id": fresh & samples.wrong_target[latest],
         "impossible_hp": fresh & samples.impossible_hp[latest],
     }

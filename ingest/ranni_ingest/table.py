@@ -18,12 +18,13 @@ from ranni_datasets.quality import MAX_HP, impossible_hp
 from ranni_datasets.schema import TABLE
 from ranni_datasets.splits import id_beside
 from ranni_datasets.sql import quoted
+from ranni_datasets.text_table import LINE, column_key, read_text_table
 from ranni_ingest.discovery import Kind
 from ranni_ingest.exported import Export, corrected
 from ranni_ingest.npz import RANDOM_POLICY_COLUMNS
 from ranni_ingest.options import ImportOptions, measured_hz
 from ranni_ingest.press_rate import check_dodge_prob, is_scripted, scripted_error
-from ranni_ingest.text_table import LINE, column_key, read_text_table
+from ranni_ingest.table_gaps import with_missed_steps
 
 _TEXT = ("episode_id", "actions", "flags")
 _NAMES = (
@@ -149,6 +150,7 @@ def _columns(rows: pl.DataFrame, path: Path) -> dict[str, np.ndarray]:
         raise RanniError(
             f"{path}, line {rows[LINE][row]}: step {columns['step'][row]:g} follows step "
             f"{columns['step'][row - 1]:g}. Each episode_id needs each of its steps exactly once."
+            " A missed step keeps its row, with its other cells empty."
         )
     return columns
 
@@ -191,6 +193,7 @@ def _piece_id(episode: Episode, label: str) -> str:
 
 
 def _episode(rows: pl.DataFrame, path: Path, options: ImportOptions) -> Episode:
+    rows = with_missed_steps(rows)
     columns, label = _columns(rows, path), rows["episode_id"][0]
     columns = {name: values for name, values in columns.items() if not np.isnan(values).all()}
     columns.pop("video_time_s", None)  # The video itself is not in the table.

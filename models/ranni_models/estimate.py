@@ -19,7 +19,8 @@ PRESS_LAGS_S = (0.11, 0.78)
 WEIGHT_CAP = 20
 STRATUM_EDGES = (0.02, 0.15)  # of the recorded hit rate at a row's step of its boss animation
 MIN_COVERAGE = 0.7
-MIN_SCORED_SHARE = 0.5  # of rows; with less, an estimate that rests on few hits is unreliable
+# The share of rows that gaps must leave, for an estimate on many hits and for one on few.
+MIN_SCORED_SHARE, MIN_SCORED_SHARE_IF_FEW = 0.05, 0.5
 RESAMPLES = 1000
 
 
@@ -103,7 +104,9 @@ def estimate_score(logged: Logged, p_dodge: np.ndarray, seed: int = 0) -> Score:
         _events(per_press, p_dodge, logged.stratum),
     )
     episodes, coverage = int(sums[:, 1].any(axis=1).sum()), float(np.nanmin(by_stratum))
-    thinned = logged.scored.mean() < MIN_SCORED_SHARE and events[0].few
+    thinned = logged.scored.mean() < (
+        MIN_SCORED_SHARE_IF_FEW if events[0].few else MIN_SCORED_SHARE
+    )
     return _score((hits, presses), events, episodes).model_copy(
         update={
             "coverage": coverage,

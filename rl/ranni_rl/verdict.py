@@ -61,8 +61,8 @@ class Verdict(Scores, Caveats):
         real, twin = self.real, self.twin_estimate
         if not real.reliable and real.episodes > 1 and (real.coverage or 0) >= MIN_COVERAGE:
             return [
-                "So much is left out that the estimate rests on a handful of hits. Do not rely on "
-                "it: add episodes of random play that miss fewer steps."
+                "So much is left out that the estimate rests on too little. Do not rely on it: "
+                "add episodes of random play that miss fewer steps."
             ]
         if not real.reliable:
             return [

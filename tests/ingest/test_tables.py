@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from support import refused, run, write_npz
 
 import ranni_datasets as api
+from ranni_datasets.text_table import read_text_table
 from ranni_ingest import import_files
-from ranni_ingest.text_table import read_text_table
 
 CLEAN = (
     "episode_id,step,boss_anim_id,hero_hp,dist_to_boss,dodge\n"

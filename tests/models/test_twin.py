@@ -81,7 +81,12 @@ def test_the_commands_fit_show_and_judge_a_twin(simulated, monkeypatch, tmp_path
     assert "2003014" in run(f"models show {folder}")
     report = run(f"models eval {folder}")
     assert f"{150 - len(card['fitted_episodes'])} unseen SIMULATED episodes" in report
-    assert "too few episodes" in report or " no " not in report
+    rows = [line.strip() for line in report.splitlines() if "within" in line or "at most" in line]
+    assert len(rows) == 17
+    assert [row for row in rows if not row.endswith((" yes", " too few episodes to tell"))] == []
+    assert [row.endswith(" yes") for row in rows if "random play" in row or "never" in row] == [
+        True
+    ] * 2
 
 
 def test_too_little_data_and_mixed_rates_are_refused():

@@ -28,6 +28,7 @@ from ranni_models.twin.fit_boss import (
 )
 from ranni_models.twin.fit_hero import fit_hero, label_rolls, label_staggers
 from ranni_models.twin.fit_strikes import fit_strikes, swing_rows
+from ranni_models.twin.table_files import counted_rows
 from ranni_models.twin.tables import Twin, TwinCard
 
 MIN_HITS = MIN_PRESSES = 50
@@ -118,6 +119,7 @@ def fit_twin(selection: Selection, test_fold: int | None) -> Twin:
     transitions = count_transitions(pairs)
     strikes = fit_strikes(label_overruns(fight, transitions), hero, step_hz)
     distance = fit_distance(pairs, hero, step_hz)
+    moves = distance.moves.with_columns(rows=counted_rows(distance.moves, transitions).fill_null(0))
     starts = fight.filter(pl.col("step") == 0)
     constants = {
         **{name: value for name, value in timing._asdict().items() if value.ndim == 0},
@@ -136,7 +138,7 @@ def fit_twin(selection: Selection, test_fold: int | None) -> Twin:
             **{name: value for name, value in timing._asdict().items() if value.ndim == 1}
         ),
         strikes.strikes,
-        distance.moves.join(strikes.steps, on=CELL, how="left", maintain_order="left"),
+        moves.join(strikes.steps, on=CELL, how="left", maintain_order="left"),
         transitions,
         distance.footwork,
         distance.noise,

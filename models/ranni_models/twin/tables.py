@@ -7,10 +7,11 @@ from typing import Self
 import polars as pl
 
 from ranni_datasets.arena import Boundary
-from ranni_datasets.errors import RanniError
 from ranni_datasets.files import write_bytes
 from ranni_datasets.profile import Entrance, HeroProfile
 from ranni_models.folder import CARD_NAME, ModelCard, require_kind, saving
+from ranni_models.twin.table_files import SHIPPED_TWIN as SHIPPED_TWIN
+from ranni_models.twin.table_files import read_tables
 
 TABLES = (
     "constants",
@@ -22,7 +23,6 @@ TABLES = (
     "noise",
     "abilities",
 )
-SHIPPED_TWIN = Path(__file__).with_name("margit")
 
 
 class TwinCard(ModelCard):
@@ -62,11 +62,4 @@ class Twin:
         folder = Path(folder)
         require_kind(folder, "twin")
         card = TwinCard.load(folder / CARD_NAME)
-        return cls(card, *(_read_table(folder / f"{name}.csv") for name in TABLES))
-
-
-def _read_table(path: Path) -> pl.DataFrame:
-    try:
-        return pl.read_csv(path.read_bytes(), infer_schema_length=None)
-    except pl.exceptions.PolarsError as error:
-        raise RanniError(f"{path} is not a readable table ({error}). Fit it again.") from error
+        return cls(card, **read_tables(folder, card.hero))

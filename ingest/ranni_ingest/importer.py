@@ -21,6 +21,7 @@ from ranni_ingest import npz
 from ranni_ingest.discovery import TABLE_KINDS, Kind, discover
 from ranni_ingest.options import ImportOptions
 from ranni_ingest.press_rate import check_dodge_prob, infer_dodge_probs, scripted_error
+from ranni_ingest.step_rate import check_stated_step_hz
 from ranni_ingest.user_files import read_keybinds, read_vocabulary
 
 if TYPE_CHECKING:

@@ -13,6 +13,7 @@ from ranni_datasets.selection import Selection, usable_episodes
 from ranni_datasets.store import Workspace
 from ranni_features.gaps import Gaps
 from ranni_features.runs import FIGHT_COLUMNS, label_fight
+from ranni_features.step_rate import require_usable_rate
 from ranni_features.strikes import strike_steps
 from ranni_models.folder import ModelCard
 from ranni_models.output import check_model_output, save_model
@@ -102,7 +103,9 @@ def fit_twin(selection: Selection, test_fold: int | None) -> Twin:
     profile = load_profile(provenance.boss, selection.revision.store.workspace)
     hero = profile.hero
     steps = selection.steps([*FIGHT_COLUMNS, "hero_hp", "boss_hp"])
-    fight = label_staggers(label_fight(steps, hero), step_hz)
+    fight = label_fight(steps, hero)
+    require_usable_rate(fight, hero, step_hz, selection.revision)
+    fight = label_staggers(fight, step_hz)
     gaps = Gaps.of(len(steps), (~fight["missed"]).sum(), (~fight["flagged"]).sum())
     if gaps:
         note(gaps.warning)

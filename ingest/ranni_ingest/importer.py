@@ -45,6 +45,7 @@ def import_files(
     `dodge_prob` is for random play, and `step_hz` for files without times of their own.
     """
     name = writable_name(dataset)
+    check_stated_step_hz(step_hz)
     found = discover(map(Path, [paths] if isinstance(paths, Path | str) else paths))
     for path in [path for path, kind in found.items() if kind == "json"]:
         del found[path]

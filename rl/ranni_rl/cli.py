@@ -21,6 +21,7 @@ from ranni_datasets.commands import (
     write_predictions,
 )
 from ranni_datasets.console import note, print_json, print_table, say
+from ranni_datasets.errors import RanniError
 from ranni_datasets.settings import gather_settings
 from ranni_ingest.live_options import (
     KeybindsOption,
@@ -34,6 +35,7 @@ from ranni_rl.live.cli import app as live_commands
 from ranni_rl.udp.cli import app as udp_commands
 
 if TYPE_CHECKING:
+    from ranni_rl.run import Run
     from ranni_rl.verdict import Verdict
 
 app = command_group("Train policies, and judge them on recordings that they never saw.")
@@ -46,6 +48,7 @@ WorldOption = Annotated[
     bool, typer.Option(help="Ask a world model too, fitting it the first time.")
 ]
 TimestepsOption = Annotated[int | None, typer.Option(help="Steps to train for.")]
+COORDINATOR = "127.0.0.1:50100"
 
 
 @app.command()
@@ -78,24 +81,29 @@ def train(
     processes: Annotated[int, typer.Option(min=1, help="How many share this training.")] = 1,
     rank: Annotated[int, typer.Option(min=0, help="Which of them this is.")] = 0,
     coordinator: Annotated[
-        str, typer.Option(metavar="H:P", help="Where rank 0 listens.")
-    ] = "127.0.0.1:50100",
+        str | None, typer.Option(metavar="H:P", help=f"Where rank 0 listens, if not {COORDINATOR}.")
+    ] = None,
     track: Annotated[bool, typer.Option("--track", help="Also log to Weights & Biases.")] = False,
+    force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Train a policy: in a twin that is fitted to a dataset, or in a live game."""
 
-    settings = gather_settings(
-        config, assignments, task=task, total_timesteps=total_timesteps, seed=seed, init=init
-    )
+    if processes == 1 and (rank or coordinator):
+        raise RanniError("--rank and --coordinator need --processes. Add it, or leave them out.")
+    own = {"task": task, "total_timesteps": total_timesteps, "seed": seed, "init": init}
     interrupt_on_signals()
+    settings = _train_settings(
+        config, assignments, own, live=bool(host or recorder or siphon or keybinds or restore_save)
+    )
     files: dict[str, Any] = {"recorder": recorder, "siphon": siphon, "keybinds": keybinds}
     files["restore_save"] = restore_save
     setup = files if any(files.values()) else None  # loaded once the run has named its boss
     if processes > 1:
-        ranni_rl.join_cluster(coordinator, processes, rank)
+        ranni_rl.join_cluster(coordinator or COORDINATOR, processes, rank)
     start_jax()
     options: dict[str, Any] = {"host": host, "record": record, "setup": setup, "track": track}
+    options["force"] = force
     try:
         if seeds:
             first = ranni_rl.TrainConfig.parse(settings, "The config").seed
@@ -105,19 +113,42 @@ def train(
         else:
             runs = [ranni_rl.train(dataset, out, settings, **options)]
     except KeyboardInterrupt:
-        note("Stopped. Run the same command again to resume.")
+        note(f"Stopped. Run the same command again{' without --force' * force} to resume.")
         raise
     if rank == 0:
-        summaries = [
-            {
-                "run": x.folder,
-                "revision": x.card.provenance and x.provenance.revision,
-                **x.metrics()[-1],
-            }
-            for x in runs
-        ]
-        lines = (f"The policy is in {x.folder}. Judge it with: rl eval {x.folder}" for x in runs)
-        report(as_json, summaries if seeds else summaries[0], "\n".join(lines))
+        summaries = [_summary(run) for run in runs]
+        report(as_json, summaries if seeds else summaries[0], "\n".join(map(_ending, runs)))
+
+
+def _train_settings(
+    path: Path | None, assignments: list[str] | None, options: dict[str, Any], live: bool
+) -> dict[str, Any]:
+    from ranni_rl.upstream import from_upstream, is_upstream
+
+    if is_upstream(in_file := gather_settings(path, [])):
+        return from_upstream(in_file, gather_settings(None, assignments, **options), live)
+    settings = gather_settings(path, assignments, **options)
+    if is_upstream(settings):  # Only a file is translated, so this names the unknown key.
+        ranni_rl.TrainConfig.parse(settings, "The config")
+    return settings
+
+
+def _summary(run: "Run") -> dict[str, Any]:
+    revision, metrics = run.card.provenance and run.provenance.revision, run.metrics()
+    return {"run": run.folder, "revision": revision, **(metrics or [{}])[-1], **_beside_random(run)}
+
+
+def _beside_random(run: "Run") -> dict[str, Any]:
+    check = run.random_check
+    return {
+        "better_than_random": check and check.better,
+        "warnings": check.warnings if check else [],
+    }
+
+
+def _ending(run: "Run") -> str:
+    poor = ", but is no better than random play" * bool(_beside_random(run)["warnings"])
+    return f"The policy is in {run.folder}{poor}. Judge it with: rl eval {run.folder}"
 
 
 @app.command("eval")
@@ -149,11 +180,15 @@ def evaluate(
                 raise
             note(f"{error} So this is in the twin alone.")
     elif dataset or cross_validate:
-        note("Recordings can judge only the dodge task, so this is in its simulator alone.")
+        raise RanniError(
+            "Recordings can judge only the dodge task. Leave out --dataset and --cross-validate."
+        )
     found = ranni_rl.assess(opened, seed=seed)
     if as_json:
-        return print_json(found.model_dump())
+        return print_json(found.model_dump() | _beside_random(opened))
     found.print()
+    for warning in _beside_random(opened)["warnings"]:
+        say(warning)
     return say(f"Report: {run / REPORT}")
 
 

@@ -73,7 +73,7 @@ def train(
             (run.folder / RANDOM_CHECK).unlink(missing_ok=True)
             _learn(run, connection, track)
             write_report(run)
-        if jax.process_index() == 0 and not run.card.config.has_twin:
+        if jax.process_index() == 0:
             _check_against_random(run)
     return run
 

@@ -30,7 +30,8 @@ def check_against_random(run: Run) -> RandomCheck:
     pilots = run.pilot, Policy(_press_at_random, chances, ())
     if task == "move":
         return RandomCheck.of(_HITS, *(_hit_rates(run, x) for x in pilots), lower_is_better=True)
-    return RandomCheck.of("wins per fight in the twin", *(_wins(run, x) for x in pilots))
+    measure = "of the boss's HP taken in a fight in the twin"
+    return RandomCheck.of(measure, *(_boss_hp_taken(run, x) for x in pilots))
 
 
 def _press_at_random(chances: Any, memory: tuple, scene: Any) -> tuple[tuple, Any]:
@@ -43,7 +44,8 @@ def _hit_rates(run: Run, pilot: Policy) -> np.ndarray:
     return 1000 * np.asarray(hits) / MOVE_STEPS
 
 
-def _wins(run: Run, pilot: Policy) -> np.ndarray:
+def _boss_hp_taken(run: Run, pilot: Policy) -> np.ndarray:
+    """As a share. Wins would not tell a good policy from a bad one where both seldom win."""
     limit = round(MAX_FIGHT_S * run.twin.step_hz)
     *_, (_, end) = play_bouts(run.bout_rules, pilot, EPISODES, 0, limit, refund=False)
-    return np.asarray((end.boss_hp <= 0) & (end.hero_hp > 0))
+    return 1 - np.asarray(end.boss_hp) / run.bout_rules.boss_hp

@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 from ranni_datasets.console import note
 from ranni_rl.boss.assessment import assess as assess
 from ranni_rl.boss.dodge import DodgeEnvironment
+from ranni_rl.boss.random_play import check_against_random as check_against_random
 from ranni_rl.boss.whole_fight import FightEnvironment
 from ranni_rl.ppo import Ppo
 from ranni_rl.run import Run

@@ -170,5 +170,5 @@ def _shard_anchors(store: Store, shard: Shard) -> pa.Table:
         }
     )
     with suppress(OSError), replacing(path) as scratch:  # The workspace may be read-only.
-        pq.write_table(table, scratch, use_dictionary=["place"])
+        pq.write_table(table, scratch, compression="zstd")
     return table

@@ -57,7 +57,7 @@ class Anchors(NamedTuple):
 
 
 def anchors_of(signals: Signals) -> Anchors:
-    known = ~np.isnan(signals).all(axis=1)
+    known = _known(signals)
     known[DISTANCE] &= rounding(signals[DISTANCE]) <= FINE_DISTANCE
     known[BARS] &= ~known[HERO_ANIM]  # The bars are for videos, which show little else.
     codes = np.rint(np.fmax(signals * _ANCHOR_SCALES, -1).clip(max=2**31)).astype(np.int64)
@@ -109,8 +109,12 @@ def could_be_same(ours: Signals, theirs: Signals) -> bool:
     return bool(_agreeing_rows(ours, theirs, compared).all())
 
 
+def _known(signals: Signals) -> np.ndarray:
+    return np.asarray(~np.isnan(signals).all(axis=1))
+
+
 def _compared(a: Signals, b: Signals) -> np.ndarray:
-    shared = ~np.isnan(a + b).all(axis=1)
+    shared = _known(a + b)
     # A share of HP may have been worked out from a piece's own highest HP.
     shared[BARS] &= ~shared[[HERO_HP, BOSS_HP]].any()
     return shared

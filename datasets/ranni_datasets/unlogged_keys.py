@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ranni_datasets.console import note
 from ranni_datasets.episode import Episode
@@ -50,7 +49,7 @@ def _checked(episode: Episode, hero_for: Callable[[str], HeroProfile]) -> Episod
         f"{summary['source_name']} shows rolls with no dodge key before them, so its presses are "
         "stored as unknown. A gamepad is not logged. For another key, pass --keybinds."
     )
-    has_keys = len(pc.list_flatten(steps["actions"])) > 0
+    has_keys = len(steps["actions"].combine_chunks().flatten()) > 0
     unknown = ("dodge", "dodge_prob", *([] if has_keys else ["actions"]))
     episode = episode.with_columns(**{x: pa.nulls(len(steps), steps[x].type) for x in unknown})
     return episode._replace(summary=summary | {"presses": None, "dodge_prob": None})

@@ -13,7 +13,6 @@ from typing import Any
 import duckdb
 import polars as pl
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ranni_datasets.catalog import check_name
@@ -23,6 +22,7 @@ from ranni_datasets.errors import RanniError
 from ranni_datasets.export import CSV_TYPES, MEDIA_PATTERN
 from ranni_datasets.files import read_json, read_text, sha256_of
 from ranni_datasets.schema import EPISODES, EXPORT_FORMATS, OUTCOMES, STEPS, refuse_later_columns
+from ranni_datasets.sql import quoted
 from ranni_datasets.store import Store
 from ranni_datasets.text_table import MAX_BYTES, find_header
 from ranni_ingest.options import ImportOptions
@@ -46,9 +46,10 @@ class Export:
         types = read_json(folder / CSV_TYPES) if (folder / CSV_TYPES).exists() else {}
         paths = sorted(x for x in folder.glob(f"*.{self.format}") if not x.name.startswith("."))
         for path in paths:
-            name, table = path.stem, _read_table(path, types.get(path.stem))
+            name = path.stem
             earlier = [rows[name]] if name in rows else []
             stored = [pq.ParquetFile(store.verified_path(x)).read() for x in held.get(name, ())]
+            table = _read_table(path, types.get(name) or _types_of([*stored, *earlier]))
             if not (stored or earlier):
                 rows[name] = table
             elif len(new := _rows_lacking(table, [*stored, *earlier], path)):
@@ -122,6 +123,28 @@ def corrected(summary: dict[str, Any], options: ImportOptions) -> dict[str, Any]
     return {"licence": None} | summary | stated | {"assumed": sorted(assumed - set(stated))}
 
 
+def _types_of(tables: list[pa.Table]) -> dict[str, str]:
+    relations = (duckdb.connect().from_arrow(table) for table in tables)
+    return {
+        name: str(kind) for x in relations for name, kind in zip(x.columns, x.types, strict=True)
+    }
+
+
+def _with_lists(rows: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
+    """DuckDB infers text for a column of lists."""
+
+    def fits(name: str, kind: str) -> bool:
+        same = f"try_cast({name} as {kind})::varchar is not distinct from {name}"
+        return rows.aggregate(f"bool_and({same}) and count({name}) > 0").fetchall()[0][0]
+
+    columns = []
+    for name, kind in zip(map(quoted, rows.columns), rows.types, strict=True):
+        lists = ("bigint[]", "double[]", "boolean[]", "varchar[]") if kind.id == "varchar" else ()
+        found = next((x for x in lists if fits(name, x)), None)
+        columns.append(f"{name}::{found} as {name}" if found else name)
+    return rows.project(", ".join(columns))
+
+
 def _rows_lacking(table: pa.Table, held: list[pa.Table], path: Path) -> pa.Table:
     connection = duckdb.connect()
     try:
@@ -145,7 +168,7 @@ def _word_lists(cells: pl.Series) -> pa.Array:
     distinct = cells.unique(maintain_order=True)
     cursor = duckdb.cursor()
     (lists,) = cursor.execute("select ?::varchar[]::varchar[][]", [[*distinct]]).fetchall()[0]
-    places = pc.index_in(cells.to_arrow(), distinct.to_arrow())
+    places = cells.replace_strict(distinct, pl.int_range(len(distinct), eager=True)).to_arrow()
     return pa.array(lists, STEPS.field("flags").type).take(places)
 
 
@@ -161,7 +184,7 @@ def _read_table(path: Path, types: dict[str, str] | None = None) -> pa.Table:
         rows = connection.read_csv(
             pattern, header=True, hive_partitioning=False, allow_quoted_nulls=False, **options
         )
-        table = rows.to_arrow_table()
+        table = (rows if types else _with_lists(rows)).to_arrow_table()
     except (duckdb.Error, pa.ArrowException, OSError) as error:
         cause = str(error).splitlines()[0]
         raise RanniError(f"{path} is not a readable table ({cause}). Export again.") from error
@@ -198,7 +221,9 @@ def _typed(name: str, cells: list[str | None]) -> pa.Array:
 def _without_apostrophes(table: pa.Table) -> pa.Table:
     """Undo what keeps a spreadsheet from running text as a formula."""
     columns = [
-        pc.replace_substring_regex(x, _ESCAPED_FORMULA, r"\1") if x.type == pa.string() else x
+        pl.Series(x).str.replace(_ESCAPED_FORMULA, "$1").to_arrow().cast(x.type)
+        if x.type == pa.string()
+        else x
         for x in table.columns
     ]
     return pa.table(columns, table.column_names)

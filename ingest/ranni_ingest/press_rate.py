@@ -85,7 +85,7 @@ def _situations(pressed: np.ndarray, columns: Mapping[str, np.ndarray]) -> list[
     since_press = row - np.maximum.accumulate(np.where(np.append(True, pressed[:-1]), row, 0))
     masks = [since_press < gap for gap in (1, 2, 3, 4, 6, 8, 12, 16)]
     masks += [np.roll(pressed, lag) & (row >= lag) for lag in range(2, MAX_GAP_STEPS)]
-    keys = [since_press]
+    keys: list[np.ndarray] = [since_press]
     if "boss_anim_id" in columns:
         anim = np.nan_to_num(columns["boss_anim_id"].astype(float))
         anim_step = row - np.maximum.accumulate(np.where(np.diff(anim, prepend=-1) != 0, row, 0))

@@ -60,6 +60,16 @@ def test_an_export_imports_as_it_was_and_only_once(form, tmp_path):
     assert import_files("out", "d", workspace=tmp_path / "other").id == original.id
 
 
+def test_an_earlier_releases_csv_has_no_types_and_still_gives_lists():
+    scores = pa.table({"hits": [[1, 2], []], "share": [[0.5], None], "note": ["[a", "007"]})
+    original = api.add_episodes("d", [episode(1)], rows={"scores": scores}, message="")
+    api.export_dataset("d", "out", "csv")
+    Path("out/tables/types.json").unlink()
+    copy = import_files("out", "copy").duckdb().sql("from scores").to_arrow_table()
+    assert copy.to_pylist() == scores.to_pylist()
+    assert import_files("out", "d").id == original.id
+
+
 def test_a_trimmed_export_keeps_its_details_and_its_side(tmp_path):
     original = add("d", 1, boss="godrick", source="simulated", workspace=tmp_path / "other")
     api.export_dataset(original, "out", "csv")

@@ -137,7 +137,7 @@ def test_a_killed_recorder_loses_nothing_and_leaves_no_key_down(still_game, stop
     until(lambda: journalled() >= 20)
     assert recover() == []
     process.send_signal(stop)
-    assert b"Traceback" not in process.communicate()[1]
+    assert b"Traceback" not in process.communicate(timeout=120)[1]
     until(lambda: not game.world.down)
     if stop == signal.SIGKILL:
         game.faults.cut_downloads = 1
@@ -148,6 +148,18 @@ def test_a_killed_recorder_loses_nothing_and_leaves_no_key_down(still_game, stop
     assert episodes["steps"].item() >= 20
     assert episodes["video"].item()
     assert game.service.capture is None
+
+
+def test_ctrl_c_inside_a_call_leaves_its_channel_behind(still_game):
+    def interrupted(*_, **__):
+        raise KeyboardInterrupt
+
+    with closing(Link(still_game.host)) as link:
+        link.stub.GetServerStatus = interrupted
+        with pytest.raises(KeyboardInterrupt):
+            link.call("GetServerStatus")
+        assert link.stub.GetServerStatus is not interrupted
+        assert link.call("GetServerStatus").success
 
 
 def test_a_lost_connection_keeps_the_episode_and_recording_goes_on_if_it_returns(

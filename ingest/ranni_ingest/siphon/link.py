@@ -38,9 +38,12 @@ class RefusedError(RanniError):
 class Link:
     def __init__(self, host: str) -> None:
         self.host = host
-        self._channel = grpc.insecure_channel(host, options=_CHANNEL_OPTIONS)
-        self.stub: Any = siphon_service_pb2_grpc.SiphonServiceStub(self._channel)
         self._types: dict[str, str] = {}
+        self._open_channel()
+
+    def _open_channel(self) -> None:
+        self._channel = grpc.insecure_channel(self.host, options=_CHANNEL_OPTIONS)
+        self.stub: Any = siphon_service_pb2_grpc.SiphonServiceStub(self._channel)
 
     def close(self) -> None:
         self._channel.close()
@@ -49,6 +52,10 @@ class Link:
     def errors(self, method: str) -> Iterator[None]:
         try:
             yield
+        except KeyboardInterrupt:
+            # Ctrl-C inside gRPC can leave the channel locked, and the video's download would hang.
+            self._open_channel()
+            raise
         except grpc.RpcError as error:
             failure: Any = error
             if failure.code() == grpc.StatusCode.DEADLINE_EXCEEDED:

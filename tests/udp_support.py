@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import shutil
 import socket
 import subprocess
@@ -16,6 +17,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
+from ranni_ingest.udp import client
 from ranni_models.provenance import Provenance
 from ranni_models.sight import lstm
 from ranni_models.sight.fit import CONFIG
@@ -124,6 +126,10 @@ class Ledger(UDPServer):
         super().__init__(("127.0.0.1", 0), None)
         self.fate, self.delay, self.acknowledges = fate, delay, acknowledges
         self.owed, self.heard, self.held = 0, [], []
+        self.handled = threading.Semaphore(0)
+
+    def shutdown_request(self, request):
+        self.handled.release()
 
     def finish_request(self, request, sender):
         self.heard.append(message := request[0])
@@ -155,6 +161,23 @@ class Ledger(UDPServer):
 
     def _later(self, deliver):
         self.held.append((len(self.heard) + self.delay(), deliver))
+
+
+@pytest.fixture
+def in_lockstep(monkeypatch):
+    """Call it with a `Ledger`. A request then times out if, and only if, it got no reply."""
+    really_await = client._await_answer
+
+    def follow(server):
+        def await_answer(port, kind, patience_s):
+            assert server.handled.acquire(timeout=60)
+            replied = select.select([port], [], [], 0)[0]  # Loopback delivers within the send.
+            return really_await(port, kind, 60) if replied else (None, b"")
+
+        monkeypatch.setattr(client, "_await_answer", await_answer)
+        return server
+
+    return follow
 
 
 def bad_network(seed, share=0.05):

@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import refused
 from udp_support import Ledger, ask, bad_network, running, until
+from udp_support import in_lockstep as in_lockstep
 
 from ranni_datasets import RanniError
 from ranni_ingest import GameConfig, UdpEnv, serve_game
@@ -45,12 +46,6 @@ class Fixed:
 
 def grey():
     return np.full((4, 6, 3), 128, np.uint8)
-
-
-@pytest.fixture
-def patient(monkeypatch):
-    """On a loaded machine, short timeouts may pass many times in a row."""
-    monkeypatch.setattr("ranni_ingest.udp.client.MAX_FAILURES", 1000)
 
 
 def test_the_server_answers_as_upstream_does_in_both_modes():
@@ -134,17 +129,17 @@ def play(client, steps):
 
 @pytest.mark.parametrize("fate", Ledger.FATES)
 @pytest.mark.parametrize("victim", [0, 1, 4, 5])  # RESET, its GET, an action, and that one's GET
-def test_one_mishap_shifts_no_reward(fate, victim, patient):
+def test_one_mishap_shifts_no_reward(fate, victim, in_lockstep):
     server = Ledger(lambda _: fate if len(server.heard) == victim + 1 else None)
-    with running(server) as host, closing(UdpClient(host, timeout_s=0.02)) as client:
+    with running(in_lockstep(server)) as host, closing(UdpClient(host)) as client:
         played = play(client, 12)
     for step, (acknowledged, reward) in enumerate(played, 1):
         assert reward in (step, None) or (reward == 0 and not acknowledged)
     assert any(reward == step for step, (_, reward) in enumerate(played, 1) if step > 6)
 
 
-def test_a_bad_network_gives_no_reward_to_the_wrong_step(patient):
-    with running(bad_network(0)) as host, closing(UdpClient(host, timeout_s=0.01)) as client:
+def test_a_bad_network_gives_no_reward_to_the_wrong_step(in_lockstep):
+    with running(in_lockstep(bad_network(0))) as host, closing(UdpClient(host)) as client:
         played = play(client, 400)
     known = [(step, *row) for step, row in enumerate(played, 1) if row[1] is not None]
     assert all(reward == step or (reward, heard) == (0, False) for step, heard, reward in known)
@@ -176,9 +171,9 @@ def test_a_dead_server_is_an_error_and_not_a_reward_of_0():
             UdpClient(f"127.0.0.1:{ours.getsockname()[1]}", timeout_s=20).reset()
 
 
-def test_a_missing_reward_is_none_in_the_environment(patient):
+def test_a_missing_reward_is_none_in_the_environment(in_lockstep):
     server = Ledger(lambda _: "lost reply" if server.heard[-2:] == [b"3", b"GET"] else None)
-    with running(server) as host, UdpEnv(host, grey, episode_steps=1, timeout_s=0.05) as env:
+    with running(in_lockstep(server)) as host, UdpEnv(host, grey, episode_steps=1) as env:
         env.reset()
         _, reward, terminated, truncated, info = env.step(3)
         assert (reward, info["reward"], terminated, truncated) == (0, None, False, True)

@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 from support import BIN, refused, run
 from udp_support import Ledger, running, until, untrained_foresight, write_dino
+from udp_support import in_lockstep as in_lockstep
 from udp_support import quick_compiling as quick_compiling
 
 from ranni_datasets import RanniError, open_dataset
@@ -86,11 +87,10 @@ def test_a_killed_recording_is_recovered(workspace):
     assert assert_replays(open_dataset("demo")) > 40
 
 
-def test_terms_are_weighted_apart_and_a_lost_reward_is_stored_as_null(monkeypatch):
-    monkeypatch.setattr("ranni_ingest.udp.client.MAX_FAILURES", 1000)
+def test_terms_are_weighted_apart_and_a_lost_reward_is_stored_as_null(in_lockstep):
     untrained_foresight(Path("model"), FrameEncoder("dino", 28), width=4, depth=1)
     weights = {"extrinsic_weight": 2, "e3b_weight": 3, "foresight_weight": -10}
-    settings = TINY | weights | {"foresight_model": "model", "udp_timeout_s": 0.1}
+    settings = TINY | weights | {"foresight_model": "model"}
     game, steps, shown = Rooms(), [], []
     server = Ledger(lambda message: "lost reply" if server.heard[-2:] == [b"3", b"GET"] else None)
 
@@ -99,7 +99,7 @@ def test_terms_are_weighted_apart_and_a_lost_reward_is_stored_as_null(monkeypatc
         shown.append(game.frame())
         return shown[-1]
 
-    with running(server) as host:
+    with running(in_lockstep(server)) as host:
         where = {"host": host, "frames": frames, "record": "lossy"}
         play_udp(None, settings, steps=8, seed=1, on_step=steps.append, **where)
         with pytest.raises(RanniError, match="other embeddings"):

@@ -119,7 +119,7 @@ class _Draft:
             self.drop(dict.fromkeys(own, f"no {model} is named"))
         elif isinstance(named, str) and model not in overrides and not _is_readable(named):
             self.add({weight: USUAL_SHAPING[weight]}, "to turn its shaper on")
-            if (self.keys | overrides)[weight] or model == "world_model":
+            if overrides.get(weight, self.keys[weight]) or model == "world_model":
                 del self.keys[model]
                 self._fitted.append(f"{model} {named}")
 

@@ -58,7 +58,7 @@ def play_udp(
 
     Actions are drawn as in training, since the likeliest may walk into a wall for ever.
     """
-    run = run and open_udp_run(run)
+    run = open_udp_run(run) if run else None
     config = _config(run, settings or {}, records=bool(record))
     connection = Connection(host, record, frames, workspace)
     episodes: list[dict[str, float]] = []

@@ -82,10 +82,9 @@ def test_the_readmes_commands_run_on_the_real_episodes(shared, monkeypatch):
     commands = [line for line in job.splitlines() if line.split()[0] in PACKAGES]
     for line in commands:
         line = line.replace("ProjectRanni/rudder_data_v2", str(shared / "margit"))
-        line += " --total-timesteps 5000000" * line.startswith("rl train")
         output = run(line + " --json" * line.startswith("rl"))
     expert = output["baselines"]["expert_timing"]
-    assert output["twin"]["hits_per_1000"] < 0.8 * expert["twin"]["hits_per_1000"]
+    assert output["twin"]["hits_per_1000"] < 0.7 * expert["twin"]["hits_per_1000"]
     assert (
         output["real"]["hits_interval"][1]
         < output["baselines"]["random"]["real"]["hits_per_1000"] / 2

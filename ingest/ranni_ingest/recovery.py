@@ -88,8 +88,8 @@ def _was_removed(episode: Episode, journal: Journal, store: Store) -> bool:
         return True
     # A kill can come between storing an episode and marking or discarding its journal.
     history = lineage(store, name, store.refs(name).latest)
-    earlier = {shard for id in history for shard in store.manifest(name, id).shards} - {*latest}
-    return any(episode_id in episode_ids(store, shard) for shard in earlier)
+    shards = {x.episodes.path: x for id in history for x in store.manifest(name, id).shards}
+    return any(episode_id in episode_ids(store, shard) for shard in shards.values())
 
 
 def _store(

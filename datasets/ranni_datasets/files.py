@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from ruamel.yaml import YAML, YAMLError
@@ -20,10 +20,11 @@ from ranni_datasets.errors import DamagedDataError, LaterVersionError, RanniErro
 PARTIAL_SUFFIX = ".partial"
 MAX_DOCUMENT_BYTES = 2**20
 MAX_DOCUMENT_VALUES = 1_000_000
-# Of everything that we store. Raise it when the last release could not read what this one writes.
-FORMAT_VERSION = 1
 
-FormatVersion = Annotated[int, Field(ge=1, le=FORMAT_VERSION)]
+
+def format_version(latest: int) -> Any:
+    """A stored document's field. Raise `latest` when the last release could not read it."""
+    return Field(default=latest, ge=1, le=latest)
 
 
 class Document(BaseModel):
@@ -64,10 +65,8 @@ class Document(BaseModel):
 def _refuse_later_version(error: ValidationError, origin: object) -> None:
     for problem in error.errors():
         found = problem["input"]
-        if problem["loc"] == ("format_version",) and type(found) is int and found > FORMAT_VERSION:
-            raise LaterVersionError(
-                origin, f"it is format version {found}, and this one reads up to {FORMAT_VERSION}"
-            ) from error
+        if problem["loc"] == ("format_version",) and type(found) is int and found > 1:
+            raise LaterVersionError(origin, f"it is format version {found}") from error
 
 
 def read_text(path: Path, max_bytes: int = MAX_DOCUMENT_BYTES) -> str:

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt
 
-from ranni_datasets.files import FORMAT_VERSION, Document, FormatVersion
+from ranni_datasets.files import Document, format_version
 
 SHORT_ID_LENGTH = 12
 EXTRA_NAME_PATTERN = r"^[a-z][a-z0-9_]{0,39}$"
@@ -45,7 +45,7 @@ ExtraTables = Mapping[str, Sequence[StoredFile]]
 
 
 class Manifest(Document):
-    format_version: FormatVersion = FORMAT_VERSION
+    format_version: int = format_version(1)
     parent: Sha256 | None
     message: str
     created: datetime = Field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))

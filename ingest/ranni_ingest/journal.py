@@ -18,7 +18,7 @@ from typing import Any, Literal, Self
 
 from filelock import FileLock, Timeout
 
-from ranni_datasets.files import FORMAT_VERSION, Document, FormatVersion, json_line
+from ranni_datasets.files import Document, format_version, json_line
 from ranni_datasets.store import Store, Workspace
 
 HEADER, ROWS = "header.json", "rows.jsonl"
@@ -27,7 +27,7 @@ SYNC_EVERY_S = 1
 
 
 class Header(Document):
-    format_version: FormatVersion = FORMAT_VERSION
+    format_version: int = format_version(1)
     protocol: Literal["siphon", "udp"]
     dataset: str
     host: str

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ranni_datasets.errors import RanniError
-from ranni_datasets.files import FORMAT_VERSION, Document, FormatVersion, publish, read_json
+from ranni_datasets.files import Document, format_version, publish, read_json
 from ranni_models.provenance import Provenance
 
 CARD_NAME = "model.json"
@@ -18,7 +18,7 @@ MAX_CARD_BYTES = 2**26
 
 class ModelCard(Document):
     kind: str
-    format_version: FormatVersion = FORMAT_VERSION
+    format_version: int = format_version(1)
     provenance: Provenance
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from ranni_datasets.errors import RanniError
-from ranni_datasets.files import FORMAT_VERSION, Document, FormatVersion, read_json_lines
+from ranni_datasets.files import Document, format_version, read_json_lines
 from ranni_datasets.profile import Character, load_character
 from ranni_datasets.selection import Selection
 from ranni_models.checkpoint import load_tree
@@ -46,7 +46,7 @@ REPORT = "report.html"
 
 
 class RunCard(Document):
-    format_version: FormatVersion = FORMAT_VERSION
+    format_version: int = format_version(1)
     provenance: Provenance | None  # only the tasks with a twin learn from recordings
     config: TrainConfig
     character: Character | None = None  # what the config's preset stood for

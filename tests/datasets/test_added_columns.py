@@ -8,7 +8,6 @@ from support import add, episode, names, refused, run
 
 import ranni_datasets as api
 from ranni_datasets import shards
-from ranni_datasets.files import FORMAT_VERSION
 from ranni_datasets.schema import SCHEMAS
 
 ABSENT = {"episodes": ["boss", "assumed"], "steps": ["hero_hp", "dist_to_boss", "actions"]}
@@ -72,7 +71,7 @@ def test_a_column_from_a_later_version_is_never_dropped(monkeypatch):
 def test_a_document_from_a_later_version_asks_for_an_upgrade(workspace, pattern):
     add("d", 1)
     (path,) = workspace.glob(f".ranni/datasets/d/{pattern}")
-    later = {"format_version": FORMAT_VERSION + 1, "novelty": 1}
+    later = {"format_version": 99, "novelty": 1}
     path.write_text(json.dumps(json.loads(path.read_text()) | later))
     with pytest.raises(api.RanniError, match=r"later version.*Upgrade") as refusal:
         names("d")

@@ -13,7 +13,6 @@ from released.predictions import PREDICTIONS
 from support import add, refused, run
 
 import ranni_datasets as api
-from ranni_datasets.files import FORMAT_VERSION
 
 ARCHIVES = sorted(Path(__file__).parent.glob("format_*.tar.xz"))
 # A key is pressed when its logit passes a threshold, which another processor may round across.
@@ -109,6 +108,6 @@ def test_an_evolution_goes_on_and_replays():
 )
 def test_a_card_from_a_later_version_asks_for_an_upgrade(card, line):
     (path,) = Path().glob(card)
-    later = {"format_version": FORMAT_VERSION + 1, "novelty": 1}
+    later = {"format_version": 99, "novelty": 1}
     path.write_text(json.dumps(json.loads(path.read_text()) | later))
     assert "Upgrade Project Ranni" in refused(line)

@@ -23,9 +23,8 @@ import pyarrow.parquet as pq
 from ranni_datasets.catalog import read_catalog
 from ranni_datasets.errors import RanniError
 from ranni_datasets.files import (
-    FORMAT_VERSION,
     Document,
-    FormatVersion,
+    format_version,
     json_line,
     read_json_lines,
     replacing,
@@ -49,7 +48,7 @@ MAX_WAITING_GENERATIONS, MAX_WAITING_BYTES = 32, 2**24
 
 
 class EvolutionCard(Document):
-    format_version: FormatVersion = FORMAT_VERSION
+    format_version: int = format_version(1)
     run_id: str
     created: datetime
     dataset: str

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 
-import pyarrow.compute as pc
-
 from ranni_datasets.console import note
 from ranni_datasets.episode import Episode
 
@@ -15,7 +13,9 @@ def noting_missed_steps(episodes: Iterable[Episode]) -> Iterator[Episode]:
     for episode in episodes:
         steps += len(episode.steps)
         if episode.summary["flagged_steps"]:
-            missed += pc.list_flatten(episode.steps["flags"]).to_pylist().count("missed_step")
+            missed += (
+                episode.steps["flags"].combine_chunks().flatten().to_pylist().count("missed_step")
+            )
         yield episode
     if missed:
         cure = " To miss fewer, record on a less busy machine or at a lower game speed."

@@ -5,7 +5,7 @@ fall, and never by whether a hit came, is a fair one.
 """
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Self, SupportsInt
 
 import polars as pl
 
@@ -23,7 +23,7 @@ class Gaps(Document):
     used_steps: int
 
     @classmethod
-    def of(cls, steps: int, read_steps: float, used_steps: float) -> Self | None:
+    def of(cls, steps: int, read_steps: SupportsInt, used_steps: SupportsInt) -> Self | None:
         """None if nothing was missed."""
         if read_steps == steps:
             return None

@@ -118,7 +118,7 @@ def film(workspace, episodes, steps=40):
             recorder.see(PICTURES[TUNE[step % 4]])
             if step < steps:
                 recorder.add(0, True, reward=0)
-        summary, rows, _ = episode = journal_episode(recorder.finish())
+        summary, rows, *_ = episode = journal_episode(recorder.finish())
         id = f"{number:016x}"  # Ids decide the split, so they must not be left to chance.
         rows = rows.set_column(0, rows.schema.field(0), [[id] * steps])
         filmed.append(episode._replace(summary=summary | {"episode_id": id}, steps=rows))
@@ -158,7 +158,8 @@ def test_foresight_beats_the_last_frame_where_only_memory_can_tell(trained):
     report = api.evaluate_foresight(folder / "model", revision)
     assert 0 < report.episodes < 12
     # Without memory, the best guess after picture 0 leaves about an eighth of the baseline's error.
-    assert all(x.interval[1] < 0.03 * x.baseline for x in report.measures)
+    assert all(x.value < 0.03 * x.baseline for x in report.measures)
+    assert all(x.interval is None for x in report.measures)  # The episodes are all alike.
 
 
 def test_a_prediction_sees_no_later_frame_and_is_the_same_live(trained):

@@ -112,7 +112,7 @@ def fit_twin(selection: Selection, test_fold: int | None) -> Twin:
     if strike_steps(fight).is_empty():
         raise RanniError(
             f"No attack in {selection.revision} hits often enough to be timed. A twin needs "
-            "more recordings, with both animations and the distance."
+            "more recordings, with both animations and the distance, and few missed steps."
         )
     timing = fit_hero(fight, hero, step_hz)
     fight = label_rolls(timing, fight, step_hz)
@@ -163,7 +163,7 @@ def fit_twin(selection: Selection, test_fold: int | None) -> Twin:
 def _require_whole_swings(fight: pl.DataFrame, selection: Selection) -> None:
     """A twin of the little that many gaps leave would lack strikes, and mistime the rest."""
     swings = swing_rows(fight, strike_steps(fight))
-    whole, hits = swings.filter("whole")["hit"].sum(), fight["hit"].sum()
+    whole, hits = len(swings.filter("whole", "hit")), len(fight.filter("hit"))
     seen = f"{whole:,} of the {hits:,} hits"
     for least_hits, least_share in WHOLE_HITS_NEEDED:
         if whole < least_hits and whole < least_share * hits:

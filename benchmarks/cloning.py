@@ -11,22 +11,22 @@ import numpy as np
 from measure import median_ms, print_table
 
 from ranni_datasets import Revision, add_episodes
-from ranni_datasets.console import with_interval
 from ranni_datasets.selection import all_episodes
+from ranni_datasets.ui.console import with_interval
 from ranni_models import evaluate_vision, train_clone, train_vision
-from ranni_models.cloning.rows import open_rows
-from ranni_models.measures import MEASURE_HEADER
+from ranni_models.evaluation.in_twin import Trial
+from ranni_models.evaluation.metrics import MEASURE_HEADER
+from ranni_models.nn.window_rows import open_rows
+from ranni_models.policies.dodge_scripts import scripted
 from ranni_models.runtime import start_jax
-from ranni_models.scripts import scripted
-from ranni_models.twin.fight import simulate
 from ranni_models.twin.record import simulated_episodes
+from ranni_models.twin.sim.dodge import simulate
 from ranni_models.twin.tables import SHIPPED_TWIN, Twin
-from ranni_models.twin.trial import Trial
 from ranni_rl import Run, TrainConfig, train
-from ranni_rl.boss.dodge import DodgeEnvironment
-from ranni_rl.boss.warm_start import initial_weights
-from ranni_rl.policy import dodge_policy
-from ranni_rl.ppo import Ppo
+from ranni_rl.ppo.learner import Ppo
+from ranni_rl.tasks.boss.policy import dodge_policy
+from ranni_rl.tasks.boss.warm_start import initial_weights
+from ranni_rl.tasks.dodge.environment import DodgeEnvironment
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from bouts import episodes_of, played

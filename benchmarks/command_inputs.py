@@ -11,8 +11,8 @@ from storage import simulated_arrays
 from ranni_datasets import add_episodes
 from ranni_ingest.journal import Header, Journal
 from ranni_ingest.video import encode_frames
-from ranni_models.fight_scripts import windows_and_openings
-from ranni_models.twin.bout import surroundings_of
+from ranni_models.policies.fight_scripts import windows_and_openings
+from ranni_models.twin.sim.fight import surroundings_of
 from ranni_models.twin.tables import SHIPPED_TWIN, Twin
 from ranni_rl.stand_in.picture import View, draw
 

@@ -24,7 +24,7 @@ import command_jobs as jobs
 import typer.main
 from measure import print_table, run_command, served
 
-from ranni_datasets.console import note
+from ranni_datasets.ui.console import note
 from ranni_models.runtime import start_jax
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))

@@ -13,17 +13,17 @@ from measure import print_table, served
 from scipy.stats import chi2
 
 from ranni_datasets import open_dataset
-from ranni_datasets.console import tracked, with_interval
 from ranni_datasets.selection import all_episodes
+from ranni_datasets.ui.console import tracked, with_interval
 from ranni_ingest import Setup, record
 from ranni_ingest.siphon.game import Game, Rules
 from ranni_ingest.siphon.recorder import Choice, Played, Recorder
+from ranni_models.observations.groups import KEYS
 from ranni_models.runtime import start_jax
-from ranni_models.scene import KEYS
-from ranni_models.twin.fit_abilities import with_measured_abilities
+from ranni_models.twin.fitting.abilities import with_measured_abilities
 from ranni_models.twin.tables import SHIPPED_TWIN, Twin
 from ranni_rl import EldenRingEnv, Run, play, train
-from ranni_rl.live.scenes import Follower, choice_of
+from ranni_rl.live.adapter import Follower, choice_of
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from bouts import KNOWN, drill, with_abilities

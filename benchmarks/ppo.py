@@ -17,12 +17,12 @@ import jax.numpy as jnp
 import rejax
 from measure import print_table
 
-from ranni_models.encoder import Observation
+from ranni_models.observations.encoder import Observation
 from ranni_models.runtime import prepare_jax
-from ranni_rl.config import PpoConfig
-from ranni_rl.environment import Outcome
-from ranni_rl.heads import Keys
-from ranni_rl.ppo import Ppo
+from ranni_rl.ppo.distributions import Keys
+from ranni_rl.ppo.environment import Outcome
+from ranni_rl.ppo.learner import Ppo
+from ranni_rl.runs.config import PpoConfig
 
 NO_TOKENS = 0
 NO_CLIPPING = 1e9  # rejax clips each element of a gradient and we clip its norm, so neither does.

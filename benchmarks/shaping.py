@@ -8,22 +8,22 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from measure import print_table
 
-from ranni_datasets.console import note
+from ranni_datasets.ui.console import note
 from ranni_features import dodge_windows
 from ranni_ingest import import_files
 from ranni_models import train_rudder, train_twin, train_world
-from ranni_models.encoder import build_vocabulary
-from ranni_models.reading import Policy
-from ranni_models.scripts import scripted
-from ranni_models.twin.dynamics import Dynamics, compile_twin
-from ranni_models.twin.fight import simulate
-from ranni_models.twin.fit import training_episodes
-from ranni_rl.boss.dodge import DodgeEnvironment
-from ranni_rl.config import TrainConfig
-from ranni_rl.policy import dodge_policy
-from ranni_rl.ppo import Ppo
-from ranni_rl.run_models import QUICK_WORLD
-from ranni_rl.shapers import RudderShaper, WindowShaper, WorldShaper
+from ranni_models.observations.encoder import build_vocabulary
+from ranni_models.observations.raw import Policy
+from ranni_models.policies.dodge_scripts import scripted
+from ranni_models.twin.fitting.train import training_episodes
+from ranni_models.twin.sim.dodge import simulate
+from ranni_models.twin.sim.params import Dynamics, compile_twin
+from ranni_rl.ppo.learner import Ppo
+from ranni_rl.runs.config import TrainConfig
+from ranni_rl.tasks.boss.policy import dodge_policy
+from ranni_rl.tasks.boss.shaper_models import QUICK_WORLD
+from ranni_rl.tasks.boss.shapers import RudderShaper, WindowShaper, WorldShaper
+from ranni_rl.tasks.dodge.environment import DodgeEnvironment
 
 BUDGETS = {
     "live": TrainConfig(

@@ -17,10 +17,10 @@ import polars as pl
 from measure import median_ms, print_table, run_command
 
 import ranni_datasets as ranni
-from ranni_datasets.console import tracked
-from ranni_datasets.windows import WindowSource
+from ranni_datasets.sequences import WindowSource
+from ranni_datasets.ui.console import tracked
 from ranni_ingest import import_files
-from ranni_ingest.npz import RANDOM_POLICY_COLUMNS
+from ranni_ingest.files.npz import RANDOM_POLICY_COLUMNS
 
 COLUMNS = list(RANDOM_POLICY_COLUMNS.values())
 OBSERVED = [name for name in COLUMNS if name not in ("dodge", "reward", "terminated")]
@@ -54,7 +54,7 @@ def source_episodes(folder: Path | None) -> list[Arrays]:
 
 
 def simulated_arrays(count: int, seed: int) -> list[Arrays]:
-    from ranni_models.scripts import scripted
+    from ranni_models.policies.dodge_scripts import scripted
     from ranni_models.twin.record import simulated_episodes
     from ranni_models.twin.tables import SHIPPED_TWIN, Twin
 

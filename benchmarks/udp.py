@@ -21,12 +21,12 @@ from scipy import stats
 from ranni_ingest.udp.client import UdpClient
 from ranni_ingest.udp.rooms import Rooms
 from ranni_models import FrameEncoder
+from ranni_models.embeddings import lstm
 from ranni_models.runtime import start_jax
-from ranni_models.sight import lstm
 from ranni_rl import TrainConfig, play_udp, train
-from ranni_rl.live.learning import LivePpo
-from ranni_rl.tasks import Connection
-from ranni_rl.udp.game import TRAINING, open_game
+from ranni_rl.ppo.async_learner import LivePpo
+from ranni_rl.runs.registry import Connection
+from ranni_rl.tasks.udp.game import TRAINING, open_game
 
 HERE = Path(__file__).resolve().parent
 sys.path.append(str(HERE.parent / "tests"))
@@ -145,6 +145,6 @@ if __name__ == "__main__":
         arguments = parser.parse_args()
         arguments.runs.mkdir(exist_ok=True)
         # One encoder serves every run, so each of the game's 141 frames is embedded once.
-        with patch("ranni_rl.udp.game.FrameEncoder", cache(FrameEncoder)):
+        with patch("ranni_rl.tasks.udp.game.FrameEncoder", cache(FrameEncoder)):
             for part in arguments.parts:
                 PARTS[part](arguments)

@@ -21,7 +21,7 @@ import cv2
 import numpy as np
 from measure import print_records, print_table, run_command
 
-from ranni_datasets.profile import USUAL_STEP_HZ
+from ranni_datasets.game.profile import USUAL_STEP_HZ
 from ranni_ingest import ingest_videos
 from ranni_ingest.clips.frames import plan_steps
 from ranni_ingest.clips.hud import Hud, find_hud

@@ -9,12 +9,12 @@ import numpy as np
 import polars as pl
 
 from ranni_datasets import build_episode
-from ranni_datasets.profile import Character
+from ranni_datasets.game.profile import Character
 from ranni_ingest.video import encode_frames
-from ranni_models.reading import Policy
-from ranni_models.scene import KEYS
-from ranni_models.twin.bout import bout_rules
-from ranni_models.twin.bout_play import play_bouts
+from ranni_models.observations.groups import KEYS
+from ranni_models.observations.raw import Policy
+from ranni_models.twin.sim.fight import bout_rules
+from ranni_models.twin.sim.rollout import play_bouts
 from ranni_rl.stand_in.picture import View, draw
 
 RECORDED = Character(hp=2100, stamina=170)

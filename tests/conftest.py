@@ -96,7 +96,7 @@ def shipped_twin():
 @pytest.fixture(scope="session")
 def simulated(shipped_twin, tmp_path_factory):
     from ranni_datasets import add_episodes
-    from ranni_models.scripts import scripted
+    from ranni_models.policies.dodge_scripts import scripted
     from ranni_models.twin.record import simulated_episodes
 
     episodes = simulated_episodes(shipped_twin, scripted(0.1), 150, seed=0)
@@ -146,8 +146,8 @@ def dodge_run(simulated, tmp_path_factory):
 @pytest.fixture
 def quick_twin(shipped_twin, monkeypatch):
     """For tests of what comes after the fit: runs take the shipped tables for their episodes."""
-    from ranni_models.provenance import Provenance
-    from ranni_models.twin.fit import training_episodes
+    from ranni_models.artifacts.provenance import Provenance
+    from ranni_models.twin.fitting.train import training_episodes
 
     def twin(revision, test_fold, **_):
         provenance = Provenance.of(training_episodes(revision, test_fold, None), test_fold)
@@ -155,4 +155,4 @@ def quick_twin(shipped_twin, monkeypatch):
             shipped_twin, card=shipped_twin.card.model_copy(update={"provenance": provenance})
         )
 
-    monkeypatch.setattr("ranni_rl.boss.preparation.train_twin", twin)
+    monkeypatch.setattr("ranni_rl.tasks.boss.preparation.train_twin", twin)

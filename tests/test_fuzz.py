@@ -18,9 +18,10 @@ from hypothesis import strategies as st
 from support import BIN, add, columns, refused, write_npz
 
 import ranni_datasets as api
-from ranni_datasets import RanniError, profile
-from ranni_datasets.arena import read_boundary, write_boundary
-from ranni_datasets.files import read_yaml
+from ranni_datasets import RanniError
+from ranni_datasets.game import profile
+from ranni_datasets.game.arena import read_boundary, write_boundary
+from ranni_datasets.util.files import read_yaml
 from ranni_features import read_windows, write_windows
 from ranni_features.windows_file import expert_windows
 from ranni_ingest import import_files

@@ -10,7 +10,7 @@ from support import refused, run
 import ranni_features
 import ranni_ingest
 from ranni_datasets import RanniError
-from ranni_datasets.profile import load_profile
+from ranni_datasets.game.profile import load_profile
 from ranni_features.windows_file import expert_windows
 
 

@@ -71,13 +71,15 @@ def test_the_worked_queries_and_python_run(simulated):
 
 
 def read_all(revision):
-    from ranni_datasets.shards import read_episodes
+    from ranni_datasets.storage.shards import read_episodes
 
     return read_episodes(revision.store, revision.manifest.shards)
 
 
 def test_the_readmes_commands_run_on_the_real_episodes(shared, monkeypatch):
-    monkeypatch.setattr("ranni_rl.run_models.QUICK_WORLD", {"members": 1, "updates": 700})
+    monkeypatch.setattr(
+        "ranni_rl.tasks.boss.shaper_models.QUICK_WORLD", {"members": 1, "updates": 700}
+    )
     (job,) = [block for block in blocks("README.md", "sh") if "rl train" in block]
     commands = [line for line in job.splitlines() if line.split()[0] in PACKAGES]
     for line in commands:

@@ -18,10 +18,10 @@ import pytest
 from safetensors.numpy import save_file
 
 from ranni_ingest.udp import client
-from ranni_models.provenance import Provenance
-from ranni_models.sight import lstm
-from ranni_models.sight.fit import CONFIG
-from ranni_models.sight.foresight import KIND, Foresight, ForesightCard
+from ranni_models.artifacts.provenance import Provenance
+from ranni_models.embeddings import lstm
+from ranni_models.embeddings.foresight import KIND, Foresight, ForesightCard
+from ranni_models.embeddings.train import CONFIG
 
 WIDTH, HEADS, LAYERS, PATCH = 24, 2, 2, 14
 

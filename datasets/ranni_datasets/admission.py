@@ -7,16 +7,16 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from ranni_datasets.console import counted, note
-from ranni_datasets.copies import is_firsthand, readable_shards
-from ranni_datasets.episode import ID_LENGTH, Episode
-from ranni_datasets.manifest import Shard
-from ranni_datasets.overlap_index import Content, EpisodeIndex, Overlap, covers
-from ranni_datasets.overlaps import DISTANCE, anchors_of, could_be_same, rounding
+from ranni_datasets.copies.index import Content, EpisodeIndex, Overlap, covers
+from ranni_datasets.copies.overlaps import DISTANCE, anchors_of, could_be_same, rounding
+from ranni_datasets.copies.stored import is_firsthand, readable_shards
+from ranni_datasets.episodes.episode import ID_LENGTH, Episode
 from ranni_datasets.schema import SIMULATED, TABLE
 from ranni_datasets.selection import STEP_HZ_TOLERANCE
 from ranni_datasets.splits import id_beside
-from ranni_datasets.store import Store
+from ranni_datasets.storage.manifest import Shard
+from ranni_datasets.storage.store import Store
+from ranni_datasets.ui.console import counted, note
 
 
 class Admission:

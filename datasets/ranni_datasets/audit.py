@@ -9,16 +9,16 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ranni_datasets.console import tracked
-from ranni_datasets.episode import RANGES
+from ranni_datasets.episodes.episode import RANGES
+from ranni_datasets.episodes.quality import FLAG_REASONS
 from ranni_datasets.errors import DamagedDataError
-from ranni_datasets.files import Document
-from ranni_datasets.manifest import Shard, StoredFile
-from ranni_datasets.parquet import scan_polars
-from ranni_datasets.quality import FLAG_REASONS
 from ranni_datasets.revision import Revision, open_dataset
 from ranni_datasets.schema import OUTCOMES, SCHEMAS, refuse_later_columns
-from ranni_datasets.store import Store, Workspace
+from ranni_datasets.storage.manifest import Shard, StoredFile
+from ranni_datasets.storage.parquet import scan_polars
+from ranni_datasets.storage.store import Store, Workspace
+from ranni_datasets.ui.console import tracked
+from ranni_datasets.util.files import Document
 
 _Files = list[tuple[StoredFile, str | None]]  # each with the table whose columns it must have
 

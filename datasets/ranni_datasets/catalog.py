@@ -8,7 +8,7 @@ from pydantic import Field, field_validator
 from ruamel.yaml import YAML, CommentedMap
 
 from ranni_datasets.errors import RanniError
-from ranni_datasets.files import Document, read_text, read_yaml, replacing, write_bytes
+from ranni_datasets.util.files import Document, read_text, read_yaml, replacing, write_bytes
 
 CATALOG_NAME = "catalog.yaml"
 EMPTY_CATALOG = """\

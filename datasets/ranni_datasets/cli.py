@@ -16,8 +16,8 @@ from ranni_datasets.commands import (
     report,
     report_revision,
 )
-from ranni_datasets.console import counted, note, print_json, print_records, say
 from ranni_datasets.errors import DamagedDataError, RanniError
+from ranni_datasets.ui.console import counted, note, print_json, print_records, say
 
 app = command_group("Query, version, check, view and share datasets.")
 
@@ -41,9 +41,9 @@ def sql(
     as_json: JsonOption = False,
 ) -> None:
     """Run SQL over the tables episodes and steps. With no query, open a prompt."""
-    from ranni_datasets.files import read_text
-    from ranni_datasets.sql import Database
-    from ranni_datasets.sql_console import prompt, run_query
+    from ranni_datasets.sql.database import Database
+    from ranni_datasets.sql.repl import prompt, run_query
+    from ranni_datasets.util.files import read_text
 
     if (as_csv and as_json) or (query and file):
         raise RanniError("Give one of --csv and --json, and one of a query and --file.")

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from ranni_datasets.console import counted, note, print_json, say
 from ranni_datasets.errors import RanniError
-from ranni_datasets.interrupts import interrupt_on_signals as interrupt_on_signals
-from ranni_datasets.interrupts import reliable_interrupts
+from ranni_datasets.ui.console import counted, note, print_json, say
+from ranni_datasets.util.interrupts import interrupt_on_signals as interrupt_on_signals
+from ranni_datasets.util.interrupts import reliable_interrupts
 
 if TYPE_CHECKING:
     import polars as pl

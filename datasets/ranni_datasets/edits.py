@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ranni_datasets.admission import Admission
-from ranni_datasets.episode import Episode
+from ranni_datasets.episodes.episode import Episode
 from ranni_datasets.errors import RanniError
-from ranni_datasets.manifest import Shard
 from ranni_datasets.revision import Revision, open_dataset
-from ranni_datasets.shards import episode_ids, read_episodes, without_episodes, write_shards
-from ranni_datasets.sql import matching_episodes
-from ranni_datasets.store import Store, Workspace
+from ranni_datasets.sql.database import matching_episodes
+from ranni_datasets.storage.manifest import Shard
+from ranni_datasets.storage.shards import episode_ids, read_episodes, without_episodes, write_shards
+from ranni_datasets.storage.store import Store, Workspace
 from ranni_datasets.writer import catch_up, commit, latest_shards, writable_name
 
 

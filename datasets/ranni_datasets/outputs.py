@@ -13,8 +13,8 @@ from platformdirs import user_cache_path
 
 from ranni_datasets.catalog import CATALOG_NAME, find_workspace
 from ranni_datasets.errors import RanniError
-from ranni_datasets.files import replacing, sha256_of, write_bytes
-from ranni_datasets.store import DATA_FOLDER
+from ranni_datasets.storage.store import DATA_FOLDER
+from ranni_datasets.util.files import replacing, sha256_of, write_bytes
 
 Inputs = Iterable[Path | str | None]
 _STORED_SUFFIXES = (".json", ".jsonl", ".csv", ".safetensors")

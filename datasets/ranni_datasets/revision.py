@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 from ranni_datasets.catalog import catalog_entry, split_reference
 from ranni_datasets.errors import DamagedDataError, RanniError, import_extra
-from ranni_datasets.manifest import SHORT_ID_LENGTH, Manifest, TableName
-from ranni_datasets.store import Store, Workspace
+from ranni_datasets.storage.manifest import SHORT_ID_LENGTH, Manifest, TableName
+from ranni_datasets.storage.store import Store, Workspace
 
 if TYPE_CHECKING:
     import duckdb
@@ -59,7 +59,7 @@ class Revision:
 
     def polars(self, table: TableName = "steps") -> pl.LazyFrame:
         """The table as a lazy frame. Each episode's rows are together and in order."""
-        from ranni_datasets.parquet import scan_polars
+        from ranni_datasets.storage.parquet import scan_polars
 
         return scan_polars(table, self.paths(table))
 
@@ -67,7 +67,7 @@ class Revision:
         """Some episodes' rows of `steps`. Only the files that hold them are read."""
         import polars as pl
 
-        from ranni_datasets.parquet import scan_polars
+        from ranni_datasets.storage.parquet import scan_polars
 
         places = sorted({self._shard_of[id] for id in episode_ids} or {0})
         paths = [self.paths("steps")[place] for place in places]
@@ -84,8 +84,8 @@ class Revision:
         """The table, or some of its columns, in memory."""
         import pyarrow as pa
 
-        from ranni_datasets.parquet import read_arrow
         from ranni_datasets.schema import check_columns
+        from ranni_datasets.storage.parquet import read_arrow
 
         paths = self.paths(table)
         check_columns(table, columns or ())
@@ -113,7 +113,7 @@ class Revision:
 
         No window crosses an episode's end or holds a null or, by default, a flagged row.
         """
-        from ranni_datasets.windows import load_windows
+        from ranni_datasets.sequences import load_windows
 
         source = load_windows(self, columns, steps, episode_ids, include_flagged)
         return source.batches(batch_size, seed)
@@ -150,7 +150,7 @@ class Revision:
 
     def duckdb(self) -> duckdb.DuckDBPyConnection:
         """A connection with the views `episodes` and `steps`."""
-        from ranni_datasets.sql import connect
+        from ranni_datasets.sql.database import connect
 
         return connect([self])
 

@@ -7,14 +7,14 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from ranni_datasets.console import tracked
-from ranni_datasets.copies import stored_copies
+from ranni_datasets.copies.stored import stored_copies
+from ranni_datasets.episodes.unlogged_keys import misses_dodges
 from ranni_datasets.errors import RanniError
-from ranni_datasets.profile import load_profile
+from ranni_datasets.game.profile import load_profile
 from ranni_datasets.revision import Revision
 from ranni_datasets.schema import SIMULATED
 from ranni_datasets.splits import fold_of, validation_ids
-from ranni_datasets.unlogged_keys import misses_dodges
+from ranni_datasets.ui.console import tracked
 
 STEP_HZ_TOLERANCE = 0.1
 BATCH_STEPS = 2**19

@@ -3,8 +3,8 @@
 from typing import Any
 
 from ranni_datasets.revision import Revision, open_dataset
-from ranni_datasets.sql import quoted, row_objects
-from ranni_datasets.store import Workspace
+from ranni_datasets.sql.database import quoted, row_objects
+from ranni_datasets.storage.store import Workspace
 
 
 def summarise(dataset: str | Revision, workspace: Workspace = None) -> dict[str, Any]:

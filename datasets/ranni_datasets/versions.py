@@ -5,9 +5,9 @@ from typing import Any
 
 from ranni_datasets.catalog import catalog_entry, check_name, read_catalog, update_catalog
 from ranni_datasets.errors import RanniError
-from ranni_datasets.housekeeping import lineage
 from ranni_datasets.revision import Revision, open_dataset
-from ranni_datasets.store import MIN_PREFIX_LENGTH, Store, Workspace
+from ranni_datasets.storage.gc import lineage
+from ranni_datasets.storage.store import MIN_PREFIX_LENGTH, Store, Workspace
 
 
 def list_datasets(workspace: Workspace = None) -> list[dict[str, Any]]:

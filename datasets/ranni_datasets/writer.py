@@ -10,12 +10,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ranni_datasets.catalog import catalog_entry, split_reference
-from ranni_datasets.console import note
-from ranni_datasets.episode import Episode
+from ranni_datasets.episodes.episode import Episode
+from ranni_datasets.episodes.missed_steps import noting_missed_steps
+from ranni_datasets.episodes.unlogged_keys import without_unlogged_keys
 from ranni_datasets.errors import RanniError
-from ranni_datasets.files import scratch_file
-from ranni_datasets.housekeeping import pack_if_crowded
-from ranni_datasets.manifest import (
+from ranni_datasets.revision import Revision, open_dataset
+from ranni_datasets.storage.gc import pack_if_crowded
+from ranni_datasets.storage.manifest import (
     EXTRA_NAME_PATTERN,
     ExtraTables,
     Manifest,
@@ -23,11 +24,16 @@ from ranni_datasets.manifest import (
     StoredFile,
     TableName,
 )
-from ranni_datasets.missed_steps import noting_missed_steps
-from ranni_datasets.revision import Revision, open_dataset
-from ranni_datasets.shards import compact, episode_ids, read_table, without_episodes, write_shards
-from ranni_datasets.store import Store, Workspace
-from ranni_datasets.unlogged_keys import without_unlogged_keys
+from ranni_datasets.storage.shards import (
+    compact,
+    episode_ids,
+    read_table,
+    without_episodes,
+    write_shards,
+)
+from ranni_datasets.storage.store import Store, Workspace
+from ranni_datasets.ui.console import note
+from ranni_datasets.util.files import scratch_file
 
 _CORRECTABLE = ("step_hz", "dodge_prob", "boss", "licence", "keybinds")  # by an import option
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from ranni_datasets.arena import Boundary, read_boundary, write_boundary
 from ranni_datasets.errors import RanniError
-from ranni_datasets.files import read_json
+from ranni_datasets.game.arena import Boundary, read_boundary, write_boundary
 from ranni_datasets.outputs import output_file
+from ranni_datasets.util.files import read_json
 
 OUT_COMMAND, CHART_COMMAND = "features arena --out", "features arena --chart"
 MAX_TRACE_BYTES = 2**26
@@ -49,8 +49,8 @@ def write_arena(arena: Arena, path: Path | str, *, force: bool = False) -> None:
 
 
 def draw_arena(arena: Arena, path: Path | str, *, force: bool = False) -> None:
-    from ranni_datasets.charts import BLUE, chart, panels
-    from ranni_datasets.page import Section, write_page
+    from ranni_datasets.ui.charts import BLUE, chart, panels
+    from ranni_datasets.ui.page import Section, write_page
 
     field = arena.boundary.field()
     x, y = (field.origin[i] + field.resolution * np.arange(field.cells.shape[i]) for i in (0, 1))

@@ -13,8 +13,8 @@ from ranni_datasets.commands import (
     command_group,
     report,
 )
-from ranni_datasets.console import note, print_json, print_records, say
 from ranni_datasets.errors import RanniError
+from ranni_datasets.ui.console import note, print_json, print_records, say
 
 app = command_group("Read a boss's moves, dodge windows and openings from recordings.")
 

@@ -10,8 +10,8 @@ from ranni_datasets.errors import DamagedDataError, RanniError
 from ranni_datasets.revision import Revision, open_dataset
 from ranni_datasets.schema import SIMULATED
 from ranni_datasets.selection import IS_RANDOM, all_episodes, clean_episodes
-from ranni_datasets.store import Workspace
-from ranni_datasets.stretches import stretches
+from ranni_datasets.storage.store import Workspace
+from ranni_datasets.util.spans import stretches
 from ranni_features.best_windows import best_windows, in_seconds
 from ranni_features.fights import Fights, load_fights
 from ranni_features.runs import ROLLING

@@ -6,12 +6,12 @@ from functools import cached_property
 
 import polars as pl
 
-from ranni_datasets.console import note
 from ranni_datasets.errors import RanniError
-from ranni_datasets.profile import Profile, load_profile
+from ranni_datasets.game.profile import Profile, load_profile
 from ranni_datasets.revision import Revision, open_dataset
 from ranni_datasets.selection import Selection, clean_episodes
-from ranni_datasets.store import Workspace
+from ranni_datasets.storage.store import Workspace
+from ranni_datasets.ui.console import note
 from ranni_features.gaps import Gaps
 from ranni_features.runs import FIGHT_COLUMNS, label_fight
 from ranni_features.step_rate import require_usable_rate

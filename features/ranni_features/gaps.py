@@ -9,7 +9,7 @@ from typing import Self, SupportsInt
 
 import polars as pl
 
-from ranni_datasets.files import Document
+from ranni_datasets.util.files import Document
 
 MAX_BRIDGED_STEPS = 8  # a longer gap could hide a whole move
 OBSERVED = ("boss_anim_id", "hero_anim_id", "dist_to_boss")

@@ -3,7 +3,7 @@
 import polars as pl
 
 from ranni_datasets.revision import Revision
-from ranni_datasets.store import Workspace
+from ranni_datasets.storage.store import Workspace
 from ranni_features import tables
 from ranni_features.fights import load_fights
 

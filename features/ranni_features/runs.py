@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from ranni_datasets.profile import HeroProfile, IdRanges
+from ranni_datasets.game.profile import HeroProfile, IdRanges
 from ranni_features.gaps import is_missed, is_untimed
 
 FREE, ROLLING, FIRST_STAGGER = 0, 1, 2  # hero states; the profile's staggers follow in order

@@ -3,7 +3,7 @@
 import polars as pl
 
 from ranni_datasets.errors import RanniError
-from ranni_datasets.profile import HeroProfile
+from ranni_datasets.game.profile import HeroProfile
 from ranni_datasets.revision import Revision
 from ranni_features.runs import ROLLING
 

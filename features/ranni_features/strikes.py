@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from ranni_datasets.stretches import stretches
+from ranni_datasets.util.spans import stretches
 
 MIN_STRIKE_HITS = 3
 VALLEY_SHARE = 0.6  # of the lower of the peaks on either side

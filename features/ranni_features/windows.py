@@ -7,11 +7,11 @@ from typing import Any, Self
 import polars as pl
 
 from ranni_datasets.errors import RanniError
-from ranni_datasets.profile import Profile
+from ranni_datasets.game.profile import Profile
 from ranni_datasets.revision import Revision, open_dataset
 from ranni_datasets.schema import MODEL_LABELLED
 from ranni_datasets.selection import IS_RANDOM, Selection, clean_episodes
-from ranni_datasets.store import Workspace
+from ranni_datasets.storage.store import Workspace
 from ranni_features import tables
 from ranni_features.fights import load_fights
 from ranni_features.press_effect import measured_windows

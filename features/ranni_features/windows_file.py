@@ -8,10 +8,10 @@ from pydantic import ConfigDict, Field, NonNegativeFloat, PositiveFloat
 
 from ranni_datasets.catalog import find_workspace
 from ranni_datasets.errors import RanniError
-from ranni_datasets.files import Document, read_json
+from ranni_datasets.game.profile import DEFAULT_BOSS, USUAL_STEP_HZ, Profile, load_profile
 from ranni_datasets.outputs import output_file
-from ranni_datasets.profile import DEFAULT_BOSS, USUAL_STEP_HZ, Profile, load_profile
-from ranni_datasets.store import Workspace
+from ranni_datasets.storage.store import Workspace
+from ranni_datasets.util.files import Document, read_json
 from ranni_features.roll_timing import gaussian_window
 from ranni_features.windows import Windows
 

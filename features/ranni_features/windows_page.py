@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from ranni_datasets.charts import BLUE, GREEN, GREY, RED, attack_panels, chart
 from ranni_datasets.outputs import output_file
-from ranni_datasets.page import Section, write_page
+from ranni_datasets.ui.charts import BLUE, GREEN, GREY, RED, attack_panels, chart
+from ranni_datasets.ui.page import Section, write_page
 from ranni_features.windows import Windows
 from ranni_features.windows_file import CHART_COMMAND
 

@@ -1,7 +1,7 @@
 from .clips.pipeline import ingest_videos as ingest_videos
 from .clips.pipeline import ingest_youtube as ingest_youtube
 from .clips.stills import read_hud as read_hud
-from .importer import import_files as import_files
+from .files.importer import import_files as import_files
 from .recovery import recover as recover
 from .siphon.doctor import doctor as doctor
 from .siphon.record import record as record

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ranni_datasets.quality import impossible_hp, wrong_target_hp
+from ranni_datasets.episodes.quality import impossible_hp, wrong_target_hp
 
 _AXES = "XYZ"
 _DIRECT = {

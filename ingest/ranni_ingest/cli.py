@@ -16,9 +16,9 @@ from ranni_datasets.commands import (
     report,
     report_revision,
 )
-from ranni_datasets.console import print_json, print_table, say
+from ranni_datasets.ui.console import print_json, print_table, say
 from ranni_ingest.clips.cli import app as clip_commands
-from ranni_ingest.live_options import (
+from ranni_ingest.siphon.options import (
     BossOption,
     EpisodesOption,
     GameSpeedOption,

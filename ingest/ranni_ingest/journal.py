@@ -18,8 +18,8 @@ from typing import Any, Literal, Self
 
 from filelock import FileLock, Timeout
 
-from ranni_datasets.files import Document, format_version, json_line
-from ranni_datasets.store import Store, Workspace
+from ranni_datasets.storage.store import Store, Workspace
+from ranni_datasets.util.files import Document, format_version, json_line
 
 HEADER, ROWS = "header.json", "rows.jsonl"
 STORED = "stored"  # marks a journal whose episode is stored, and which waits only for its video

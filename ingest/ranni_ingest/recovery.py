@@ -2,13 +2,13 @@
 
 from contextlib import closing
 
-from ranni_datasets.console import note
-from ranni_datasets.episode import Episode
+from ranni_datasets.episodes.episode import Episode
 from ranni_datasets.errors import RanniError
-from ranni_datasets.housekeeping import lineage
 from ranni_datasets.revision import Revision
-from ranni_datasets.shards import episode_ids
-from ranni_datasets.store import Store, Workspace
+from ranni_datasets.storage.gc import lineage
+from ranni_datasets.storage.shards import episode_ids
+from ranni_datasets.storage.store import Store, Workspace
+from ranni_datasets.ui.console import note
 from ranni_datasets.writer import add_episodes, catch_up, latest_shards
 from ranni_ingest.journal import STORED, Header, Journal
 from ranni_ingest.siphon import footage

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from ranni_datasets.errors import RanniError
-from ranni_datasets.files import read_json
-from ranni_datasets.profile import Profile
+from ranni_datasets.game.profile import Profile
+from ranni_datasets.util.files import read_json
 
 MOUSE_BUTTONS = {"LEFT", "RIGHT", "MIDDLE", "BUTTON4", "BUTTON5"}
 KEYS = {

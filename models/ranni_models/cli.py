@@ -21,15 +21,15 @@ from ranni_datasets.commands import (
     report_revision,
     write_predictions,
 )
-from ranni_datasets.console import counted, note, print_json, print_table, say, with_interval
 from ranni_datasets.errors import RanniError
-from ranni_datasets.settings import gather_settings
+from ranni_datasets.ui.console import counted, note, print_json, print_table, say, with_interval
+from ranni_datasets.util.settings import gather_settings
+from ranni_models.embeddings.cli import app as sight_commands
 from ranni_models.runtime import start_jax
-from ranni_models.sight.cli import app as sight_commands
 
 if TYPE_CHECKING:
-    from ranni_models.measures import Caveats
-    from ranni_models.twin.fidelity import Fidelity
+    from ranni_models.evaluation.fidelity import Fidelity
+    from ranni_models.evaluation.metrics import Caveats
 
 app = command_group("Fit models to recordings, and check them on unseen ones.")
 app.add_typer(sight_commands)
@@ -114,8 +114,8 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Compare a model with episodes that it was not fitted to."""
-    from ranni_models.folder import PAGE, model_kind
-    from ranni_models.measures import MEASURE_HEADER
+    from ranni_models.artifacts.folder import PAGE, model_kind
+    from ranni_models.evaluation.metrics import MEASURE_HEADER
 
     kind = model_kind(folder)
     start_jax()
@@ -146,7 +146,7 @@ def predict(
     as_json: JsonOption = False,
 ) -> None:
     """Write a world model's predictions, or RUDDER's credit, for every recorded row."""
-    from ranni_models.folder import model_kind
+    from ranni_models.artifacts.folder import model_kind
 
     start_jax()
     model = api.Rudder if model_kind(folder) == "rudder" else api.WorldModel
@@ -189,7 +189,7 @@ def label(folder: FolderArgument, dataset: TargetOption, as_json: JsonOption = F
 def _page_options(page: Path, force: bool) -> dict[str, Any]:
     """The scores are worth having even where the page must be left alone."""
     from ranni_datasets.outputs import check_outputs
-    from ranni_models.folder import EVAL_COMMAND
+    from ranni_models.artifacts.folder import EVAL_COMMAND
 
     try:
         check_outputs({EVAL_COMMAND: page}, force=force)

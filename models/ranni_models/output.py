@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from ranni_datasets.errors import RanniError
-from ranni_datasets.files import PARTIAL_SUFFIX, read_json, sha256_of
 from ranni_datasets.outputs import (
     has_receipt,
     is_own_output,
@@ -14,7 +13,8 @@ from ranni_datasets.outputs import (
     require_writable_folder,
     write_receipt,
 )
-from ranni_models.folder import (
+from ranni_datasets.util.files import PARTIAL_SUFFIX, read_json, sha256_of
+from ranni_models.artifacts.folder import (
     CARD_NAME,
     EVAL_COMMAND,
     INCOMING,

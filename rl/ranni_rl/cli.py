@@ -20,10 +20,10 @@ from ranni_datasets.commands import (
     report,
     write_predictions,
 )
-from ranni_datasets.console import note, print_json, print_table, say
 from ranni_datasets.errors import RanniError
-from ranni_datasets.settings import gather_settings
-from ranni_ingest.live_options import (
+from ranni_datasets.ui.console import note, print_json, print_table, say
+from ranni_datasets.util.settings import gather_settings
+from ranni_ingest.siphon.options import (
     KeybindsOption,
     RecorderOption,
     RestoreSaveOption,
@@ -32,11 +32,11 @@ from ranni_ingest.live_options import (
 from ranni_models.runtime import start_jax
 from ranni_rl.duel.cli import app as duel_commands
 from ranni_rl.live.cli import app as live_commands
-from ranni_rl.udp.cli import app as udp_commands
+from ranni_rl.tasks.udp.cli import app as udp_commands
 
 if TYPE_CHECKING:
-    from ranni_rl.run import Run
-    from ranni_rl.verdict import Verdict
+    from ranni_rl.runs.run import Run
+    from ranni_rl.tasks.dodge.verdict import Verdict
 
 app = command_group("Train policies, and judge them on recordings that they never saw.")
 app.add_typer(live_commands)
@@ -123,7 +123,7 @@ def train(
 def _train_settings(
     path: Path | None, assignments: list[str] | None, options: dict[str, Any], live: bool
 ) -> dict[str, Any]:
-    from ranni_rl.upstream import from_upstream, is_upstream
+    from ranni_rl.tasks.boss.upstream import from_upstream, is_upstream
 
     if is_upstream(in_file := gather_settings(path, [])):
         return from_upstream(in_file, gather_settings(None, assignments, **options), live)
@@ -164,8 +164,8 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Judge a run beside baselines: on unseen recordings if it dodges, or else in its simulator."""
-    from ranni_models.holdout import NoHoldoutError
-    from ranni_rl.run import REPORT
+    from ranni_models.evaluation.holdout import NoHoldoutError
+    from ranni_rl.runs.run import REPORT
 
     start_jax()
     opened = ranni_rl.Run.open(run)
@@ -230,8 +230,8 @@ def demo(
 
 
 def _print_verdict(verdict: "Verdict", run: Path, as_json: bool) -> None:
-    from ranni_rl.run import REPORT
-    from ranni_rl.verdict import SCORE_HEADER
+    from ranni_rl.runs.run import REPORT
+    from ranni_rl.tasks.dodge.verdict import SCORE_HEADER
 
     if as_json:
         print_json(verdict.model_dump() | {"warnings": verdict.warnings})

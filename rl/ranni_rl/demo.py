@@ -6,21 +6,21 @@ from pathlib import Path
 from typing import Any
 
 from ranni_datasets.catalog import CATALOG_NAME, create_workspace
-from ranni_datasets.console import note
 from ranni_datasets.edits import filter_episodes
 from ranni_datasets.errors import RanniError
+from ranni_datasets.game.profile import USUAL_DODGE_PROB
 from ranni_datasets.outputs import refusal, require_writable_folder
-from ranni_datasets.profile import USUAL_DODGE_PROB
 from ranni_datasets.revision import open_dataset
 from ranni_datasets.selection import all_episodes
-from ranni_datasets.store import Store
+from ranni_datasets.storage.store import Store
+from ranni_datasets.ui.console import note
 from ranni_datasets.writer import add_episodes
-from ranni_models.scripts import scripted
+from ranni_models.policies.dodge_scripts import scripted
 from ranni_models.twin.record import simulated_episodes
 from ranni_models.twin.tables import SHIPPED_TWIN, Twin
-from ranni_rl.evaluation import evaluate
-from ranni_rl.training import train
-from ranni_rl.verdict import Verdict
+from ranni_rl.runs.train import train
+from ranni_rl.tasks.dodge.evaluate import evaluate
+from ranni_rl.tasks.dodge.verdict import Verdict
 
 DATASET = "margit-simulated"
 RUN = "demo"

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ranni_datasets.settings import Needs, changed_keys, unused_keys
-from ranni_rl.config import TrainConfig
+from ranni_datasets.util.settings import Needs, changed_keys, unused_keys
 from ranni_rl.duel.rules import FIXED_START_KEYS
+from ranni_rl.runs.config import TrainConfig
 
 
 class Training(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Any
 
 from ranni_rl.duel import settings as duel
 from ranni_rl.rewards import EASED_DODGE_PENALTY
-from ranni_rl.udp import settings as udp
+from ranni_rl.tasks.udp import settings as udp
 
 _MOVING = {
     "hit_penalty": -1.0,

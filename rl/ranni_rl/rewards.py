@@ -4,7 +4,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, NonNegativeFloat
 
-from ranni_datasets.files import Document
+from ranni_datasets.util.files import Document
 
 EASED_DODGE_PENALTY = -0.05
 

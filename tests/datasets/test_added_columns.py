@@ -7,8 +7,8 @@ import pytest
 from support import add, episode, names, refused, run
 
 import ranni_datasets as api
-from ranni_datasets import shards
 from ranni_datasets.schema import SCHEMAS
+from ranni_datasets.storage import shards
 
 ABSENT = {"episodes": ["boss", "assumed"], "steps": ["hero_hp", "dist_to_boss", "actions"]}
 

@@ -15,7 +15,7 @@ import ranni_datasets as api
 KILLED_WRITE = """
 import os, signal, sys
 import support
-from ranni_datasets import housekeeping
+from ranni_datasets.storage import gc as housekeeping
 
 housekeeping.CROWDED_REVISIONS, housekeeping.LOOSE_REVISIONS = 2, 1
 remaining = int(sys.argv[1])

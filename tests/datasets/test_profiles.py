@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from ranni_datasets import RanniError
-from ranni_datasets.profile import load_profile
+from ranni_datasets.game.profile import load_profile
 
 
 def profile_from(text):

@@ -10,8 +10,8 @@ from support import add, columns, episode, flip_byte, names, refused, run
 import ranni_datasets as api
 from ranni_datasets import RanniError, add_episodes, open_dataset
 from ranni_datasets.catalog import split_reference
-from ranni_datasets.manifest import Manifest
 from ranni_datasets.splits import fold_of
+from ranni_datasets.storage.manifest import Manifest
 
 
 def test_the_first_write_makes_a_workspace_that_subfolders_find(workspace, monkeypatch):
@@ -90,7 +90,7 @@ def test_impossible_values_are_refused(changes, cause):
 
 
 def test_shards_are_sized_sorted_and_hold_whole_episodes(monkeypatch):
-    monkeypatch.setattr("ranni_datasets.shards.SHARD_STEPS", 200)
+    monkeypatch.setattr("ranni_datasets.storage.shards.SHARD_STEPS", 200)
     revision = add("d", *range(10))
     assert [shard.step_count for shard in revision.manifest.shards] == [240, 240, 120]
     for path in revision.paths("steps"):

@@ -5,7 +5,7 @@ import polars as pl
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ranni_datasets.profile import load_profile
+from ranni_datasets.game.profile import load_profile
 from ranni_datasets.selection import usable_episodes
 from ranni_features.runs import FIGHT_COLUMNS, label_fight, split_runs
 from ranni_features.strikes import split_strikes, strike_steps

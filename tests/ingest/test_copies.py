@@ -8,8 +8,8 @@ import ranni_datasets as api
 from ranni_datasets.selection import all_episodes, clean_episodes
 from ranni_datasets.splits import same_side
 from ranni_ingest import import_files
-from ranni_models.holdout import NoHoldoutError, open_holdout
-from ranni_models.provenance import Provenance
+from ranni_models.artifacts.provenance import Provenance
+from ranni_models.evaluation.holdout import NoHoldoutError, open_holdout
 
 STEP, ID = pl.col("step"), pl.col("episode_id")
 COLUMNS = ["boss_anim_id", "hero_anim_id", "hero_hp", "boss_hp", "dist_to_boss", "damage_taken"]

@@ -8,9 +8,9 @@ import pytest
 from support import flip_byte, refused, run, write_npz
 
 import ranni_datasets as api
-from ranni_datasets.profile import load_profile
+from ranni_datasets.game.profile import load_profile
 from ranni_ingest import import_files
-from ranni_ingest.npz import infer_presses
+from ranni_ingest.files.npz import infer_presses
 from ranni_ingest.user_files import read_vocabulary
 
 

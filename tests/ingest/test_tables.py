@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support import refused, run, write_npz
 
 import ranni_datasets as api
-from ranni_datasets.text_table import read_text_table
+from ranni_datasets.util.csv import read_text_table
 from ranni_ingest import import_files
 
 CLEAN = (

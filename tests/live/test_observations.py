@@ -10,14 +10,19 @@ from ranni_datasets.selection import all_episodes
 from ranni_ingest import Setup
 from ranni_ingest.siphon.game import Game
 from ranni_ingest.siphon.recorder import Recorder
-from ranni_models.encoder import blank_memory, encode, encode_recordings, remember
-from ranni_models.scene import SCENE_COLUMNS, blank_scene_memory, encode_scenes, observe_scene
-from ranni_models.twin.bout import read_bout
-from ranni_models.twin.fight import read_fight
+from ranni_models.observations.encoder import blank_memory, encode, encode_recordings, remember
+from ranni_models.observations.groups import (
+    SCENE_COLUMNS,
+    blank_scene_memory,
+    encode_scenes,
+    observe_scene,
+)
+from ranni_models.twin.sim.dodge import read_fight
+from ranni_models.twin.sim.fight import read_bout
 from ranni_rl import Run, StandIn, TrainConfig
-from ranni_rl.live.boss_environment import LiveBossEnvironment
-from ranni_rl.live.scenes import task_actions, task_rules
-from ranni_rl.run import TWIN, RunCard
+from ranni_rl.live.adapter import task_actions, task_rules
+from ranni_rl.runs.run import TWIN, RunCard
+from ranni_rl.tasks.boss.live_env import LiveBossEnvironment
 
 STEPS = 300
 KEY_PROBS = {"dodge": [0.12], "fight": [0.9, 0.1, 0.1, 0.1, 0.05, 0.1]}

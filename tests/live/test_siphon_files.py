@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from support import refused, run
 
 from ranni_datasets import RanniError
-from ranni_datasets.arena import Boundary, look_up, read_boundary
-from ranni_datasets.profile import load_profile
+from ranni_datasets.game.arena import Boundary, look_up, read_boundary
+from ranni_datasets.game.profile import load_profile
 from ranni_ingest import Setup
 from ranni_ingest.siphon.conditions import parse_condition
 

@@ -8,12 +8,12 @@ from bouts import DRILL, KNOWN, RECORDED, episodes_of, played, with_abilities
 
 from ranni_datasets import add_episodes
 from ranni_datasets.selection import all_episodes
-from ranni_models.scene import holding_forward
-from ranni_models.scripts import scripted
-from ranni_models.twin.bout import Abilities, bout_rules, start_bout, step_bout
-from ranni_models.twin.fight import Draws, start_fight, step_fight
-from ranni_models.twin.fit_abilities import with_measured_abilities
-from ranni_models.twin.pace import MoveLengths, TimedMove
+from ranni_models.observations.groups import holding_forward
+from ranni_models.policies.dodge_scripts import scripted
+from ranni_models.twin.fitting.abilities import with_measured_abilities
+from ranni_models.twin.sim.dodge import Draws, start_fight, step_fight
+from ranni_models.twin.sim.fight import Abilities, bout_rules, start_bout, step_bout
+from ranni_models.twin.step_rate import MoveLengths, TimedMove
 
 
 def test_with_forward_held_it_is_the_dodge_twin_step_for_step(shipped_twin):

@@ -13,11 +13,11 @@ import ranni_datasets as api
 from ranni_datasets.selection import all_episodes
 from ranni_models import Clone
 from ranni_models.cloning import presses
-from ranni_models.cloning.vision import SWITCH_COST, steadiest_path
-from ranni_models.fight_scripts import fighter, windows_and_openings
 from ranni_models.frames import read_frames
-from ranni_models.scene import SCENE_COLUMNS, recorded_scenes
-from ranni_models.twin.bout import surroundings_of
+from ranni_models.observations.groups import SCENE_COLUMNS, recorded_scenes
+from ranni_models.policies.fight_scripts import fighter, windows_and_openings
+from ranni_models.twin.sim.fight import surroundings_of
+from ranni_models.vision.model import SWITCH_COST, steadiest_path
 
 
 def measures(folder):

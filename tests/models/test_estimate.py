@@ -3,12 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ranni_datasets.profile import load_profile
-from ranni_models.estimate import Logged, estimate_score
-from ranni_models.holdout import open_holdout
-from ranni_models.lanes import pack_lanes
-from ranni_models.scripts import baselines, expert_timing, scripted
-from ranni_models.twin.trial import Trial
+from ranni_datasets.game.profile import load_profile
+from ranni_models.evaluation.holdout import open_holdout
+from ranni_models.evaluation.in_twin import Trial
+from ranni_models.evaluation.off_policy import Logged, estimate_score
+from ranni_models.nn.packing import pack_lanes
+from ranni_models.policies.dodge_scripts import baselines, expert_timing, scripted
 
 
 def slow_estimate(episodes):

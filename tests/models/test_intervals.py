@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest, chi2
 
-from ranni_datasets.console import with_interval
-from ranni_models.estimate import Logged, estimate_score, observed_score
-from ranni_models.intervals import rate_ratio_interval
-from ranni_models.measures import measure_all, weighted_mean
-from ranni_rl.boss.assessment import _ratio_scores
+from ranni_datasets.ui.console import with_interval
+from ranni_models.evaluation.intervals import rate_ratio_interval
+from ranni_models.evaluation.metrics import measure_all, weighted_mean
+from ranni_models.evaluation.off_policy import Logged, estimate_score, observed_score
+from ranni_rl.tasks.boss.twin_scores import _ratio_scores
 
 EPISODES, STEPS = 20, 500
 

@@ -4,7 +4,7 @@ import jax
 import numpy as np
 import pytest
 
-from ranni_models import lanes
+from ranni_models.nn import packing as lanes
 
 
 @pytest.mark.parametrize("lengths", [[1], [700], [5] * 64, [*range(1, 90), 3, 1]])

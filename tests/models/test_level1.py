@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from bouts import with_abilities
 
-from ranni_datasets.profile import Character, load_character, load_profile
-from ranni_models.fight_scripts import fighter
-from ranni_models.twin.bout import Abilities, bout_rules, surroundings_of
-from ranni_models.twin.bout_play import play_bouts
-from ranni_models.twin.fit_abilities import assumed_abilities
+from ranni_datasets.game.profile import Character, load_character, load_profile
+from ranni_models.policies.fight_scripts import fighter
+from ranni_models.twin.fitting.abilities import assumed_abilities
+from ranni_models.twin.sim.fight import Abilities, bout_rules, surroundings_of
+from ranni_models.twin.sim.rollout import play_bouts
 
 # What a hit did in the recordings, and what the game's formula gives for the Wretch.
 WRETCH_DAMAGE = {41: 75, 68: 104, 110: 164, 167: 222, 253: 313, 279: 344}

@@ -5,15 +5,15 @@ from gaps import READ, copy_dataset, gappy_copy, with_gaps
 from support import refused
 
 from ranni_datasets.errors import RanniError
-from ranni_datasets.profile import load_profile
+from ranni_datasets.game.profile import load_profile
 from ranni_features import tables
 from ranni_features.fights import load_fights
 from ranni_features.runs import label_fight
 from ranni_features.windows import dodge_windows
 from ranni_models import train_twin
-from ranni_models.holdout import open_holdout
-from ranni_models.scripts import expert_timing, scripted
-from ranni_models.twin.fit import training_episodes
+from ranni_models.evaluation.holdout import open_holdout
+from ranni_models.policies.dodge_scripts import expert_timing, scripted
+from ranni_models.twin.fitting.train import training_episodes
 
 
 def holdout_of(twin, revision):

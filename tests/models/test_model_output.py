@@ -12,10 +12,10 @@ from support import refused, run
 import ranni_models
 from ranni_datasets import RanniError
 from ranni_models import Twin, train_twin
-from ranni_models.fitting import FitConfig
-from ranni_models.neural import NeuralCard
+from ranni_models.artifacts.provenance import Provenance
+from ranni_models.nn.train import FitConfig
 from ranni_models.output import check_model_output, save_model
-from ranni_models.provenance import Provenance
+from ranni_models.sequence_model import NeuralCard
 
 
 def contents(folder):
@@ -35,9 +35,11 @@ def fits(simulated, shipped_twin, monkeypatch):
         )
         return replace(shipped_twin, card=card)
 
-    monkeypatch.setattr("ranni_models.twin.fit.fit_twin", fit)
-    monkeypatch.setattr("ranni_models.neural.fit_twin", fit)
-    monkeypatch.setattr("ranni_models.twin.fit.with_measured_abilities", lambda twin, *_: twin)
+    monkeypatch.setattr("ranni_models.twin.fitting.train.fit_twin", fit)
+    monkeypatch.setattr("ranni_models.sequence_model.fit_twin", fit)
+    monkeypatch.setattr(
+        "ranni_models.twin.fitting.train.with_measured_abilities", lambda twin, *_: twin
+    )
     shutil.copytree(simulated.store.workspace, ".", dirs_exist_ok=True)
     return folds
 
@@ -131,7 +133,7 @@ def test_a_retrain_that_is_killed_while_moving_in_is_finished_by_the_next_reader
         source.replace(target)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("ranni_models.folder.publish", publish)
+        patch.setattr("ranni_models.artifacts.folder.publish", publish)
         train_twin("sim", "m", test_fold=1, force=True)
     assert Twin.load("m").card.provenance.test_fold == 1
     assert contents("m") == contents("expected")

@@ -9,18 +9,12 @@ import pytest
 from support import refused, run
 
 import ranni_datasets as api
-from ranni_models import (
-    Rudder,
-    WorldModel,
-    evaluate_rudder,
-    evaluate_world,
-    imagine,
-    neural,
-    train_rudder,
-)
-from ranni_models.encoder import Observation, build_vocabulary, translator
-from ranni_models.fitting import FitConfig, Stretch, fit_sequences
-from ranni_models.reading import Reading
+from ranni_models import Rudder, WorldModel, evaluate_rudder, evaluate_world, imagine, train_rudder
+from ranni_models import sequence_model as neural
+from ranni_models.nn.train import FitConfig, Stretch, fit_sequences
+from ranni_models.observations.encoder import Observation, build_vocabulary, translator
+from ranni_models.observations.raw import Reading
+from ranni_models.policies.dodge_scripts import scripted
 from ranni_models.rudder.decomposition import (
     Decomposer,
     Segments,
@@ -28,7 +22,6 @@ from ranni_models.rudder.decomposition import (
     decomposition_loss,
     expected_rest,
 )
-from ranni_models.scripts import scripted
 from ranni_models.world.scores import average_precision
 
 

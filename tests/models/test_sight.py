@@ -14,7 +14,7 @@ import ranni_models as api
 from ranni_datasets import RanniError, add_episodes
 from ranni_ingest.journal import Header, Journal
 from ranni_ingest.udp.recording import EpisodeRecorder, journal_episode
-from ranni_models.sight.dino import _resize_positions
+from ranni_models.embeddings.dinov2 import _resize_positions
 
 PICTURES = np.random.default_rng(0).integers(0, 256, (3, 30, 45, 3), np.uint8)
 TUNE = [0, 1, 0, 2]  # What follows picture 0 depends on what came before it.
@@ -80,7 +80,7 @@ def test_positions_are_resized_with_pytorchs_bicubic_filters(antialias, a, reach
 
 
 def test_only_so_many_frames_are_remembered(workspace, monkeypatch):
-    monkeypatch.setattr("ranni_models.sight.encoder.REMEMBERED_FRAMES", 2)
+    monkeypatch.setattr("ranni_models.embeddings.encoder.REMEMBERED_FRAMES", 2)
     write_dino(workspace)
     encoder = api.FrameEncoder(workspace, 28)
     first, second, again, _ = (encoder(PICTURES[place].copy()) for place in (0, 1, 0, 2))
@@ -127,7 +127,7 @@ def film(workspace, episodes, steps=40):
 
 
 def test_embeddings_are_stored_once_and_equal_the_live_ones(workspace, monkeypatch):
-    monkeypatch.setattr("ranni_models.sight.embeddings.CHUNK_ROWS", 16)
+    monkeypatch.setattr("ranni_models.embeddings.cache.CHUNK_ROWS", 16)
     film(workspace, 1)
     add("tune", 0)  # which has no video
     first = run("models embed --dataset tune --encoder dino --image-size 28 --json")

@@ -12,12 +12,12 @@ from ranni_datasets.selection import all_episodes
 from ranni_datasets.splits import fold_of
 from ranni_features.runs import FIGHT_COLUMNS, label_fight
 from ranni_models import Twin, evaluate_twin, train_twin
-from ranni_models.scripts import scripted
-from ranni_models.twin.contact import exposure
-from ranni_models.twin.dynamics import compile_twin
-from ranni_models.twin.fit_boss import count_transitions, fit_distance, step_pairs
-from ranni_models.twin.hero import apply_hit, apply_key, rested_hero
+from ranni_models.policies.dodge_scripts import scripted
+from ranni_models.twin.fitting.boss import count_transitions, fit_distance, step_pairs
 from ranni_models.twin.record import simulated_episodes
+from ranni_models.twin.sim.hero import apply_hit, apply_key, rested_hero
+from ranni_models.twin.sim.hits import exposure
+from ranni_models.twin.sim.params import compile_twin
 from ranni_models.twin.tables import TABLES
 
 

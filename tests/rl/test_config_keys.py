@@ -36,7 +36,7 @@ LIVE = {"live": True}
     ],
 )
 def test_a_key_with_no_effect_is_refused_before_anything_is_made(situation, keys, monkeypatch):
-    monkeypatch.setattr("ranni_rl.training._create", lambda *_: pytest.fail("It was accepted."))
+    monkeypatch.setattr("ranni_rl.runs.train._create", lambda *_: pytest.fail("It was accepted."))
     for key, value in keys.items():
         for config in (situation | {key: value}, TrainConfig(**situation, **{key: value})):
             with pytest.raises(RanniError, match=f"{key}.* no effect without"):

@@ -12,9 +12,9 @@ from plain_duel import Game
 from ranni_datasets import RanniError
 from ranni_rl.duel.arena import Duel, Fighter, begin, tick, varied_start
 from ranni_rl.duel.fitness import MIN_WALK, Fitness
+from ranni_rl.duel.observations import sense
 from ranni_rl.duel.rules import SIDES, Rules
-from ranni_rl.duel.senses import sense
-from ranni_rl.fusion import KEEP_BARRIERS
+from ranni_rl.xla import KEEP_BARRIERS
 
 RULES = Rules(margit_throws=True)
 LANES, TICKS = 40, 400

@@ -15,10 +15,10 @@ from support import add, refused, run
 
 import ranni_datasets as api
 import ranni_rl
-from ranni_rl.duel import lineage
+from ranni_rl.duel import run_folder as lineage
 from ranni_rl.duel.config import EvolveConfig
-from ranni_rl.duel.evolution import first_camps, next_generation
 from ranni_rl.duel.fitness import TERMS
+from ranni_rl.duel.generation import first_camps, next_generation
 from ranni_rl.duel.matches import draw_fixtures, play
 from ranni_rl.duel.players import SCRIPTS, Players, network_shape, scripted
 from ranni_rl.duel.replays import pick_generations
@@ -41,9 +41,9 @@ RUN = "fitness-1/run-1"
 def few_games():
     with pytest.MonkeyPatch.context() as patch:
         for name, size in {
-            "evolving.SCORED_GAMES": 10,
-            "evolution.PROGRESS_GAMES": 4,
-            "evolution.PLAYOFF_GAMES": 1,
+            "evolve.SCORED_GAMES": 10,
+            "generation.PROGRESS_GAMES": 4,
+            "generation.PLAYOFF_GAMES": 1,
             "matches.LANES": 72,
             "matches.MIN_GAMES": 512,
             "matches.MIN_PLAYERS": 128,
@@ -112,7 +112,7 @@ def test_the_scripts_do_what_their_names_say():
 
 def test_the_scripts_have_no_say_in_what_evolves(monkeypatch):
     usual = next_generation(CONFIG, first_camps(CONFIG), 1)
-    monkeypatch.setattr("ranni_rl.duel.evolution.PROGRESS_GAMES", 3)
+    monkeypatch.setattr("ranni_rl.duel.generation.PROGRESS_GAMES", 3)
     other = next_generation(CONFIG, first_camps(CONFIG), 1)
     np.testing.assert_equal(usual.camps, other.camps)
 

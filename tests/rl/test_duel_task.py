@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 from support import refused, run
 
-from ranni_models.checkpoint import save_tree
+from ranni_models.artifacts.checkpoint import save_tree
 from ranni_rl import TrainConfig
 from ranni_rl.duel.arena import begin
 from ranni_rl.duel.rules import Rules
-from ranni_rl.duel.task import REWARD_DEALT, REWARD_TAKEN, Bout, DuelEnvironment
-from ranni_rl.network import ActorCritic
-from ranni_rl.run import CARD, POLICY, REPORT, RunCard
+from ranni_rl.ppo.network import ActorCritic
+from ranni_rl.runs.run import CARD, POLICY, REPORT, RunCard
+from ranni_rl.tasks.duel import REWARD_DEALT, REWARD_TAKEN, Bout, DuelEnvironment
 
 
 def test_a_kill_and_a_fall_terminate_and_the_limit_truncates():
@@ -31,7 +31,7 @@ def test_a_kill_and_a_fall_terminate_and_the_limit_truncates():
 
 
 def test_eval_sets_a_policy_that_presses_nothing_beside_the_baselines(monkeypatch):
-    monkeypatch.setattr("ranni_rl.duel.task.SCORED_GAMES", 24)
+    monkeypatch.setattr("ranni_rl.tasks.duel.SCORED_GAMES", 24)
     config = TrainConfig.parse({"task": "duel", "duel_side": "margit", "hidden_sizes": [4]}, "test")
     env = DuelEnvironment(config.duel_rules, config.duel_side)
     shapes = jax.eval_shape(

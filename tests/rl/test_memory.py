@@ -5,11 +5,11 @@ import jax.numpy as jnp
 import pytest
 from udp_support import quick_compiling as quick_compiling
 
-from ranni_models.encoder import Observation
-from ranni_rl.config import PpoConfig
-from ranni_rl.environment import Outcome
-from ranni_rl.heads import OneOf
-from ranni_rl.ppo import Ppo
+from ranni_models.observations.encoder import Observation
+from ranni_rl.ppo.distributions import OneOf
+from ranni_rl.ppo.environment import Outcome
+from ranni_rl.ppo.learner import Ppo
+from ranni_rl.runs.config import PpoConfig
 
 DELAY_STEPS = 5
 

@@ -5,15 +5,15 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from ranni_models.encoder import Observation
-from ranni_rl.config import PpoConfig
-from ranni_rl.environment import Outcome
-from ranni_rl.fusion import KEEP_BARRIERS
-from ranni_rl.heads import Keys, OneOf
-from ranni_rl.network import tanh
-from ranni_rl.objective import gae
-from ranni_rl.ppo import Ppo, deal
-from ranni_rl.products import product
+from ranni_models.observations.encoder import Observation
+from ranni_rl.ppo.cpu_matmul import product
+from ranni_rl.ppo.distributions import Keys, OneOf
+from ranni_rl.ppo.environment import Outcome
+from ranni_rl.ppo.learner import Ppo, deal
+from ranni_rl.ppo.losses import gae
+from ranni_rl.ppo.network import tanh
+from ranni_rl.runs.config import PpoConfig
+from ranni_rl.xla import KEEP_BARRIERS
 
 CONFIG = PpoConfig(
     total_timesteps=40_000, num_envs=32, num_steps=16, gamma=0.5, ent_coef=0, hidden_sizes=(16,)

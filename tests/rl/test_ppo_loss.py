@@ -6,9 +6,9 @@ import jax
 import numpy as np
 import pytest
 
-from ranni_rl.config import PpoConfig
-from ranni_rl.heads import Keys, OneOf
-from ranni_rl.objective import Sample, ppo_loss
+from ranni_rl.ppo.distributions import Keys, OneOf
+from ranni_rl.ppo.losses import Sample, ppo_loss
+from ranni_rl.runs.config import PpoConfig
 
 ROWS, CLIP, VF_COEF, ENT_COEF = 200, 0.2, 0.7, 0.3
 

@@ -9,7 +9,7 @@ import pytest
 from support import refused, run
 
 from ranni_rl import Run, train
-from ranni_rl.random_check import RandomCheck
+from ranni_rl.runs.random_check import RandomCheck
 
 # Two rollouts, which teach nothing.
 TINY = {"total_timesteps": 256, "num_envs": 8, "num_steps": 16, "learning_rate": 1e-6}
@@ -71,7 +71,7 @@ def test_a_run_stored_with_an_idle_key_resumes_and_passes_its_config_on(monkeypa
     card["config"]["damage_penalty"] = -5
     Path("run/run.json").write_text(json.dumps(card))
     run("rl train --out run --set damage_penalty=-5")
-    monkeypatch.setattr("ranni_rl.training._create", lambda *_: Run.open("run"))
+    monkeypatch.setattr("ranni_rl.runs.train._create", lambda *_: Run.open("run"))
     train("sim", "other", Run.open("run").card.config)
     assert "damage_penalty has no effect" in capsys.readouterr().err
 

@@ -10,11 +10,11 @@ from support import refused, run
 
 from ranni_features import dodge_windows
 from ranni_models import Rudder, WorldModel
-from ranni_models.encoder import build_vocabulary, move_of, recent_presses, token_count
+from ranni_models.observations.encoder import build_vocabulary, move_of, recent_presses, token_count
 from ranni_rl import TrainConfig
-from ranni_rl.boss.dodge import DodgeEnvironment
-from ranni_rl.rollout import collect, start_players
-from ranni_rl.shapers import RudderShaper, WindowShaper, WorldShaper
+from ranni_rl.ppo.rollout import collect, start_players
+from ranni_rl.tasks.boss.shapers import RudderShaper, WindowShaper, WorldShaper
+from ranni_rl.tasks.dodge.environment import DodgeEnvironment
 
 CONFIG = TrainConfig(episode_steps=2048, late_release_prob=0, gamma=1)
 ENVIRONMENTS = 32

@@ -17,8 +17,8 @@ from ranni_ingest.udp.rooms import Rooms
 from ranni_models import FrameEncoder
 from ranni_models.frames import read_frames
 from ranni_rl import Run, play_udp, train
-from ranni_rl.udp.e3b import E3b
-from ranni_rl.udp.features import Moments
+from ranni_rl.tasks.udp.e3b import E3b
+from ranni_rl.tasks.udp.features import Moments
 
 TINY = {"encoder": "dino", "image_size": 28, "udp_timeout_s": 20, "episode_steps": 20}
 DEMO = " ".join(f"--set {key}={value}" for key, value in (TINY | {"udp_demo": True}).items())
@@ -127,7 +127,7 @@ def test_training_pauses_stops_resumes_and_learns(monkeypatch):
         while_paused.append(len(server.heard))
         run("rl resume run")
 
-    monkeypatch.setattr("ranni_rl.udp.pause.note", resume)
+    monkeypatch.setattr("ranni_rl.tasks.udp.pause.note", resume)
 
     def frames():
         if len(server.heard) == 202:

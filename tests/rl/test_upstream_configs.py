@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 from support import refused
 
-from ranni_datasets.files import read_yaml
+from ranni_datasets.util.files import read_yaml
 from ranni_rl import TrainConfig
 from ranni_rl.key_needs import Training, unused_in_training
-from ranni_rl.upstream import from_upstream
+from ranni_rl.tasks.boss.upstream import from_upstream
 
 GROUPED = """
 exp_name: mine
@@ -36,7 +36,7 @@ def config_of(monkeypatch):
             refused(f"rl train --dataset d --out run --config c.yaml {options}")
         return created.value.args[0]
 
-    monkeypatch.setattr("ranni_rl.training._create", stop)
+    monkeypatch.setattr("ranni_rl.runs.train._create", stop)
     return config_of
 
 

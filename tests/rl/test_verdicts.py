@@ -8,7 +8,7 @@ from gaps import copy_dataset, missed_rows, with_gaps
 from support import run
 
 from ranni_datasets import add_episodes, open_dataset
-from ranni_models.scripts import scripted
+from ranni_models.policies.dodge_scripts import scripted
 from ranni_models.twin.record import simulated_episodes
 
 RENUMBERED = [2003000, 2003006, 2003009, 2003014, 2003015]
@@ -16,7 +16,7 @@ RENUMBERED = [2003000, 2003006, 2003009, 2003014, 2003015]
 
 @pytest.fixture
 def unseen(shipped_twin, monkeypatch):
-    monkeypatch.setattr("ranni_models.twin.trial.EPISODES", 32)
+    monkeypatch.setattr("ranni_models.evaluation.in_twin.EPISODES", 32)
     return add_episodes(
         "unseen", simulated_episodes(shipped_twin, scripted(0.1), 12, 7), message=""
     )

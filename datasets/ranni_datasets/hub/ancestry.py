@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from ranni_datasets.housekeeping import lineage
 from ranni_datasets.hub.remote import Snapshot
-from ranni_datasets.manifest import SHORT_ID_LENGTH
-from ranni_datasets.store import Store
+from ranni_datasets.storage.gc import lineage
+from ranni_datasets.storage.manifest import SHORT_ID_LENGTH
+from ranni_datasets.storage.store import Store
 
 _REFERENCE = re.compile(rf"([\w.-]+)@([0-9a-f]{{{SHORT_ID_LENGTH}}})")
 

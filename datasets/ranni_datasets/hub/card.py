@@ -7,11 +7,11 @@ from typing import Any
 import pyarrow as pa
 from huggingface_hub import DatasetCardData
 
-from ranni_datasets.console import format_cell
 from ranni_datasets.hub.footage import FOOTAGE_SOURCES
 from ranni_datasets.revision import Revision
 from ranni_datasets.schema import SCHEMAS
 from ranni_datasets.summary import summarise
+from ranni_datasets.ui.console import format_cell
 
 _FOOTAGE = (
     "Some episodes were read from videos, which `source_name`, `title` and `channel` credit. "

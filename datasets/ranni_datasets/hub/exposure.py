@@ -9,12 +9,12 @@ from functools import cached_property
 import polars as pl
 from huggingface_hub import HfApi
 
-from ranni_datasets.console import counted, note, tracked
 from ranni_datasets.errors import RanniError
 from ranni_datasets.hub.remote import CARD, GIT_ATTRIBUTES, INDEX, Snapshot, manifest_name
-from ranni_datasets.manifest import SHORT_ID_LENGTH, Manifest, Shard, StoredFile
 from ranni_datasets.revision import Revision
-from ranni_datasets.shards import read_episodes
+from ranni_datasets.storage.manifest import SHORT_ID_LENGTH, Manifest, Shard, StoredFile
+from ranni_datasets.storage.shards import read_episodes
+from ranni_datasets.ui.console import counted, note, tracked
 
 _PUSH_TITLE = re.compile(r"Push [\w.-]+@[0-9a-f]+")
 

@@ -2,9 +2,9 @@
 
 import re
 
-from ranni_datasets.manifest import Manifest
-from ranni_datasets.shards import read_table
-from ranni_datasets.store import Store
+from ranni_datasets.storage.manifest import Manifest
+from ranni_datasets.storage.shards import read_table
+from ranni_datasets.storage.store import Store
 
 FOOTAGE_SOURCES = ("youtube", "video")
 # Whole names only. The NC and ND variants forbid uses that a dataset's reader may make.

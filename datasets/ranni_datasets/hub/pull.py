@@ -1,16 +1,16 @@
 """From the Hub to the store. Nothing gets in without its sha256 being checked."""
 
 from ranni_datasets.catalog import CatalogEntry, catalog_entry, split_reference, update_catalog
-from ranni_datasets.console import note, tracked
 from ranni_datasets.edits import union
 from ranni_datasets.errors import DamagedDataError, RanniError
 from ranni_datasets.hub.ancestry import merge_base
 from ranni_datasets.hub.footage import footage_licences
 from ranni_datasets.hub.remote import INDEX, HubUnreachableError, Snapshot, persist
-from ranni_datasets.manifest import Manifest, StoredFile
 from ranni_datasets.revision import Revision
-from ranni_datasets.shards import without_episodes
-from ranni_datasets.store import Store, Synced, Workspace, match_revision
+from ranni_datasets.storage.manifest import Manifest, StoredFile
+from ranni_datasets.storage.shards import without_episodes
+from ranni_datasets.storage.store import Store, Synced, Workspace, match_revision
+from ranni_datasets.ui.console import note, tracked
 from ranni_datasets.versions import episodes_by_id
 from ranni_datasets.writer import commit
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from huggingface_hub import CommitOperationAdd, HfApi
 
 from ranni_datasets.catalog import catalog_entry, update_catalog
-from ranni_datasets.console import counted, note
 from ranni_datasets.errors import RanniError
 from ranni_datasets.hub.ancestry import ancestry, merge_base
 from ranni_datasets.hub.card import dataset_card
@@ -23,9 +22,10 @@ from ranni_datasets.hub.remote import (
     manifest_name,
     persist,
 )
-from ranni_datasets.manifest import SHORT_ID_LENGTH
 from ranni_datasets.revision import Revision, open_dataset
-from ranni_datasets.store import Synced, Workspace
+from ranni_datasets.storage.manifest import SHORT_ID_LENGTH
+from ranni_datasets.storage.store import Synced, Workspace
+from ranni_datasets.ui.console import counted, note
 
 
 class Pushed(NamedTuple):

@@ -12,12 +12,12 @@ from typing import TypeVar
 import httpx2
 from huggingface_hub import HfApi, errors
 
-from ranni_datasets.console import note
 from ranni_datasets.errors import DamagedDataError, RanniError
-from ranni_datasets.files import PARTIAL_SUFFIX, Document, sha256_of
 from ranni_datasets.hub.layout import locate
-from ranni_datasets.manifest import Manifest, Sha256, StoredFile
-from ranni_datasets.store import Store
+from ranni_datasets.storage.manifest import Manifest, Sha256, StoredFile
+from ranni_datasets.storage.store import Store
+from ranni_datasets.ui.console import note
+from ranni_datasets.util.files import PARTIAL_SUFFIX, Document, sha256_of
 
 INDEX, CARD, GIT_ATTRIBUTES = "ranni.json", "README.md", ".gitattributes"
 RETRY_WAITS_S = (1, 2, 4, 8)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from ranni_datasets.stretches import stretches
+from ranni_datasets.util.spans import stretches
 
 BANNERS = ("none", "died", "felled")
 READING = np.dtype(

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ranni_datasets.stretches import stretches
+from ranni_datasets.util.spans import stretches
 from ranni_ingest.clips.layout import BarLayout, Layout
 from ranni_ingest.clips.picture import Picture
 

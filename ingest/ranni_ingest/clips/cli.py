@@ -14,8 +14,8 @@ from ranni_datasets.commands import (
     interrupt_on_signals,
     report_revision,
 )
-from ranni_datasets.console import print_json, print_records
 from ranni_datasets.errors import RanniError
+from ranni_datasets.ui.console import print_json, print_records
 
 if TYPE_CHECKING:
     from ranni_ingest.clips.pipeline import Ingested

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from ranni_datasets.stretches import stretches
+from ranni_datasets.util.spans import stretches
 from ranni_ingest.clips.attempts import MAX_DIP_S, steps_in, without_dips, without_spikes
 from ranni_ingest.clips.bars import CAP_PX, FULL_BOSS_PX
 from ranni_ingest.clips.layout import Layout

@@ -13,8 +13,8 @@ from platformdirs import user_cache_path
 from yt_dlp import YoutubeDL
 from yt_dlp.utils import YoutubeDLError
 
-from ranni_datasets.console import note
 from ranni_datasets.errors import RanniError
+from ranni_datasets.ui.console import note
 from ranni_ingest.clips.request import Login, Result, Video
 
 SEARCH_LIMIT = 10

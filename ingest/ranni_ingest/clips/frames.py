@@ -14,7 +14,7 @@ import numpy as np
 from av.container import InputContainer
 from av.error import FFmpegError
 
-from ranni_datasets.episode import MAX_EPISODE_STEPS
+from ranni_datasets.episodes.episode import MAX_EPISODE_STEPS
 from ranni_datasets.errors import RanniError
 
 MIN_SIDE_PX, MAX_SIDE_PX = 128, 8192

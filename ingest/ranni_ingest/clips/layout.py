@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from pydantic import Field, PositiveFloat
 
-from ranni_datasets.files import Document, read_yaml
+from ranni_datasets.util.files import Document, read_yaml
 
 WIDTH_PX, HEIGHT_PX = 1920, 1080
 

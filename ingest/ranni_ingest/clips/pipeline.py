@@ -6,14 +6,14 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple, TypedDict, Unpack
 
-from ranni_datasets.console import note, tracked
 from ranni_datasets.errors import RanniError, import_extra
-from ranni_datasets.files import read_text, sha256_of
 from ranni_datasets.revision import Revision
-from ranni_datasets.store import Store, Workspace
+from ranni_datasets.storage.store import Store, Workspace
+from ranni_datasets.ui.console import note, tracked
+from ranni_datasets.util.files import read_text, sha256_of
 from ranni_datasets.writer import writable_name
+from ranni_ingest.clips.ingested import Ledger
 from ranni_ingest.clips.layout import load_layout
-from ranni_ingest.clips.ledger import Ledger
 from ranni_ingest.clips.names import boss_key, ocr_is_installed
 from ranni_ingest.clips.request import Login, NoFightError, Result, Settings, Video
 from ranni_ingest.clips.workers import read_here, read_on_cluster

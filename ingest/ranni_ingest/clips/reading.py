@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from ranni_datasets.episode import Episode, build_episode
+from ranni_datasets.episodes.episode import Episode, build_episode
 from ranni_ingest.clips.attempts import Attempt, find_attempts
+from ranni_ingest.clips.clip_encoder import copy_clip
 from ranni_ingest.clips.columns import attempt_columns, hidden_rows
 from ranni_ingest.clips.frames import plan_steps
 from ranni_ingest.clips.layout import Layout, load_layout
 from ranni_ingest.clips.names import UNKNOWN_BOSS, read_boss
-from ranni_ingest.clips.reel import copy_clip
 from ranni_ingest.clips.request import Login, NoFightError, Settings, Video
 from ranni_ingest.clips.scan import Scan, scan_video
 

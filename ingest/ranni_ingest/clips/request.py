@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
-from ranni_datasets.episode import ID_LENGTH
+from ranni_datasets.episodes.episode import ID_LENGTH
 from ranni_datasets.errors import RanniError
-from ranni_datasets.files import Document
-from ranni_datasets.profile import USUAL_STEP_HZ
+from ranni_datasets.game.profile import USUAL_STEP_HZ
+from ranni_datasets.util.files import Document
 
 
 class NoFightError(RanniError):

@@ -9,12 +9,12 @@ import numpy as np
 from av import VideoFrame
 
 from ranni_ingest.clips.attempts import BANNER_S, BANNERS, MAX_GAP_S, READING, SAME, steps_in
+from ranni_ingest.clips.clip_encoder import recording
 from ranni_ingest.clips.frames import Steps, ahead, decode_steps
 from ranni_ingest.clips.hud import Hud, find_hud
 from ranni_ingest.clips.layout import Layout
 from ranni_ingest.clips.names import name_plate
 from ranni_ingest.clips.picture import Picture
-from ranni_ingest.clips.reel import recording
 
 LOADING_BRIGHTNESS = 14
 PLATE_EVERY_S = 0.7  # less than the shortest attempt

@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
-from ranni_datasets.console import tracked
 from ranni_datasets.errors import RanniError
 from ranni_datasets.outputs import check_outputs, output_file
+from ranni_datasets.ui.console import tracked
 from ranni_ingest.clips.frames import MAX_SIDE_PX, decode_steps, plan_steps
 from ranni_ingest.clips.hud import Hud, find_hud
 from ranni_ingest.clips.layout import HEIGHT_PX, WIDTH_PX, Layout, load_layout

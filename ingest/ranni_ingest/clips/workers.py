@@ -11,9 +11,9 @@ from tempfile import TemporaryDirectory
 
 import cv2
 
-from ranni_datasets.console import progress
-from ranni_datasets.episode import Episode
+from ranni_datasets.episodes.episode import Episode
 from ranni_datasets.errors import RanniError, import_extra
+from ranni_datasets.ui.console import progress
 from ranni_ingest.clips.reading import read_video, read_video_elsewhere
 from ranni_ingest.clips.request import Login, Settings, Video
 

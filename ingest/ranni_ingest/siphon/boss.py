@@ -4,7 +4,7 @@ from collections import Counter
 from time import perf_counter, sleep
 
 from ranni_datasets.errors import RanniError
-from ranni_datasets.profile import boss_with_npc_id
+from ranni_datasets.game.profile import boss_with_npc_id
 from ranni_ingest.siphon.link import SLOW_DEADLINE_S, Link
 from ranni_ingest.siphon.settings import Setup
 

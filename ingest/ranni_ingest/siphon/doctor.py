@@ -7,7 +7,7 @@ from time import perf_counter, sleep
 from typing import NamedTuple
 
 from ranni_datasets.errors import RanniError
-from ranni_datasets.profile import USUAL_STEP_HZ
+from ranni_datasets.game.profile import USUAL_STEP_HZ
 from ranni_ingest.siphon.boss import await_first_move, confirms_boss, find_target
 from ranni_ingest.siphon.game import Game, Rules
 from ranni_ingest.siphon.link import SLOW_DEADLINE_S

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ranni_datasets.errors import RanniError
-from ranni_ingest.recording import INPUTS, MEMORY, VIDEO
+from ranni_ingest.files.siphon_folder import INPUTS, MEMORY, VIDEO
 from ranni_ingest.siphon.link import Link, RefusedError, messages
 
 ANCHOR = "HeroAnimId"  # logged on both sides, to line the two clocks up

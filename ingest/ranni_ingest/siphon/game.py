@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from pydantic import Field, NonNegativeFloat
 
-from ranni_datasets.console import note
 from ranni_datasets.errors import RanniError
-from ranni_datasets.files import Document
-from ranni_datasets.profile import USUAL_STEP_HZ, boss_with_npc_id
+from ranni_datasets.game.profile import USUAL_STEP_HZ, boss_with_npc_id
+from ranni_datasets.ui.console import note
+from ranni_datasets.util.files import Document
 from ranni_ingest.clock import Clock
 from ranni_ingest.siphon.boss import await_first_move, confirms_boss, find_target
 from ranni_ingest.siphon.conditions import Condition

@@ -6,15 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ranni_datasets.console import note
-from ranni_datasets.episode import Episode, build_episode
+from ranni_datasets.episodes.episode import Episode, build_episode
 from ranni_datasets.errors import RanniError
-from ranni_datasets.files import sha256_of
-from ranni_datasets.profile import is_dodge
+from ranni_datasets.game.profile import is_dodge
+from ranni_datasets.ui.console import note
+from ranni_datasets.util.files import sha256_of
 from ranni_ingest.attributes import ATTRIBUTES, interpret
 from ranni_ingest.clips.names import UNKNOWN_BOSS
-from ranni_ingest.journal import ROWS, Header, Journal
-from ranni_ingest.recording import (
+from ranni_ingest.files.siphon_folder import (
     INPUTS,
     MEMORY,
     TIME,
@@ -23,6 +22,7 @@ from ranni_ingest.recording import (
     dodge_column,
     read_log,
 )
+from ranni_ingest.journal import ROWS, Header, Journal
 from ranni_ingest.siphon.footage import ANCHOR
 from ranni_ingest.video import copy_until, frame_times_s
 

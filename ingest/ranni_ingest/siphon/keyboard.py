@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 
 from ranni_datasets.errors import RanniError
-from ranni_datasets.profile import is_dodge
+from ranni_datasets.game.profile import is_dodge
 from ranni_ingest.siphon.link import Link, NoAnswerError, RefusedError
 from ranni_ingest.user_files import SENDABLE_KEYS
 

@@ -6,11 +6,11 @@ from contextlib import closing, suppress
 from pathlib import Path
 from time import time
 
-from ranni_datasets.console import note, panel
 from ranni_datasets.errors import RanniError
-from ranni_datasets.files import write_bytes
+from ranni_datasets.game.profile import USUAL_DODGE_PROB, USUAL_EPISODE_STEPS, USUAL_STEP_HZ
 from ranni_datasets.outputs import check_outputs, refusal
-from ranni_datasets.profile import USUAL_DODGE_PROB, USUAL_EPISODE_STEPS, USUAL_STEP_HZ
+from ranni_datasets.ui.console import note, panel
+from ranni_datasets.util.files import write_bytes
 from ranni_datasets.writer import writable_name
 from ranni_ingest.clock import Clock
 from ranni_ingest.siphon.game import Game, Rules, Sample

@@ -7,11 +7,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from typing import Any, NamedTuple
 
-from ranni_datasets.console import note, panel
-from ranni_datasets.episode import MAX_EPISODE_STEPS
+from ranni_datasets.episodes.episode import MAX_EPISODE_STEPS
 from ranni_datasets.errors import RanniError
 from ranni_datasets.revision import Revision
 from ranni_datasets.schema import SIMULATED
+from ranni_datasets.ui.console import note, panel
 from ranni_datasets.writer import writable_name
 from ranni_ingest.journal import Header, Journal
 from ranni_ingest.recovery import fetch_footage, recover, store_journal

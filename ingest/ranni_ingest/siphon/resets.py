@@ -8,8 +8,8 @@ from time import perf_counter, sleep
 
 import numpy as np
 
-from ranni_datasets.console import note
 from ranni_datasets.errors import RanniError
+from ranni_datasets.ui.console import note
 from ranni_ingest.siphon.boss import await_first_move
 from ranni_ingest.siphon.keyboard import Keyboard
 from ranni_ingest.siphon.link import SLOW_DEADLINE_S, Link, RefusedError

@@ -10,9 +10,15 @@ from pydantic import AfterValidator, ConfigDict, Field, PositiveFloat
 
 from ranni_datasets.catalog import check_name, find_workspace
 from ranni_datasets.errors import RanniError
-from ranni_datasets.files import Document, read_toml
-from ranni_datasets.profile import DEFAULT_BOSS, Entrance, Profile, load_profile, profiled_bosses
-from ranni_datasets.store import Workspace
+from ranni_datasets.game.profile import (
+    DEFAULT_BOSS,
+    Entrance,
+    Profile,
+    load_profile,
+    profiled_bosses,
+)
+from ranni_datasets.storage.store import Workspace
+from ranni_datasets.util.files import Document, read_toml
 from ranni_ingest.hosts import check_host
 from ranni_ingest.siphon.conditions import Condition, parse_condition
 from ranni_ingest.user_files import profile_bindings, read_keybinds

@@ -9,7 +9,7 @@ import typer
 
 import ranni_ingest as api
 from ranni_datasets.commands import interrupt_on_signals
-from ranni_datasets.console import note
+from ranni_datasets.ui.console import note
 from ranni_ingest.udp.protocol import ACTION_PORT, LOOPBACK
 
 app = typer.Typer()

@@ -18,8 +18,8 @@ import av
 import numpy as np
 from av.error import FFmpegError
 
-from ranni_datasets.episode import MAX_STEP_HZ, Episode, build_episode
-from ranni_datasets.files import sha256_of
+from ranni_datasets.episodes.episode import MAX_STEP_HZ, Episode, build_episode
+from ranni_datasets.util.files import sha256_of
 from ranni_ingest.journal import ROWS, Journal
 from ranni_ingest.udp.settings import Press
 from ranni_ingest.video import writing_mp4

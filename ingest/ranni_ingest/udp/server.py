@@ -6,8 +6,8 @@ from contextlib import ExitStack, contextmanager
 from socketserver import UDPServer
 from typing import Any, NamedTuple
 
-from ranni_datasets.console import note
 from ranni_datasets.errors import RanniError
+from ranni_datasets.ui.console import note
 from ranni_ingest.udp import protocol
 from ranni_ingest.udp.keyboard import Keyboard, RealKeyboard
 from ranni_ingest.udp.protocol import ACTION_PORT, DONE, ERR, GET, LOOPBACK, OK, RESET

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
 from ranni_datasets.errors import RanniError
-from ranni_datasets.files import Document, read_yaml
+from ranni_datasets.util.files import Document, read_yaml
 
 GAMES = Path(__file__).with_name("games")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 from ranni_datasets.errors import RanniError
-from ranni_datasets.files import read_json
+from ranni_datasets.util.files import read_json
 from ranni_ingest.udp.settings import GameConfig
 
 Readings = Callable[[], Mapping[str, Any]]

@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ranni_datasets.console import note
 from ranni_datasets.errors import RanniError
-from ranni_datasets.files import scratch_file
+from ranni_datasets.ui.console import note
+from ranni_datasets.util.files import scratch_file
 from ranni_ingest.udp.rooms import Rooms
 
 SIGNAL_POLL_MS = 100

@@ -9,26 +9,26 @@ import numpy as np
 import optax
 import polars as pl
 
-from ranni_datasets.console import note
 from ranni_datasets.errors import RanniError
-from ranni_datasets.profile import is_dodge
+from ranni_datasets.game.profile import is_dodge
 from ranni_datasets.revision import Revision, open_dataset
 from ranni_datasets.selection import IS_RANDOM, Selection, clean_episodes
-from ranni_datasets.settings import Needs, changed_keys, refuse_unused, unused_keys, with_seed
-from ranni_datasets.store import Workspace
+from ranni_datasets.storage.store import Workspace
+from ranni_datasets.ui.console import note
+from ranni_datasets.util.settings import Needs, changed_keys, refuse_unused, unused_keys, with_seed
 from ranni_features.gaps import Gaps, any_within, bridge_gaps
+from ranni_models.artifacts.provenance import Provenance, unseen_episodes
 from ranni_models.cloning import presses
 from ranni_models.cloning.model import Clone, CloneCard, CloneConfig
-from ranni_models.cloning.rows import open_rows
-from ranni_models.cloning.training import episode_numbers, fit_network
-from ranni_models.measures import Ratio, Report, measure_all, weighted_mean
+from ranni_models.evaluation.metrics import Ratio, Report, measure_all, weighted_mean
+from ranni_models.evaluation.unknown_moves import UnknownMoves, unknown_moves
+from ranni_models.nn.window_rows import open_rows
+from ranni_models.nn.window_training import episode_numbers, fit_network
+from ranni_models.observations.groups import ATTACK, DODGE, FORWARD, KEYS, SCENE_COLUMNS, keys_down
 from ranni_models.output import check_model_output, save_model
-from ranni_models.provenance import Provenance, unseen_episodes
 from ranni_models.runtime import prepare_jax
-from ranni_models.scene import ATTACK, DODGE, FORWARD, KEYS, SCENE_COLUMNS, keys_down
-from ranni_models.twin.fit import MAX_FIT_STEPS, train_twin
+from ranni_models.twin.fitting.train import MAX_FIT_STEPS, train_twin
 from ranni_models.twin.tables import SHIPPED_TWIN, Twin
-from ranni_models.unknown_moves import UnknownMoves, unknown_moves
 
 # Frames cost far more for each row, and one alone shows no motion.
 FRAME_DEFAULTS = {"history_steps": 4, "batch_windows": 12, "updates": 800, "learning_rate": 2e-3}

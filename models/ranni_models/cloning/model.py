@@ -13,16 +13,14 @@ from pydantic import Field
 from scipy.special import expit
 
 from ranni_datasets.selection import Selection
-from ranni_models.checkpoint import load_tree, save_tree
-from ranni_models.cloning.parts import Inputs, Network, PartsConfig
+from ranni_models.artifacts.checkpoint import load_tree, save_tree
+from ranni_models.artifacts.folder import CARD_NAME, ModelCard, require_kind, saving
 from ranni_models.cloning.presses import HeadKind, before, decide
-from ranni_models.cloning.rows import open_rows
-from ranni_models.cloning.training import blank_weights, run_network
-from ranni_models.encoder import Observation, token_count
-from ranni_models.folder import CARD_NAME, ModelCard, require_kind, saving
-from ranni_models.reading import Policy
-from ranni_models.runtime import prepare_jax
-from ranni_models.scene import (
+from ranni_models.nn.window_network import Inputs, Network, PartsConfig
+from ranni_models.nn.window_rows import open_rows
+from ranni_models.nn.window_training import blank_weights, run_network
+from ranni_models.observations.encoder import Observation, token_count
+from ranni_models.observations.groups import (
     KEYS,
     Scene,
     Surroundings,
@@ -33,7 +31,9 @@ from ranni_models.scene import (
     observe_scene,
     without_scene,
 )
-from ranni_models.twin.bout import surroundings_of
+from ranni_models.observations.raw import Policy
+from ranni_models.runtime import prepare_jax
+from ranni_models.twin.sim.fight import surroundings_of
 from ranni_models.twin.tables import Twin
 
 WEIGHTS, TWIN = "weights.safetensors", "twin"

@@ -12,8 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ranni_models.encoder import Observation
-from ranni_models.layers import embed, recur
+from ranni_models.nn.layers import embed, recur
+from ranni_models.observations.encoder import Observation
 
 
 class Segments(NamedTuple):

@@ -14,8 +14,10 @@ import polars as pl
 from ranni_datasets.errors import RanniError
 from ranni_datasets.revision import Revision, open_dataset
 from ranni_datasets.selection import Selection, all_episodes
-from ranni_datasets.store import Workspace
-from ranni_models.encoder import (
+from ranni_datasets.storage.store import Workspace
+from ranni_models.nn.packing import run_tiles
+from ranni_models.nn.train import FitConfig
+from ranni_models.observations.encoder import (
     Observation,
     Vocabulary,
     blank_memory,
@@ -24,9 +26,6 @@ from ranni_models.encoder import (
     recent_presses,
     token_count,
 )
-from ranni_models.fitting import FitConfig
-from ranni_models.lanes import run_tiles
-from ranni_models.neural import NeuralModel, Recorded
 from ranni_models.rudder.decomposition import (
     Decomposer,
     Segments,
@@ -34,7 +33,8 @@ from ranni_models.rudder.decomposition import (
     decomposition_loss,
     expected_rest,
 )
-from ranni_models.twin.fit import training_episodes
+from ranni_models.sequence_model import NeuralModel, Recorded
+from ranni_models.twin.fitting.train import training_episodes
 
 CONFIG = FitConfig(
     width=32, updates=800, window_steps=64, batch_windows=32, learning_rate=1e-2, weight_decay=0.1

@@ -5,15 +5,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from ranni_datasets.charts import BLUE, GREEN, RED, chart, panels
 from ranni_datasets.outputs import check_outputs, output_file, stored_files
-from ranni_datasets.page import Section, write_page
 from ranni_datasets.revision import Revision
-from ranni_datasets.store import Workspace
+from ranni_datasets.storage.store import Workspace
+from ranni_datasets.ui.charts import BLUE, GREEN, RED, chart, panels
+from ranni_datasets.ui.page import Section, write_page
 from ranni_features.windows import dodge_windows
-from ranni_models.folder import EVAL_COMMAND
-from ranni_models.holdout import open_holdout
-from ranni_models.measures import Report, measure_all, weighted_mean
+from ranni_models.artifacts.folder import EVAL_COMMAND
+from ranni_models.evaluation.holdout import open_holdout
+from ranni_models.evaluation.metrics import Report, measure_all, weighted_mean
 from ranni_models.rudder.model import Rudder
 
 CREDIT_COMMAND = "models credit"

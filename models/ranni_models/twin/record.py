@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from ranni_datasets.episode import Episode, build_episode
+from ranni_datasets.episodes.episode import Episode, build_episode
 from ranni_datasets.schema import SIMULATED
 from ranni_features.runs import split_runs
-from ranni_models.reading import Policy
+from ranni_models.observations.raw import Policy
 from ranni_models.runtime import prepare_jax
-from ranni_models.twin.dynamics import compile_twin
-from ranni_models.twin.fight import Trace, simulate
+from ranni_models.twin.sim.dodge import Trace, simulate
+from ranni_models.twin.sim.params import compile_twin
 from ranni_models.twin.tables import Twin
 
 

@@ -10,12 +10,17 @@ from pathlib import Path
 import polars as pl
 
 from ranni_datasets.errors import RanniError
-from ranni_datasets.files import read_text
-from ranni_datasets.profile import HeroProfile
-from ranni_datasets.text_table import LINE, MAX_BYTES, read_text_table
-from ranni_models.twin.contact import Iframes, reach_columns
-from ranni_models.twin.hero import HeroTiming
-from ranni_models.twin.spacing import NOISE_QUANTILES, band_columns, phase_names, situation_columns
+from ranni_datasets.game.profile import HeroProfile
+from ranni_datasets.util.csv import LINE, MAX_BYTES, read_text_table
+from ranni_datasets.util.files import read_text
+from ranni_models.twin.sim.distance import (
+    NOISE_QUANTILES,
+    band_columns,
+    phase_names,
+    situation_columns,
+)
+from ranni_models.twin.sim.hero import HeroTiming
+from ranni_models.twin.sim.hits import Iframes, reach_columns
 
 SHIPPED_TWIN = Path(__file__).with_name("margit")
 

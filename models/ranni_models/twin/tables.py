@@ -6,10 +6,10 @@ from typing import Self
 
 import polars as pl
 
-from ranni_datasets.arena import Boundary
-from ranni_datasets.files import write_bytes
-from ranni_datasets.profile import Entrance, HeroProfile
-from ranni_models.folder import CARD_NAME, ModelCard, require_kind, saving
+from ranni_datasets.game.arena import Boundary
+from ranni_datasets.game.profile import Entrance, HeroProfile
+from ranni_datasets.util.files import write_bytes
+from ranni_models.artifacts.folder import CARD_NAME, ModelCard, require_kind, saving
 from ranni_models.twin.table_files import SHIPPED_TWIN as SHIPPED_TWIN
 from ranni_models.twin.table_files import read_tables
 

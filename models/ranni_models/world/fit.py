@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 
 from ranni_datasets.revision import Revision
-from ranni_datasets.store import Workspace
-from ranni_models.encoder import move_of
-from ranni_models.fitting import FitConfig
-from ranni_models.neural import Recorded
-from ranni_models.twin.fit import training_episodes
+from ranni_datasets.storage.store import Workspace
+from ranni_models.nn.train import FitConfig
+from ranni_models.observations.encoder import move_of
+from ranni_models.sequence_model import Recorded
+from ranni_models.twin.fitting.train import training_episodes
 from ranni_models.world.model import WorldModel, build_network
 from ranni_models.world.network import Labels, blank_state, world_loss
 

@@ -7,11 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ranni_datasets.profile import USUAL_EPISODE_STEPS
-from ranni_models.encoder import blank_memory, encode, remember
-from ranni_models.lanes import in_each_lane
-from ranni_models.reading import UNKNOWN_ANIM_ID, Policy, Reading
-from ranni_models.twin.fight import Trace
+from ranni_datasets.game.profile import USUAL_EPISODE_STEPS
+from ranni_models.nn.packing import in_each_lane
+from ranni_models.observations.encoder import blank_memory, encode, remember
+from ranni_models.observations.raw import UNKNOWN_ANIM_ID, Policy, Reading
+from ranni_models.twin.sim.dodge import Trace
 from ranni_models.world.model import WorldModel
 from ranni_models.world.network import Prediction
 

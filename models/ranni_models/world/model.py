@@ -14,8 +14,10 @@ from scipy.special import expit
 from ranni_datasets.errors import RanniError
 from ranni_datasets.revision import Revision
 from ranni_datasets.selection import Selection
-from ranni_datasets.store import Workspace
-from ranni_models.encoder import (
+from ranni_datasets.storage.store import Workspace
+from ranni_models.nn.packing import in_each_lane, run_tiles
+from ranni_models.nn.train import FitConfig
+from ranni_models.observations.encoder import (
     Observation,
     Vocabulary,
     blank_memory,
@@ -25,9 +27,7 @@ from ranni_models.encoder import (
     move_of_token,
     token_count,
 )
-from ranni_models.fitting import FitConfig
-from ranni_models.lanes import in_each_lane, run_tiles
-from ranni_models.neural import NeuralModel
+from ranni_models.sequence_model import NeuralModel
 from ranni_models.world.network import Prediction, State, WorldNetwork, blank_state
 
 

@@ -13,8 +13,8 @@ import numpy as np
 import optax
 from jax import Array
 
-from ranni_models.encoder import Observation, distance_in
-from ranni_models.layers import embed, recur
+from ranni_models.nn.layers import embed, recur
+from ranni_models.observations.encoder import Observation, distance_in
 
 MOTION_STEPS = 4
 HIT_LOGIT = -4.0  # the heads start near the usual rates

@@ -5,9 +5,9 @@ from pathlib import Path
 import polars as pl
 from matplotlib.figure import Figure
 
-from ranni_datasets.charts import BLUE, GREEN, GREY, RED, attack_panels, chart, panels
-from ranni_datasets.page import Section, Table, write_page
-from ranni_models.measures import MEASURE_HEADER, Report
+from ranni_datasets.ui.charts import BLUE, GREEN, GREY, RED, attack_panels, chart, panels
+from ranni_datasets.ui.page import Section, Table, write_page
+from ranni_models.evaluation.metrics import MEASURE_HEADER, Report
 
 MIN_ROWS = 5
 

@@ -8,14 +8,14 @@ import polars as pl
 
 from ranni_datasets.outputs import check_outputs, output_file, stored_files
 from ranni_datasets.revision import Revision
-from ranni_datasets.store import Workspace
+from ranni_datasets.storage.store import Workspace
 from ranni_features import tables
 from ranni_features.fights import Fights
 from ranni_features.runs import FIGHT_COLUMNS
-from ranni_models.folder import EVAL_COMMAND
-from ranni_models.holdout import open_holdout
-from ranni_models.intervals import FEW
-from ranni_models.measures import Measure, Report, measure_all, weighted_mean
+from ranni_models.artifacts.folder import EVAL_COMMAND
+from ranni_models.evaluation.holdout import open_holdout
+from ranni_models.evaluation.intervals import FEW
+from ranni_models.evaluation.metrics import Measure, Report, measure_all, weighted_mean
 from ranni_models.world.model import WorldModel
 from ranni_models.world.page import draw_world
 

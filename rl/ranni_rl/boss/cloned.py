@@ -12,9 +12,8 @@ from ranni_datasets.errors import RanniError
 from ranni_datasets.revision import open_dataset
 from ranni_datasets.selection import Selection, all_episodes
 from ranni_models.cloning.model import Clone
-from ranni_models.encoder import Observation
-from ranni_models.reading import Policy, Reading
-from ranni_models.scene import (
+from ranni_models.observations.encoder import Observation
+from ranni_models.observations.groups import (
     DODGE,
     GAUGES,
     KEYS,
@@ -23,8 +22,9 @@ from ranni_models.scene import (
     Surroundings,
     encode_scenes,
 )
-from ranni_rl.config import TrainConfig
-from ranni_rl.run import Run, RunCard
+from ranni_models.observations.raw import Policy, Reading
+from ranni_rl.runs.config import TrainConfig
+from ranni_rl.runs.run import Run, RunCard
 
 LESSON_STEPS = 2**16
 

@@ -4,17 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from ranni_datasets.profile import USUAL_DODGE_PROB
-from ranni_models.reading import Policy
-from ranni_models.scene import FORWARD, KEYS
-from ranni_models.scripts import scripted
-from ranni_models.twin.bout_play import play_bouts
-from ranni_models.twin.dynamics import compile_twin
-from ranni_models.twin.fight import simulate
-from ranni_rl.boss.assessment import MAX_FIGHT_S, MOVE_STEPS
-from ranni_rl.policy import TASK_KEYS
-from ranni_rl.random_check import EPISODES, RandomCheck
-from ranni_rl.run import Run
+from ranni_datasets.game.profile import USUAL_DODGE_PROB
+from ranni_models.observations.groups import FORWARD, KEYS
+from ranni_models.observations.raw import Policy
+from ranni_models.policies.dodge_scripts import scripted
+from ranni_models.twin.sim.dodge import simulate
+from ranni_models.twin.sim.params import compile_twin
+from ranni_models.twin.sim.rollout import play_bouts
+from ranni_rl.runs.random_check import EPISODES, RandomCheck
+from ranni_rl.runs.run import Run
+from ranni_rl.tasks.boss.policy import TASK_KEYS
+from ranni_rl.tasks.boss.twin_scores import MAX_FIGHT_S, MOVE_STEPS
 
 _HITS = "hits per 1,000 steps in the twin"
 

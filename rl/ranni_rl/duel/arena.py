@@ -6,10 +6,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from ranni_models.lanes import select
+from ranni_models.nn.packing import select
 from ranni_rl.duel.geometry import Blow, offset, snap, touches, wrap
 from ranni_rl.duel.rules import ACTION_IDS, NO_ACTION, Rules, Side, Swing, foe_of
-from ranni_rl.fusion import once
+from ranni_rl.xla import once
 
 MIN_START_GAP_SHARE = 0.25  # of the floor's width
 

@@ -18,8 +18,8 @@ from ranni_datasets.commands import (
     interrupt_on_signals,
     report,
 )
-from ranni_datasets.console import note, print_json, say
-from ranni_datasets.settings import gather_settings
+from ranni_datasets.ui.console import note, print_json, say
+from ranni_datasets.util.settings import gather_settings
 from ranni_models.runtime import start_jax
 
 app = typer.Typer()

@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from ranni_datasets.settings import Needs
+from ranni_datasets.util.settings import Needs
 from ranni_rl.duel.fitness import Fitness
 from ranni_rl.duel.rules import FIXED_START_KEYS, Grouped, Rules
 from ranni_rl.neat.config import Chance, NeatConfig

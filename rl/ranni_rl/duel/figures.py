@@ -8,13 +8,13 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from ranni_datasets.charts import BLUE, GREEN, GREY, RED, chart, panels
-from ranni_datasets.page import Section
+from ranni_datasets.ui.charts import BLUE, GREEN, GREY, RED, chart, panels
+from ranni_datasets.ui.page import Section
 from ranni_rl.duel.config import EvolveConfig
-from ranni_rl.duel.lineage import Checkpoint
+from ranni_rl.duel.observations import INPUTS
 from ranni_rl.duel.players import SCRIPTS
 from ranni_rl.duel.rules import SIDES
-from ranni_rl.duel.senses import INPUTS
+from ranni_rl.duel.run_folder import Checkpoint
 from ranni_rl.neat.config import ACTIVATIONS
 from ranni_rl.neat.genomes import FREE, Genomes
 

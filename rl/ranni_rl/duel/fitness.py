@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from ranni_datasets.files import Document
+from ranni_datasets.util.files import Document
 from ranni_rl.duel.rules import Rules, Side, foe_of
 
 Weight = Annotated[float, Field(ge=0, le=1e6)]

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ranni_datasets.episode import ID_LENGTH, Episode, build_episode
+from ranni_datasets.episodes.episode import ID_LENGTH, Episode, build_episode
 from ranni_datasets.schema import SIMULATED
 from ranni_rl.duel.arena import result
 from ranni_rl.duel.config import EvolveConfig
-from ranni_rl.duel.evolution import Generation, Stage, roster_kinds
+from ranni_rl.duel.generation import Generation, Stage, roster_kinds
 from ranni_rl.duel.rules import ACTION_IDS, SIDES, TICK_HZ, Rules
 from ranni_rl.duel.scenes import Scene, retrace
 

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ranni_rl.duel.rules import Weapon
-from ranni_rl.fusion import once
+from ranni_rl.xla import once
 
 SUBPIXELS = 16
 _SINE_TERMS = [(-1) ** n / math.factorial(2 * n + 1) for n in reversed(range(6))]

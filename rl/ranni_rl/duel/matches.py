@@ -13,12 +13,12 @@ import numpy as np
 from jax import Array
 from jax.sharding import Mesh, PartitionSpec
 
-from ranni_models.lanes import select
+from ranni_models.nn.packing import select
 from ranni_models.runtime import CPU_DEVICES, prepare_jax
 from ranni_rl.duel.arena import Duel, begin, is_over, tick, varied_start
 from ranni_rl.duel.players import Players, choose
 from ranni_rl.duel.rules import Rules
-from ranni_rl.fusion import KEEP_BARRIERS
+from ranni_rl.xla import KEEP_BARRIERS
 
 LANES = 288  # With a power of two, a network's weights would all fall in the same cache sets.
 STRETCH_TICKS = 50

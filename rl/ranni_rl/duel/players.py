@@ -8,12 +8,12 @@ import numpy as np
 from jax import Array
 
 from ranni_rl.duel.arena import Duel
+from ranni_rl.duel.observations import INPUTS, distance_input, sense
 from ranni_rl.duel.rules import SIDES, Rules, Side, foe_of
-from ranni_rl.duel.senses import INPUTS, distance_input, sense
-from ranni_rl.fusion import once
 from ranni_rl.neat.config import ACTIVATIONS
 from ranni_rl.neat.genomes import Shape
 from ranni_rl.neat.network import Networks, fires
+from ranni_rl.xla import once
 
 SCRIPTS = ("idle", "random", "chase")
 AIM_TOLERANCE = 0.05  # the sine of about 3 degrees

@@ -10,17 +10,17 @@ import numpy as np
 import polars as pl
 from jinja2 import ChoiceLoader, PackageLoader
 
-from ranni_datasets.console import note, progress
 from ranni_datasets.errors import RanniError
-from ranni_datasets.files import Document
 from ranni_datasets.outputs import check_outputs, output_file, stored_files
-from ranni_datasets.page import TEMPLATES
-from ranni_datasets.store import Workspace
+from ranni_datasets.storage.store import Workspace
+from ranni_datasets.ui.console import note, progress
+from ranni_datasets.ui.page import TEMPLATES
+from ranni_datasets.util.files import Document
 from ranni_rl.duel.figures import evolution_sections
 from ranni_rl.duel.fitness import TERMS
 from ranni_rl.duel.gif import COLOURS, write_gif
-from ranni_rl.duel.lineage import Checkpoint, Lineage
 from ranni_rl.duel.rules import SIDES, TICK_HZ
+from ranni_rl.duel.run_folder import Checkpoint, Lineage
 from ranni_rl.duel.scenes import Scene, retrace, weapons
 
 PAGE = "replay.html"

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
-from ranni_datasets.files import Document
-from ranni_datasets.settings import overlaid
+from ranni_datasets.util.files import Document
+from ranni_datasets.util.settings import overlaid
 
 Side = Literal["tarnished", "margit"]
 SIDES: tuple[Side, ...] = get_args(Side)

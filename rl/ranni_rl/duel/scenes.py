@@ -12,7 +12,7 @@ from ranni_datasets.errors import RanniError
 from ranni_rl.duel.arena import Duel, begin, blades, dagger_blow, is_invulnerable, tick
 from ranni_rl.duel.geometry import Blow
 from ranni_rl.duel.rules import SIDES, Rules, Side, Swing, Weapon
-from ranni_rl.fusion import KEEP_BARRIERS
+from ranni_rl.xla import KEEP_BARRIERS
 
 BATCH = 56
 

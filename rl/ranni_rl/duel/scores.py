@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from ranni_datasets.console import print_table, with_interval
-from ranni_datasets.files import Document
-from ranni_datasets.page import Section, Table
-from ranni_models.measures import share_interval
+from ranni_datasets.ui.console import print_table, with_interval
+from ranni_datasets.ui.page import Section, Table
+from ranni_datasets.util.files import Document
+from ranni_models.evaluation.metrics import share_interval
 from ranni_rl.duel.players import SCRIPTS
 from ranni_rl.duel.rules import Side
 

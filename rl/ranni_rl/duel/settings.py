@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
-from ranni_datasets.files import Document
+from ranni_datasets.util.files import Document
 from ranni_rl.duel.rules import Rules, Side
 
 DEFAULTS: dict[str, Any] = {  # where the task's differ from PPO's

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ranni_datasets.console import note, progress
 from ranni_datasets.selection import STEP_HZ_TOLERANCE
+from ranni_datasets.ui.console import note, progress
 from ranni_features.runs import FREE, ROLLING, state_ranges
 from ranni_ingest.siphon.game import Game
-from ranni_models.twin.pace import MoveLengths, TimedMove
+from ranni_models.twin.step_rate import MoveLengths, TimedMove
 from ranni_models.twin.tables import Twin
 
 WANTED_MOVES, MIN_MOVES, MIN_ROLLS = 16, 6, 6

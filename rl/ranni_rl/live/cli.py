@@ -10,8 +10,8 @@ import typer
 import ranni_ingest
 import ranni_rl
 from ranni_datasets.commands import HostOption, JsonOption, SeedOption, interrupt_on_signals
-from ranni_datasets.console import note
-from ranni_ingest.live_options import (
+from ranni_datasets.ui.console import note
+from ranni_ingest.siphon.options import (
     EpisodesOption,
     GameSpeedOption,
     KeybindsOption,

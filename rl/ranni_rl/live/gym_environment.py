@@ -10,14 +10,14 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.envs.registration import EnvSpec
 
-from ranni_datasets.arena import look_up
 from ranni_datasets.errors import RanniError
+from ranni_datasets.game.arena import look_up
 from ranni_ingest.siphon.footage import FrameStream
 from ranni_ingest.siphon.game import Game, Rules, Sample
 from ranni_ingest.siphon.recorder import Recorder
 from ranni_ingest.siphon.settings import Setup
-from ranni_models.scene import ATTACK, DODGE, FORWARD, KEYS
-from ranni_rl.live.scenes import choice_of, events_of
+from ranni_models.observations.groups import ATTACK, DODGE, FORWARD, KEYS
+from ranni_rl.live.adapter import choice_of, events_of
 from ranni_rl.rewards import RewardTerms
 
 # Upstream's, for its environment.

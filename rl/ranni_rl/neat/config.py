@@ -4,7 +4,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from ranni_datasets.files import Document
+from ranni_datasets.util.files import Document
 
 Activation = Literal["tanh", "sigmoid", "relu"]
 ACTIVATIONS = get_args(Activation)

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ranni_rl.fusion import once
 from ranni_rl.neat.config import ACTIVATIONS
 from ranni_rl.neat.genomes import Genomes, Shape
+from ranni_rl.xla import once
 
 _TANH, _SIGMOID, _RELU = map(ACTIVATIONS.index, ("tanh", "sigmoid", "relu"))
 

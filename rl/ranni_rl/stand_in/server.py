@@ -10,8 +10,8 @@ import grpc
 
 from ranni_datasets.catalog import find_workspace
 from ranni_datasets.errors import RanniError
-from ranni_datasets.profile import Character, load_character, load_profile
-from ranni_datasets.store import Workspace
+from ranni_datasets.game.profile import Character, load_character, load_profile
+from ranni_datasets.storage.store import Workspace
 from ranni_models.runtime import prepare_jax
 from ranni_models.twin.tables import SHIPPED_TWIN, Twin
 from ranni_rl.stand_in.service import Service

@@ -17,11 +17,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ranni_datasets.profile import Character, Profile, is_dodge
+from ranni_datasets.game.profile import Character, Profile, is_dodge
 from ranni_ingest.user_files import profile_bindings
-from ranni_models.fight_scripts import windows_and_openings
-from ranni_models.scene import ATTACK, DODGE, KEYS
-from ranni_models.twin.bout import (
+from ranni_models.observations.groups import ATTACK, DODGE, KEYS
+from ranni_models.policies.fight_scripts import windows_and_openings
+from ranni_models.twin.sim.dodge import Draws
+from ranni_models.twin.sim.fight import (
     Abilities,
     Bout,
     bout_rules,
@@ -31,7 +32,6 @@ from ranni_models.twin.bout import (
     step_bout,
     surroundings_of,
 )
-from ranni_models.twin.fight import Draws
 from ranni_models.twin.tables import Twin
 
 OTHER_ID, OTHER_HP = 421000, 254

@@ -1,0 +1,1 @@
+"""Recognising a copy of an episode by what happened in it."""

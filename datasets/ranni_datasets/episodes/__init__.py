@@ -1,0 +1,1 @@
+"""Building one episode in memory, and flagging what is suspect in it."""

@@ -1,0 +1,1 @@
+"""Facts about bosses and their arenas, read from data files."""

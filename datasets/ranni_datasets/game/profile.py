@@ -1,0 +1,174 @@
+"""Facts about the game and its bosses, which live in data files and not in code."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+
+from ranni_datasets.catalog import check_name, find_workspace
+from ranni_datasets.errors import RanniError
+from ranni_datasets.game.arena import Boundary, Point, read_boundary
+from ranni_datasets.util.files import Document, read_yaml
+
+DEFAULT_BOSS = "margit"
+USUAL_STEP_HZ = 9.0  # upstream's unpaced loop, inferred from how fast the hero runs
+USUAL_DODGE_PROB = 0.1  # what upstream's collector uses, whatever it is told
+USUAL_EPISODE_STEPS = 1024  # as in the public recordings
+_SHIPPED = Path(__file__).with_name("profiles")
+_GAME = _SHIPPED / "elden_ring.yaml"
+
+IdRanges = tuple[tuple[int, int], ...]  # inclusive
+Span = tuple[NonNegativeFloat, NonNegativeFloat]  # of a value that is not known exactly
+
+
+class Stagger(Document):
+    anim_ids: IdRanges
+    lock_s: PositiveFloat  # until the hero may roll again
+
+
+class HeroProfile(Document):
+    run_anim_id: int
+    roll_anim_ids: IdRanges
+    press_to_roll_s: PositiveFloat
+    roll_s: PositiveFloat
+    iframes_s: PositiveFloat
+    staggers: dict[str, Stagger]
+
+    def is_rolling(self, anim_id: Any) -> Any:
+        """For one id, or an array of them."""
+        return sum((low <= anim_id) & (anim_id <= high) for low, high in self.roll_anim_ids) > 0
+
+
+class Character(Document):
+    """The factors are relative to the character in the recordings."""
+
+    hp: PositiveInt
+    stamina: PositiveInt
+    damage_dealt_factor: Span = (1, 1)
+    damage_taken_factor: Span = (1, 1)
+    attack_damage: Span | None = None  # HP a blow, in place of the twin's ability
+
+    @property
+    def abilities(self) -> dict[str, Span]:
+        return self.model_dump(exclude={"hp", "stamina"}, exclude_none=True)
+
+
+class Entrance(Document):
+    gate: tuple[float, float, float]  # X, Y and height, just outside the fog
+    turn_mouse: int  # to face it
+    hero_start: Point
+    boss_start: Point
+
+
+class Profile(Document):
+    hero: HeroProfile
+    abilities: dict[str, Span]  # assumed, until recordings measure them
+    characters: dict[str, Character]
+    menu_keys: dict[str, tuple[str, ...]]
+    npc_id: int | None = None  # the NpcId that the game gives this boss
+    boundary: Boundary | None = None
+    entrance: Entrance | None = None
+    phase2_hp_frac: float = 0
+    keybinds: dict[str, str]  # key or mouse button to action
+    demo_vocabulary: tuple[int, ...] = ()  # the animation behind each index of a demo, from 1
+    expert_roll_s: dict[int, tuple[float, ...]] = {}  # by boss animation
+
+
+def is_dodge(action: str) -> bool:
+    return action.lower().startswith(("dodge", "roll"))
+
+
+def load_profile(boss: str, workspace: Path) -> Profile:
+    """The game's facts, then ours about this boss, then the workspace's `profiles/BOSS.yaml`.
+
+    Each file changes only the entries that it names, and null removes one.
+    A `profiles/BOSS.arena.json` in the workspace replaces the boundary.
+    """
+    file_name = f"{check_name(boss, 'boss')}.yaml"
+    paths = [_GAME, _SHIPPED / file_name, workspace / "profiles" / file_name]
+    layers = [path for path in paths if path.exists()]
+    facts = read_yaml(_GAME)
+    ability_names = [*facts["abilities"]]
+    for path in layers[1:]:
+        facts = _with_layer(facts, read_yaml(path))
+    if (traced := workspace / "profiles" / f"{boss}.arena.json").exists():
+        facts["boundary"] = read_boundary(traced)
+    profile = Profile.parse(facts, layers[-1])
+    _check_entries(profile, ability_names, layers[-1])
+    return profile
+
+
+def profiled_bosses(workspace: Path) -> list[str]:
+    paths = [*_SHIPPED.glob("*.yaml"), *workspace.glob("profiles/*.yaml")]
+    paths += workspace.glob("profiles/*.arena.json")
+    return sorted({path.stem.removesuffix(".arena") for path in paths} - {_GAME.stem})
+
+
+def boss_with_npc_id(npc_id: float, workspace: Path) -> str | None:
+    for boss in profiled_bosses(workspace):
+        with suppress(RanniError):  # Another boss's broken profile is no matter here.
+            if load_profile(boss, workspace).npc_id == npc_id:
+                return boss
+    return None
+
+
+def _with_layer(facts: dict[str, Any], layer: dict[str, Any]) -> dict[str, Any]:
+    # A heading with nothing under it is null too, and should not remove what every profile needs.
+    required = {name for name, field in Profile.model_fields.items() if field.is_required()}
+    layer = {key: value for key, value in layer.items() if value is not None or key not in required}
+    if isinstance(keybinds := layer.get("keybinds"), dict):
+        layer["keybinds"] = {str(key).strip().upper(): action for key, action in keybinds.items()}
+        facts = facts | {"keybinds": _not_rebound(facts["keybinds"], keybinds)}
+    return _merged(facts, layer)
+
+
+def _not_rebound(keybinds: dict[str, str], changes: dict[Any, Any]) -> dict[str, str]:
+    """An action that is given a key loses its old ones, which would otherwise still be sent."""
+    actions = [str(action).strip() for action in changes.values()]
+    dodge_moved = any(map(is_dodge, actions))
+    return {
+        key: action
+        for key, action in keybinds.items()
+        if action not in actions and not (dodge_moved and is_dodge(action))
+    }
+
+
+def _merged(base: Any, changes: Any) -> Any:
+    """Groups merge at every depth. Lists and single values are replaced."""
+    if not isinstance(changes, Mapping):
+        return changes
+    merged = {str(key): value for key, value in base.items()} if isinstance(base, Mapping) else {}
+    for key, value in changes.items():
+        if value is None:
+            merged.pop(str(key), None)
+        else:
+            merged[str(key)] = _merged(merged.get(str(key)), value)
+    return merged
+
+
+def _check_entries(profile: Profile, names: list[str], origin: Path) -> None:
+    for name, (low, high) in profile.abilities.items():
+        if name not in names:
+            close = get_close_matches(name, names, n=1)
+            cure = f"Did you mean {close[0]}?" if close else f"Choose from {', '.join(names)}."
+            raise RanniError(f"{origin}: there is no ability '{name}'. {cure}")
+        if low > high:
+            raise RanniError(f"{origin}: abilities.{name} must be [lowest, highest]. Swap them.")
+    missing = [f"abilities.{name}" for name in names if name not in profile.abilities]
+    missing += [f"menu_keys.{name}" for name in ("quit", "load") if name not in profile.menu_keys]
+    if missing:
+        raise RanniError(f"{origin}: {missing[0]} is empty. Give it a value, or leave it out.")
+
+
+def load_character(
+    character: str | Character, boss: str, workspace: Path | str | None = None
+) -> Character:
+    if isinstance(character, Character):
+        return character
+    presets = load_profile(boss, find_workspace(workspace)).characters
+    if character not in presets:
+        raise RanniError(f"There is no character {character!r}. Choose from {', '.join(presets)}.")
+    return presets[character]

@@ -1,0 +1,1 @@
+"""DuckDB over revisions: queries, the prompt, derived tables and export."""

@@ -1,0 +1,131 @@
+"""Writing tables and query results as ordinary files."""
+
+import json
+import re
+import shutil
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+import duckdb
+
+from ranni_datasets.errors import RanniError
+from ranni_datasets.outputs import has_receipt, is_own_output, output_file, refusal
+from ranni_datasets.revision import Revision, open_dataset
+from ranni_datasets.schema import EXPORT_FORMATS
+from ranni_datasets.sql.database import TABLES, quoted, sql_errors
+from ranni_datasets.storage.store import Workspace
+from ranni_datasets.ui.console import tracked
+from ranni_datasets.util.files import replacing, sha256_of
+
+COMMAND = "datasets export"
+CSV_TYPES = "types.json"  # in `tables`: the types of the extra tables' columns, which CSV loses
+MEDIA_PATTERN = r"media/[0-9a-f]{64}\.[a-z0-9]{1,8}"
+
+
+def export_dataset(
+    dataset: str | Revision,
+    out: Path | str,
+    format: str = "parquet",
+    workspace: Workspace = None,
+    *,
+    force: bool = False,
+) -> list[Path]:
+    """Write every table and video into the folder `out`. Returns the tables' paths.
+
+    Nothing stays of an earlier export there: its other formats are brought up to date too.
+    """
+    revision, out = open_dataset(dataset, workspace), Path(out)
+    _check_format(format, f"steps.{format}")
+    earlier = _earlier_export(out)
+    formats = [x for x in EXPORT_FORMATS if x == format or out / f"steps.{x}" in earlier]
+    writers = _writers(revision, out, formats)
+    with ExitStack() as outputs:  # Nothing is replaced until everything is written and checked.
+        written = {x: outputs.enter_context(output_file(x, COMMAND, force=True)) for x in writers}
+        for path, write in tracked(list(writers.items()), "Exporting"):
+            write(written[path])
+        for path in [] if force else sorted({*earlier, *writers}):
+            _refuse_to_lose(path, written.get(path))
+    for path in earlier - set(writers):
+        path.unlink()
+    return [path for path in writers if path.suffix == f".{format}"]
+
+
+def _writers(revision: Revision, out: Path, formats: list[str]) -> dict[Path, Callable]:
+    """For each file of the export, a function that writes its content to a given path."""
+    connection, extra = revision.duckdb(), list(revision.manifest.tables)
+    rows = {table: connection.sql(f"from {quoted(table)}") for table in (*TABLES, *extra)}
+    writers: dict[Path, Callable] = {
+        out / ("tables" if table in extra else "") / f"{table}.{format}": partial(
+            write_rows, result, format
+        )
+        for format in formats
+        for table, result in rows.items()
+    }
+    if extra and "csv" in formats:
+        types = {x: dict(zip(rows[x].columns, map(str, rows[x].types), strict=True)) for x in extra}
+        writers[out / "tables" / CSV_TYPES] = lambda path: path.write_text(json.dumps(types))
+    videos = (file for shard in revision.manifest.shards for file in shard.media)
+    for file in (file for file in videos if not revision.store.withheld(file)):
+        writers[out / file.path] = partial(shutil.copyfile, revision.store.verified_path(file))
+    return writers
+
+
+def _earlier_export(out: Path) -> set[Path]:
+    """Earlier releases left no receipts, so their files are known by name alone."""
+    whole = [x for x in EXPORT_FORMATS if all((out / f"{table}.{x}").is_file() for table in TABLES)]
+    unmarked = [f".{x}" for x in whole if not has_receipt(out / f"steps.{x}")]
+    tables = [x for x in out.glob("tables/*") if has_receipt(x) or x.suffix in unmarked]
+    videos = [x for x in out.glob("media/*") if re.fullmatch(MEDIA_PATTERN, f"media/{x.name}")]
+    stored = [out / f"{table}.{x}" for table in TABLES for x in EXPORT_FORMATS]
+    stored = [x for x in stored if x.suffix[1:] in whole or has_receipt(x)]
+    return {path for path in (*stored, *tables, *videos) if path.is_file()}
+
+
+def _refuse_to_lose(path: Path, replacement: Path | None) -> None:
+    if path.exists() and path.stat().st_size:
+        present = sha256_of(path)
+        unchanged = replacement is not None and sha256_of(replacement) == present
+        if not (unchanged or is_own_output(path, COMMAND, present)):
+            raise refusal(path, f"exists, and is not as `{COMMAND}` last wrote it")
+
+
+def write_result(result: duckdb.DuckDBPyRelation, path: Path) -> None:
+    """Stream rows to a file in the format that its suffix names."""
+    format = path.suffix.lower().removeprefix(".")
+    _check_format(format, path.name)
+    with replacing(path) as scratch:
+        write_rows(result, format, scratch)
+
+
+def _check_format(format: str, name: str) -> None:
+    if format not in EXPORT_FORMATS:
+        raise RanniError(f"Cannot write {name}. The formats are {', '.join(EXPORT_FORMATS)}.")
+
+
+def write_rows(result: duckdb.DuckDBPyRelation, format: str, scratch: Path) -> None:
+    with sql_errors():
+        if format == "parquet":
+            result.write_parquet(str(scratch), compression="zstd")
+        elif format == "csv":
+            _without_formulas(result).write_csv(str(scratch), header=True)
+        else:
+            import pyarrow as pa
+
+            batches = result.to_arrow_reader()
+            with pa.ipc.new_file(scratch, batches.schema) as file:
+                for batch in batches:
+                    file.write(batch)
+
+
+def _without_formulas(result: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
+    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
+    result = result.project("*")
+    columns = [
+        f"regexp_replace({name}, '^(''*[=+@\\t\\r-])', '''\\1') as {name}"
+        if kind.id == "varchar"
+        else name
+        for name, kind in zip(map(quoted, result.columns), result.types, strict=True)
+    ]
+    return result.project(", ".join(columns))

@@ -1,0 +1,1 @@
+"""Files, settings and signals. Nothing here knows of datasets."""

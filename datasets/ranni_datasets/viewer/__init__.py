@@ -1,0 +1,1 @@
+"""The offline page for browsing episodes."""

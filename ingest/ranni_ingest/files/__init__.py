@@ -1,0 +1,1 @@
+"""Importing the files that users already own."""

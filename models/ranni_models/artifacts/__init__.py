@@ -1,0 +1,1 @@
+"""A fitted model on disk: its card, provenance and parameters."""

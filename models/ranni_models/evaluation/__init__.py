@@ -1,0 +1,1 @@
+"""Scoring policies and models, with intervals."""

@@ -1,0 +1,188 @@
+"""How closely a twin matches recordings that it was not fitted to."""
+
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from ranni_datasets.revision import Revision
+from ranni_datasets.splits import FOLDS
+from ranni_datasets.storage.store import Workspace
+from ranni_datasets.ui.console import tracked
+from ranni_datasets.util.files import Document
+from ranni_features.gaps import any_within
+from ranni_models.evaluation.holdout import Holdout, open_holdout
+from ranni_models.evaluation.in_twin import Trial
+from ranni_models.evaluation.intervals import rate_ratio_interval
+from ranni_models.evaluation.metrics import Caveats
+from ranni_models.evaluation.off_policy import resampled_totals
+from ranni_models.observations.raw import Policy
+from ranni_models.policies.dodge_scripts import expert_timing, scripted
+from ranni_models.runtime import prepare_jax
+from ranni_models.twin.fitting.train import train_twin
+from ranni_models.twin.tables import Twin
+
+PRESS_LAGS = range(10)
+EXPERT_LEADS_STEPS = (0, 3, 4, 5)
+LAG_TOLERANCE, MOVE_TOLERANCE = 0.1, 0.06
+
+
+class _Tolerance(NamedTuple):
+    share: float
+    interval_counts: bool
+
+
+RANDOM_PLAY, SCRIPTED_PLAY = _Tolerance(0.1, False), _Tolerance(0.25, True)
+
+
+class Comparison(Document):
+    name: str
+    twin: float | None  # measured as the recordings are
+    twin_own_play: float | None = None
+    real: float | None
+    real_interval: tuple[float, float] | None = None
+    target: str
+    met: Literal["yes", "no", "too few episodes to tell"]
+
+
+class Fidelity(Caveats):
+    dataset: str
+    episodes: int
+    folds: int
+    simulated: bool
+    random_play: Comparison
+    press_lags: tuple[Comparison, ...]
+    move_frequencies: Comparison
+    policies: tuple[Comparison, ...]
+
+    @property
+    def comparisons(self) -> list[Comparison]:
+        return [self.random_play, *self.press_lags, self.move_frequencies, *self.policies]
+
+
+def evaluate_twin(
+    twin: Twin | Path | str,
+    dataset: str | Revision | None = None,
+    *,
+    cross_validate: bool = False,
+    seed: int = 0,
+    workspace: Workspace = None,
+) -> Fidelity:
+    """Compare the twin with unseen episodes, under random play and under scripted policies.
+
+    `cross_validate` fits a twin without each fold, and sets their play against every episode.
+    """
+    prepare_jax()
+    twin = twin if isinstance(twin, Twin) else Twin.load(twin)
+    holdout = open_holdout(
+        twin.card.provenance, dataset, keep_fitted=cross_validate, workspace=workspace
+    )
+    revision = holdout.selection.revision
+    folds = tracked(range(FOLDS), "Fitting a twin for each fold")
+    twins = [train_twin(revision, test_fold=fold) for fold in folds] if cross_validate else [twin]
+    dodge_prob = float(holdout.logged.dodge_prob.mean())
+    trials = [Trial(one, dodge_prob, seed + place) for place, one in enumerate(twins)]
+    played = pl.concat(trial.random_play for trial in trials)
+    scripts = {"never dodge": scripted()} | {
+        f"expert's timing, {lead} steps early": expert_timing(holdout.profile, twin.step_hz, lead)
+        for lead in (EXPERT_LEADS_STEPS if holdout.profile.expert_roll_s else ())
+    }
+    return Fidelity(
+        dataset=revision.reference,
+        episodes=len(holdout.selection.episodes),
+        folds=len(twins),
+        gaps=holdout.gaps,
+        unknown_moves=holdout.unknown_moves(twin.moves["boss_anim_id"]),
+        simulated=holdout.selection.simulated,
+        random_play=_compare_hits(
+            "random play", scripted(dodge_prob), trials, holdout, RANDOM_PLAY
+        ),
+        press_lags=tuple(_compare_lag(lag, played, holdout.fight, seed) for lag in PRESS_LAGS),
+        move_frequencies=_compare_moves(played, holdout.fight),
+        policies=tuple(
+            _compare_hits(*script, trials, holdout, SCRIPTED_PLAY) for script in scripts.items()
+        ),
+    )
+
+
+def _compare_hits(
+    name: str, policy: Policy, trials: list[Trial], holdout: Holdout, tolerance: _Tolerance
+) -> Comparison:
+    real = holdout.score(policy, trials[0].seed)
+    rates = [
+        (trial.estimate(policy).hits_per_1000, trial.score(policy).hits_per_1000)
+        for trial in trials
+    ]
+    ours, own_play = np.array(rates, float).mean(axis=0)
+    theirs, (low, high) = real.hits_per_1000, real.hits_interval or (np.nan, np.nan)
+    close = theirs is not None and abs(ours - theirs) <= tolerance.share * theirs
+    inside = low <= ours <= high
+    unbounded = real.hits_interval is None
+    return Comparison(
+        name=f"hits per 1,000: {name}",
+        twin=ours,
+        twin_own_play=own_play,
+        real=theirs,
+        real_interval=real.hits_interval,
+        target=f"within {tolerance.share:.0%}" + " or the interval" * tolerance.interval_counts,
+        met=_judge(close or (inside and tolerance.interval_counts), inside or unbounded),
+    )
+
+
+def _compare_lag(lag: int, played: pl.DataFrame, recorded: pl.DataFrame, seed: int) -> Comparison:
+    ours, theirs = _lag_ratio(_lag_counts(played, lag).sum(axis=0)), _lag_counts(recorded, lag)
+    real, *resampled = _lag_ratio(resampled_totals(theirs, seed).T)
+    interval = rate_ratio_interval(np.array(resampled), theirs.sum(axis=0), len(theirs))
+    low, high = interval or (0, np.inf)
+    return Comparison(
+        name=f"hit ratio {lag} steps after a press",
+        twin=float(ours),
+        real=real if interval else None,
+        real_interval=interval,
+        target=f"within {LAG_TOLERANCE}",
+        met=_judge(
+            interval and abs(ours - real) <= LAG_TOLERANCE,
+            low - LAG_TOLERANCE <= ours <= high + LAG_TOLERANCE,
+        ),
+    )
+
+
+def _lag_counts(fight: pl.DataFrame, lag: int) -> np.ndarray:
+    """By episode: hits and rows `lag` steps after a press, then the same after no press."""
+    step, hit = fight["step"].to_numpy(), fight["hit"].to_numpy()
+    pressed = np.roll(fight["dodge"].to_numpy(), lag)
+    # The key must have been drawn and let go on time, and the hit must be known to fall here.
+    spoiled = any_within("missed", 0, 1)
+    seen = fight.select(~spoiled & ~spoiled.shift(lag, fill_value=False)).to_series().to_numpy()
+    masks = np.stack([hit & pressed, pressed, hit & ~pressed, ~pressed]) & (step >= lag) & seen
+    return np.add.reduceat(masks, np.flatnonzero(step == 0), axis=1, dtype=float).T
+
+
+def _lag_ratio(counts: np.ndarray) -> np.ndarray:
+    hits_after, presses, hits_otherwise, others = counts
+    return (hits_after / presses.clip(1)) / (hits_otherwise.clip(1) / others.clip(1))
+
+
+def _compare_moves(played: pl.DataFrame, recorded: pl.DataFrame) -> Comparison:
+    seen_to_begin = (pl.col("move_step") == 0) & ~pl.col("untimed")
+    ours, theirs = (
+        fight.filter(seen_to_begin)["boss_anim_id"].value_counts(normalize=True)
+        for fight in (played, recorded)
+    )
+    both = ours.join(theirs, on="boss_anim_id", how="full").fill_null(0)
+    distance = float((both["proportion"] - both["proportion_right"]).abs().sum()) / 2
+    # The distance that sampling alone would put between a perfect twin and this many moves.
+    moves = len(recorded.filter(seen_to_begin))
+    sampling = float(np.sqrt(ours["proportion"].to_numpy() / (2 * np.pi * moves)).sum())
+    return Comparison(
+        name="move frequencies: total variation",
+        twin=distance,
+        real=None,
+        target=f"at most {MOVE_TOLERANCE}",
+        met=_judge(distance <= MOVE_TOLERANCE, distance - sampling <= MOVE_TOLERANCE),
+    )
+
+
+def _judge(met: object, within_noise: object) -> Literal["yes", "no", "too few episodes to tell"]:
+    return "yes" if met else "too few episodes to tell" if within_noise else "no"

@@ -1,0 +1,49 @@
+"""Scoring policies in a twin: by their own play, and the way that recordings score them."""
+
+from functools import cached_property
+
+import polars as pl
+
+from ranni_features.runs import label_fight
+from ranni_models.evaluation.off_policy import (
+    Score,
+    estimate_score,
+    label_strata,
+    logged_rows,
+    observed_score,
+)
+from ranni_models.observations.raw import Policy, replay_policy
+from ranni_models.policies.dodge_scripts import scripted
+from ranni_models.twin.record import trace_steps
+from ranni_models.twin.sim.dodge import Trace, simulate
+from ranni_models.twin.sim.params import compile_twin
+from ranni_models.twin.tables import Twin
+
+EPISODES = 1024
+
+
+class Trial:
+    def __init__(self, twin: Twin, recorded_dodge_prob: float, seed: int) -> None:
+        self.twin, self.seed = twin, seed
+        self._dodge_prob, self.dynamics = recorded_dodge_prob, compile_twin(twin)
+
+    def play(self, policy: Policy) -> Trace:
+        return simulate(self.dynamics, policy, EPISODES, self.seed)
+
+    def score(self, policy: Policy) -> Score:
+        trace = self.play(policy)
+        return observed_score(trace.damage_taken > 0, trace.dodge, self.seed)
+
+    @cached_property
+    def random_play(self) -> pl.DataFrame:
+        steps = trace_steps(self.play(scripted(self._dodge_prob)))
+        return label_strata(label_fight(steps, self.twin.card.hero))
+
+    def estimate(self, policy: Policy) -> Score:
+        """The real-data estimate, made on the twin's random play.
+
+        That estimate keeps some of random play's stumbles, so it overstates a good policy's hits.
+        This one has the same bias, and is the twin's figure to set beside it.
+        """
+        logged = logged_rows(self.random_play, self.twin.step_hz)
+        return estimate_score(logged, replay_policy(policy, self.random_play), self.seed)

@@ -1,0 +1,132 @@
+"""A learned result with its interval and its baseline."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+
+from ranni_datasets.selection import Selection
+from ranni_datasets.ui.console import counted, tracked, with_interval
+from ranni_datasets.util.files import Document
+from ranni_features.gaps import Gaps
+from ranni_models.evaluation.intervals import Interval, proportion_interval, resampled_interval
+from ranni_models.evaluation.unknown_moves import UnknownMoves
+
+RESAMPLES = 200
+MEASURE_HEADER = ("measure", "model (95%)", "beside", "which is")
+
+
+class Measure(Document):
+    name: str
+    value: float | None  # unknown where it is a mean of nothing
+    interval: Interval | None  # unknown where the episodes are too few, or too alike
+    baseline: float | None
+    baseline_name: str
+
+
+class Caveats(Document):
+    """What the recordings behind a result lack, and what in them the model does not know."""
+
+    gaps: Gaps | None = None
+    unknown_moves: UnknownMoves | None = None
+
+    @property
+    def warnings(self) -> list[str]:
+        return [x.warning for x in (self.gaps, self.unknown_moves) if x]
+
+
+class Report(Caveats):
+    dataset: str
+    episodes: int
+    simulated: bool
+    measures: tuple[Measure, ...]
+
+    @classmethod
+    def of(
+        cls,
+        unseen: Selection,
+        measures: Sequence[Measure],
+        gaps: Gaps | None = None,
+        unknown_moves: UnknownMoves | None = None,
+    ) -> Self:
+        return cls(
+            dataset=unseen.revision.reference,
+            episodes=len(unseen.episodes),
+            simulated=unseen.simulated,
+            measures=tuple(measures),
+            gaps=gaps,
+            unknown_moves=unknown_moves,
+        )
+
+    @property
+    def basis(self) -> str:
+        kind = "SIMULATED" if self.simulated else "real"
+        return f"On {counted(self.episodes, f'unseen {kind} episode')}"
+
+    def rows(self) -> list[tuple[str, ...]]:
+        """Under `MEASURE_HEADER`."""
+        return [
+            (
+                x.name,
+                with_interval(x.value, x.interval, 3),
+                with_interval(x.baseline, None, 3),
+                x.baseline_name,
+            )
+            for x in self.measures
+        ]
+
+
+class Ratio:
+    """The sum of `part` over that of `whole`, as a function of each row's weight."""
+
+    def __init__(self, part: np.ndarray, whole: np.ndarray) -> None:
+        self.is_proportion = part.dtype == bool
+        self._both = np.stack([part, whole]).astype(float)
+        self.totals = self._both.sum(axis=1)
+
+    def __call__(self, weight: np.ndarray) -> float:
+        part, whole = self._both @ weight
+        return float(part / whole) if whole else np.nan
+
+
+def weighted_mean(values: np.ndarray, among: np.ndarray | bool = True) -> Ratio:
+    counted_rows = np.broadcast_to(among, len(values))
+    return Ratio(counted_rows * values, counted_rows)
+
+
+def measure_all(listed: Sequence[tuple], episode: np.ndarray, seed: int) -> list[Measure]:
+    """Each of `listed` is a name, a statistic, a baseline and its name.
+
+    A statistic takes a weight for each row, through which episodes are resampled.
+    """
+    count = int(episode.max(initial=0)) + 1
+    draws = np.random.default_rng(seed).multinomial(count, np.full(count, 1 / count), RESAMPLES)
+    weights = (x[episode] for x in tracked([np.ones(count), *(1.0 * draws)], "Resampling"))
+    found = [[statistic(weight) for _, statistic, *_ in listed] for weight in weights]
+    return [
+        Measure(
+            name=name,
+            value=values[0] if np.isfinite(values[0]) else None,
+            interval=_interval(statistic, values[1:], count) if np.isfinite(values[0]) else None,
+            baseline=baseline if np.isfinite(baseline) else None,
+            baseline_name=baseline_name,
+        )
+        for (name, statistic, baseline, baseline_name), values in zip(
+            listed, np.transpose(found), strict=True
+        )
+    ]
+
+
+def _interval(statistic: object, resampled: np.ndarray, episodes: int) -> Interval | None:
+    if isinstance(statistic, Ratio) and statistic.is_proportion:
+        part, whole = statistic.totals
+        return proportion_interval(resampled, part, whole, episodes)
+    return resampled_interval(resampled, episodes)
+
+
+def share_interval(successes: np.ndarray) -> tuple[float, float]:
+    """Wilson's, at 95%, for the share of booleans that are true."""
+    from scipy.stats import binomtest
+
+    low, high = binomtest(int(successes.sum()), successes.size).proportion_ci(method="wilson")
+    return float(low), float(high)

@@ -1,0 +1,1 @@
+"""Layers, batching and the supervised training loop that the networks share."""

@@ -1,0 +1,1 @@
+"""Fitting a twin's tables to recordings."""

@@ -1,0 +1,1 @@
+"""Reading the boss's animation from video frames."""

@@ -1,0 +1,242 @@
+"""Reading the boss's animation, and the time in it, from frames."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import jax.numpy as jnp
+import numpy as np
+import optax
+import polars as pl
+from scipy.special import log_softmax
+
+from ranni_datasets.errors import RanniError
+from ranni_datasets.revision import Revision, open_dataset
+from ranni_datasets.schema import MODEL_LABELLED
+from ranni_datasets.selection import Selection, clean_episodes
+from ranni_datasets.storage.store import Workspace
+from ranni_datasets.util.settings import with_seed
+from ranni_features.gaps import Gaps, is_untimed
+from ranni_features.runs import split_runs
+from ranni_models.artifacts.checkpoint import load_tree, save_tree
+from ranni_models.artifacts.folder import CARD_NAME, ModelCard, require_kind, saving
+from ranni_models.artifacts.provenance import Provenance, unseen_episodes
+from ranni_models.evaluation.metrics import Report, measure_all, weighted_mean
+from ranni_models.evaluation.unknown_moves import unknown_moves
+from ranni_models.nn.window_network import Network, PartsConfig
+from ranni_models.nn.window_rows import open_rows
+from ranni_models.nn.window_training import (
+    blank_weights,
+    episode_numbers,
+    fit_network,
+    run_network,
+)
+from ranni_models.output import check_model_output, save_model
+from ranni_models.runtime import prepare_jax
+
+WEIGHTS = "weights.safetensors"
+DEFAULTS = {
+    "inputs": "frames",
+    "history_steps": 2,
+    "window_steps": 2,
+    "batch_windows": 32,
+    "updates": 1500,
+    "learning_rate": 2e-3,
+}
+MIN_ROWS = 20  # for an animation to be learned; rarer ones are all "other"
+MAX_TIME_S = 6
+SWITCH_COST = 4.0  # in log-probability, so that a flicker does not cut a move in two
+_COLUMNS = ("boss_anim_id", "video_time_s")
+
+
+class VisionCard(ModelCard):
+    config: PartsConfig
+    boss_anim_ids: tuple[int, ...]  # of each class after "other"
+    commonest_anim_id: int
+    usual_time_s: float
+
+
+class Sightings(NamedTuple):
+    """For each row. The animation is NaN where it is none that the model knows."""
+
+    boss_anim_id: np.ndarray
+    time_in_move_s: np.ndarray
+    confidence: np.ndarray
+
+
+@dataclass(frozen=True)
+class Vision:
+    card: VisionCard
+    weights: Any
+
+    @property
+    def network(self) -> Network:
+        """It gives each class a logit, and the time in the move should it be that one."""
+        return Network(self.card.config, 0, 2 * (len(self.card.boss_anim_ids) + 1))
+
+    def see(self, selection: Selection, steps: pl.DataFrame) -> Sightings:
+        """`steps` are at the model's rate, with `episode_id`, `step` and `video_time_s`."""
+        with open_rows(selection, steps, None, self.card.config) as rows:
+            logits, times_s = np.split(run_network(self.network, self.weights, rows), 2, axis=1)
+        log_chances, starts = log_softmax(logits, axis=1), np.flatnonzero(rows.step == 0)[1:]
+        chosen = np.concatenate([steadiest_path(part) for part in np.split(log_chances, starts)])
+        picked = np.arange(len(chosen)), chosen
+        anim_ids = np.array([np.nan, *self.card.boss_anim_ids])[chosen]
+        return Sightings(anim_ids, times_s[picked].clip(0), np.exp(log_chances[picked]).clip(0, 1))
+
+    def save(self, folder: Path) -> None:
+        with saving(folder, self.card):
+            save_tree(self.weights, folder / WEIGHTS)
+
+    @classmethod
+    def load(cls, folder: Path | str) -> Self:
+        prepare_jax()
+        require_kind(folder, "vision")
+        blank = cls(VisionCard.load(Path(folder) / CARD_NAME), None)
+        return cls(
+            blank.card, load_tree(blank_weights(blank.network, None), Path(folder) / WEIGHTS)
+        )
+
+
+def steadiest_path(log_chances: np.ndarray) -> np.ndarray:
+    """The likeliest classes when each change costs `SWITCH_COST` (Viterbi)."""
+    best, sources = log_chances[0], np.zeros(log_chances.shape, int)
+    for row in range(1, len(log_chances)):
+        switched = best.max() - SWITCH_COST
+        sources[row] = np.where(best >= switched, np.arange(len(best)), best.argmax())
+        best = np.maximum(best, switched) + log_chances[row]
+    path = [best.argmax()]
+    for source in sources[:0:-1]:
+        path.append(source[path[-1]])
+    return np.array(path[::-1])
+
+
+def train_vision(
+    dataset: str | Revision,
+    out: Path | str | None = None,
+    *,
+    test_fold: int | None = 0,
+    include_flagged: bool = False,
+    include_simulated: bool = False,
+    seed: int = 0,
+    config: Mapping[str, Any] | None = None,
+    force: bool = False,
+    workspace: Workspace = None,
+) -> Vision:
+    """Learn from recordings that have both video and the game's memory."""
+    prepare_jax()
+    checked = PartsConfig.parse(DEFAULTS | with_seed(config, seed), "The config")
+    if checked.uses_state:
+        raise RanniError("A vision model reads only frames. Leave out inputs.")
+    revision = open_dataset(dataset, workspace)
+    clean = clean_episodes(
+        revision, include_flagged=include_flagged, include_simulated=include_simulated
+    )
+    selection = _filmed(clean).outside_fold(test_fold)
+    validation = pl.col("episode_id").is_in(selection.validation().ids)
+    steps = _with_times(selection).with_columns(validation=validation)
+    learned = steps.filter("known", ~pl.col("validation"))
+    counts = (
+        learned["boss_anim_id"]
+        .value_counts()
+        .filter(pl.col("count") >= MIN_ROWS)
+        .sort("count", "boss_anim_id")
+    )
+    if counts.is_empty():
+        raise RanniError(f"No animation fills {MIN_ROWS} frames of {revision}. Record more.")
+    card = VisionCard(
+        kind="vision",
+        provenance=Provenance.of(selection, test_fold),
+        config=checked,
+        boss_anim_ids=tuple(counts["boss_anim_id"].sort()),
+        commonest_anim_id=counts["boss_anim_id"][-1],
+        usual_time_s=float(np.median(learned["time_in_move_s"].to_numpy())),
+    )
+    check_model_output(out, card, force)
+    classes = {id: index for index, id in enumerate(card.boss_anim_ids, 1)}
+    targets = (
+        steps["boss_anim_id"].replace_strict(classes, default=0).to_numpy(),
+        steps["time_in_move_s"].to_numpy(),
+    )
+    with open_rows(selection, steps, None, checked) as rows:
+        flags = steps["known"].to_numpy(), steps["validation"].to_numpy()
+        model = Vision(card, fit_network(Vision(card, None).network, rows, _loss, targets, *flags))
+    save_model(out, card, model.save, force)
+    return model
+
+
+def evaluate_vision(
+    folder: Path | str,
+    dataset: str | Revision | None = None,
+    *,
+    seed: int = 0,
+    workspace: Workspace = None,
+) -> Report:
+    model = Vision.load(folder)
+    unseen = unseen_episodes(model.card.provenance, dataset, _filmed, workspace)
+    steps = _with_times(unseen)
+    seen, known = model.see(unseen, steps), steps["known"].to_numpy()
+    anim_id, time_s = steps["boss_anim_id"].to_numpy(), steps["time_in_move_s"].to_numpy()
+    listed = [
+        (name, weighted_mean(ours, known), float(baseline[known].mean()), label)
+        for name, ours, baseline, label in (
+            (
+                "animation right",
+                seen.boss_anim_id == anim_id,
+                anim_id == model.card.commonest_anim_id,
+                "the commonest",
+            ),
+            (
+                "error in its time, s",
+                abs(seen.time_in_move_s - time_s),
+                abs(model.card.usual_time_s - time_s),
+                "the median time",
+            ),
+        )
+    ]
+    read = steps.filter("known")
+    unknown = unknown_moves(
+        model.card.boss_anim_ids, read["boss_anim_id"], read["damage_taken"].fill_null(0) > 0
+    )
+    gaps = Gaps.of(len(steps), (~steps["missed"]).sum(), len(read))
+    return Report.of(unseen, measure_all(listed, episode_numbers(steps), seed), gaps, unknown)
+
+
+def _loss(outputs: Any, wanted: tuple[Any, Any]) -> Any:
+    logits, times_s = jnp.split(outputs, 2, axis=-1)
+    time_s = jnp.take_along_axis(times_s, wanted[0][..., None], axis=-1)[..., 0]
+    return optax.softmax_cross_entropy_with_integer_labels(
+        logits, wanted[0]
+    ) + 2 * optax.huber_loss(time_s, wanted[1], delta=0.3)
+
+
+def _filmed(selection: Selection) -> Selection:
+    """A model's labels are not learned from again."""
+    read = selection.revision.polars().filter(pl.col("boss_anim_id").is_not_null())
+    with_memory = pl.col("episode_id").is_in(
+        read.select("episode_id").unique().collect().to_series().implode()
+    )
+    found = selection.where(
+        pl.col("video").is_not_null()
+        & with_memory
+        & ~pl.col("assumed").list.contains(MODEL_LABELLED)
+    )
+    if found.episodes.is_empty():
+        raise RanniError(
+            f"{selection.revision} has no clean episode with both video and the boss's animations. "
+            "`ingest record` makes those."
+        )
+    return found
+
+
+def _with_times(selection: Selection) -> pl.DataFrame:
+    known = pl.col("boss_anim_id").is_not_null() & ~pl.col("flagged")
+    steps = selection.steps([*_COLUMNS, "damage_taken"]).with_columns(known=known)
+    steps = steps.with_columns(
+        pl.when("known").then("boss_anim_id").forward_fill().over("episode_id")
+    )
+    time_s = (pl.col("move_step") / selection.step_hz).clip(upper_bound=MAX_TIME_S).cast(pl.Float32)
+    return steps.with_columns(split_runs("boss_anim_id", "move")).with_columns(
+        time_in_move_s=time_s, known=pl.col("known") & ~is_untimed()
+    )

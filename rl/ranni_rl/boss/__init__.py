@@ -1,1 +1,0 @@
-"""The tasks against a boss: dodge, move and fight."""

@@ -1,0 +1,1 @@
+"""What the dodge, move and fight tasks share."""

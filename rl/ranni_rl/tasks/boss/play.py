@@ -1,0 +1,110 @@
+"""`rl play`: a policy in the running game."""
+
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from typing import NamedTuple
+
+import numpy as np
+
+from ranni_datasets.errors import RanniError
+from ranni_datasets.game.profile import USUAL_EPISODE_STEPS
+from ranni_datasets.ui.console import note
+from ranni_datasets.writer import writable_name
+from ranni_ingest.siphon.footage import FrameStream
+from ranni_ingest.siphon.game import Game, Sample
+from ranni_ingest.siphon.recorder import Choice, Played, Recorder, play_episodes
+from ranni_ingest.siphon.settings import Setup
+from ranni_models.observations.groups import KEYS
+from ranni_rl.live.adapter import Follower, choice_of, task_actions, task_rules
+from ranni_rl.live.calibration import Stopwatch, Timing, calibrate
+from ranni_rl.runs.run import Run, RunLike
+from ranni_rl.tasks.boss.live_boss import MoveWatch, known_anim_ids
+from ranni_rl.tasks.boss.policy import TASK_KEYS
+
+
+class PlayResult(NamedTuple):
+    played: Played
+    timing: Timing | None
+
+
+def live_dataset(run: Run, boss: str) -> str:
+    """Play against another boss than the run's is kept apart."""
+    name = run.provenance.dataset if boss == run.provenance.boss else boss
+    return name.removesuffix("-live")[:75] + "-live"
+
+
+def play(
+    run: RunLike,
+    setup: Setup | None = None,
+    *,
+    dataset: str | None = None,
+    episodes: int | None = None,
+    steps: int | None = None,
+    explore: float = 0,
+    correct_timing: bool = True,
+    game_speed: float | None = None,
+    video: bool = False,
+    push_to: str | None = None,
+    seed: int | None = None,
+) -> PlayResult:
+    """Play, and store each step with the chance that its action had.
+
+    `explore` is the chance that each key is flipped. The limits are those of `ranni_ingest.record`.
+    """
+    run = Run.open(run)
+    boss = run.provenance.boss
+    setup = setup.expecting(boss) if setup else Setup.load(expected_boss=boss)
+    config, dataset = run.card.config, writable_name(dataset or live_dataset(run, setup.boss))
+    mortal = config.task == "fight"
+    if setup.boss != boss:
+        note(f"{run.folder} learned {boss}, and is to play {setup.boss}.")
+    if not 0 <= explore <= 0.5:
+        raise RanniError(f"--explore must be from 0 to 0.5, not {explore:g}.")
+    follower, size = Follower(*run.pilot), run.frame_size
+    follower.compile(*([np.zeros((size[1], size[0], 3), np.uint8)] if size else []))
+    rules = task_rules(config, step_hz=run.provenance.step_hz, game_speed=game_speed)
+    flip, draws = (
+        explore * np.isin(range(len(KEYS)), TASK_KEYS[config.task]),
+        np.random.default_rng(seed),
+    )
+    with ExitStack() as stack:
+        game = stack.enter_context(
+            closing(Game(setup, rules, task_actions(config.task), frames=video or bool(size)))
+        )
+        stream = stack.enter_context(closing(FrameStream(game.link))) if size else None
+        recorder = Recorder(
+            game,
+            dataset,
+            config.task,
+            video=video,
+            push_to=push_to or setup.push_to,
+            known_anim_ids=known_anim_ids(run),
+        )
+        stopwatch, moves = Stopwatch(run.twin), MoveWatch(run, recorder)
+        timing = calibrate(game, run.twin, stopwatch) if correct_timing else None
+
+        def new_player() -> Callable[[Sample], Choice]:
+            keys = np.zeros(len(KEYS), bool)
+            moves.report()
+            follower.restart()
+            stopwatch.restart()
+            if correct_timing:  # Each episode's attacks sharpen the rate for the next.
+                game.rules = game.rules.model_copy(update={"step_hz": stopwatch.step_hz()})
+
+            def choose(sample: Sample) -> Choice:
+                nonlocal keys
+                stopwatch.see(sample.values, sample.clock_s * game.speed)
+                frame = [stream.latest(*size)[0]] if stream and size else []
+                chances = np.abs(follower.see(sample, keys, *frame) - flip)
+                keys = draws.random(len(KEYS)) < chances
+                return choice_of(keys, chances)
+
+            return choose
+
+        longest = round(setup.max_episode_s * game.rules.step_hz) if mortal else USUAL_EPISODE_STEPS
+        played = play_episodes(
+            recorder, new_player, episodes or (steps and 1), steps or longest, fresh=mortal
+        )
+    if unknown := moves.report():
+        played = played._replace(unknown_moves=unknown.model_dump())
+    return PlayResult(played, timing and timing._replace(step_hz=game.rules.step_hz))

@@ -1,0 +1,65 @@
+"""What a run against a boss starts from: a twin, models for its shapers, and perhaps weights."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ranni_datasets.errors import RanniError
+from ranni_datasets.game.profile import load_character
+from ranni_datasets.revision import Revision, open_dataset
+from ranni_datasets.storage.store import Workspace
+from ranni_datasets.ui.console import note
+from ranni_models.artifacts.checkpoint import save_tree
+from ranni_models.artifacts.provenance import Provenance
+from ranni_models.twin.fitting.train import train_twin, training_episodes
+from ranni_models.twin.tables import SHIPPED_TWIN, Twin
+from ranni_rl.runs.config import TrainConfig
+from ranni_rl.runs.run import INITIAL, TWIN, Run, RunCard
+from ranni_rl.tasks.boss.shaper_models import named_models, store_shaper_models
+from ranni_rl.tasks.boss.warm_start import initial_weights
+
+SHAPERS = ("dodge_window", "world_model", "rudder")
+
+
+def prepare_run(
+    out: Path, dataset: str | Revision | None, config: TrainConfig, workspace: Workspace
+) -> tuple[RunCard, Callable[[], None]]:
+    """The run's card, and a function that fills its folder. All that can fail early does."""
+    origin = Run.open(config.init) if config.init else None
+    if origin and origin.card.config.task != config.task:
+        raise RanniError(
+            f"{config.init} plays the {origin.card.config.task} task, not {config.task}."
+        )
+    revision = None if dataset is None else open_dataset(dataset, workspace)
+    if revision is None and not (origin or config.live):
+        raise RanniError(f"{out} holds no run to resume. Name the recordings with --dataset.")
+    if (shaped := any(map(config.uses, SHAPERS))) and revision is None:
+        raise RanniError("Shapers are fitted to recordings. Name them with --dataset.")
+    named = named_models(config, revision) if revision else {}
+    if revision:
+        note(f"Fitting a twin to {revision}.")
+        twin = train_twin(revision, test_fold=config.test_fold, **config.included)
+    else:  # Live play needs a twin only for its list of moves and their timing.
+        twin = origin.twin if origin else Twin.load(SHIPPED_TWIN)
+    provenance = twin.card.provenance
+    others = [model.card.provenance for model in named.values()]
+    others += [origin.provenance] if origin else []
+    if revision and shaped:  # Shapers read every training episode, and a twin only a sample.
+        every = training_episodes(revision, config.test_fold, None, **config.included)
+        others.append(Provenance.of(every, config.test_fold))
+    for other in others:
+        provenance = provenance.including(other)
+    character = load_character(config.character, provenance.boss, workspace)
+    card = RunCard(provenance=provenance, config=config, character=character)
+
+    def store() -> None:
+        twin.save(out / TWIN)
+        for name, model in named.items():
+            model.save(out / name)
+        if revision:
+            store_shaper_models(out, config, revision, provenance)
+        if origin:
+            weights: Any = initial_weights(Run(out, card), origin)
+            save_tree(weights, out / INITIAL)
+
+    return card, store

@@ -1,0 +1,112 @@
+"""How a run of the udp task did. Only the bundled game can be played without being asked for."""
+
+from typing import Any
+
+import numpy as np
+
+from ranni_datasets.errors import RanniError
+from ranni_datasets.ui.console import print_table, progress, with_interval
+from ranni_datasets.ui.page import Section, Table
+from ranni_datasets.util.files import Document
+from ranni_models.evaluation.metrics import MEASURE_HEADER, Measure, measure_all, weighted_mean
+from ranni_rl.runs.random_check import RandomCheck
+from ranni_rl.runs.report import write_report
+from ranni_rl.runs.run import METRICS, Run
+from ranni_rl.tasks.udp.play import play_udp
+
+EPISODES = 20
+TRAINING_SHARE = 0.2
+
+
+class UdpAssessment(Document):
+    basis: str
+    measures: tuple[Measure, ...]
+
+    def rows(self) -> list[tuple[str, ...]]:
+        return [
+            (x.name, with_interval(x.value, x.interval, 2), f"{x.baseline:.2f}", x.baseline_name)
+            for x in self.measures
+        ]
+
+    def print(self) -> None:
+        print_table(MEASURE_HEADER, self.rows(), self.basis)
+
+
+def assess(run: Run, seed: int) -> UdpAssessment:
+    found = (_in_the_bundled_game if run.card.config.udp_demo else _in_training)(run, seed)
+    write_report(run, [Section("Verdict", [found.basis], Table(MEASURE_HEADER, found.rows()))])
+    return found
+
+
+def check_against_random(run: Run) -> RandomCheck | None:
+    """Training starts from random play, so its first rollouts stand in for that."""
+    rewards = np.array([row["reward_per_1000"] for row in run.metrics()])
+    if (count := round(TRAINING_SHARE * len(rewards))) < 2 or len(
+        rewards
+    ) < run.card.config.iterations:
+        return None
+    measure = "reward per 1,000 steps, in the last and the first fifth of training"
+    return RandomCheck.of(measure, rewards[-count:], rewards[:count])
+
+
+def _in_the_bundled_game(run: Run, seed: int) -> UdpAssessment:
+    config = run.card.config
+    steps = EPISODES * config.episode_steps
+    unpaced = {
+        "udp_step_hz": None,
+        "udp_pause_key": None,
+        "extrinsic_weight": 1,
+        "foresight_model": None,
+    }
+
+    def episodes(label: str, player: Run | None, settings: dict[str, Any]) -> list[dict]:
+        with progress(label, steps) as report:
+            return play_udp(
+                player, settings, steps=steps, seed=seed, on_step=lambda x: report(x.step)
+            ).episodes
+
+    ours = episodes("Playing the policy", run, unpaced)
+    game = config.model_dump(
+        include={"udp_demo", "udp_timeout_s", "encoder", "image_size", "episode_steps"}
+    )
+    random = episodes("Playing at random", None, game)
+    columns = {
+        name: [start + np.array([episode[key] for episode in played]) for played in (ours, random)]
+        for name, key, start in (("rooms", "new_rooms", 1), ("chests", "extrinsic", 0))
+    }
+    basis = f"In each of {EPISODES} new episodes of the bundled game"
+    return _compared(basis, columns, "random play", seed)
+
+
+def _in_training(run: Run, seed: int) -> UdpAssessment:
+    if not (metrics := run.metrics()):
+        cure = (
+            "compare `rl udp-play` with and without it"
+            if run.finished
+            else "resume it with `rl train`"
+        )
+        raise RanniError(f"{run.folder} has no rollouts in {METRICS} to be judged by: {cure}.")
+    count = max(round(TRAINING_SHARE * len(metrics)), 1)
+    columns = {
+        name: [
+            np.array([row[f"{name}_per_1000"] for row in rows])
+            for rows in (metrics[-count:], metrics[:count])
+        ]
+        for name in ("extrinsic", "e3b", "model", "missing")
+    }
+    basis = (
+        "For each 1,000 steps of the last fifth of training, which is no test. For one, compare "
+        f"`rl udp-play {run.folder}` with `rl udp-play`."
+    )
+    return _compared(basis, columns, "the first fifth", seed)
+
+
+def _compared(
+    basis: str, columns: dict[str, list[np.ndarray]], baseline: str, seed: int
+) -> UdpAssessment:
+    listed = [
+        (name, weighted_mean(ours), float(theirs.mean()), baseline)
+        for name, (ours, theirs) in columns.items()
+    ]
+    samples = np.arange(len(next(iter(columns.values()))[0]))
+    return UdpAssessment(basis=basis, measures=tuple(measure_all(listed, samples, seed)))

@@ -1,0 +1,113 @@
+"""Playing a game over UDP without learning: at random, or with a trained policy."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from itertools import count
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from ranni_datasets.revision import Revision
+from ranni_datasets.storage.store import Workspace
+from ranni_datasets.util.settings import changed_keys, refuse_unused, unused_keys
+from ranni_ingest.udp.frames import Grab
+from ranni_models.observations.encoder import Observation
+from ranni_rl.key_needs import UDP, Training
+from ranni_rl.ppo.network import ActorCritic
+from ranni_rl.runs.config import TrainConfig, with_settings
+from ranni_rl.runs.registry import Connection
+from ranni_rl.runs.run import Run, RunLike
+from ranni_rl.tasks.udp.game import RANDOM, TERMS, TRAINED, UdpGame, open_game
+from ranni_rl.tasks.udp.run_files import MOMENTS, open_udp_run, self_contained
+from ranni_rl.tasks.udp.settings import UdpSettings
+
+Actor = Callable[[Observation, bool], np.ndarray]  # to logits, given whether an episode begins
+
+
+class Step(NamedTuple):
+    """The terms are unweighted, and None where they are missing."""
+
+    step: int
+    action: str
+    reward: float | None
+    e3b_bonus: float
+    model_bonus: float | None
+    total: float
+
+
+class PlayedUdp(NamedTuple):
+    steps: int
+    episodes: list[dict[str, float]]  # each one's sum of every weighted term and event
+    revision: Revision | None
+
+
+def play_udp(
+    run: RunLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    steps: int | None = None,
+    host: str | None = None,
+    frames: Grab | None = None,
+    record: str | None = None,
+    seed: int | None = None,
+    on_step: Callable[[Step], object] = lambda step: None,
+    workspace: Workspace = None,
+) -> PlayedUdp:
+    """Play the run's policy, or at random, for that many steps or until Ctrl-C.
+
+    Actions are drawn as in training, since the likeliest may walk into a wall for ever.
+    """
+    run = open_udp_run(run) if run else None
+    config = _config(run, settings or {}, records=bool(record))
+    connection = Connection(host, record, frames, workspace)
+    episodes: list[dict[str, float]] = []
+    with open_game(config, connection, TRAINED if run else RANDOM) as game:
+        actor = _trained(run, game) if run else lambda *_: np.zeros(game.head.count)
+        rng, ended, done = np.random.default_rng(seed), True, 0
+        observation = game.blank_observation
+        with suppress(KeyboardInterrupt):
+            for step in count() if steps is None else range(steps):
+                if ended:
+                    observation = game.reset()
+                    episodes.append(dict.fromkeys(game.event_names, 0.0))
+                logits = actor(observation, ended)
+                action = np.asarray((logits + rng.gumbel(size=len(logits))).argmax())
+                observation, outcome = game.step(action, logits, 1)
+                episodes[-1] = {name: x + outcome.events[name] for name, x in episodes[-1].items()}
+                ended, done = outcome.truncated, step + 1
+                terms = {name: game.last_info[name] for name in TERMS}
+                on_step(Step(step, config.udp_keys[action].label, total=outcome.reward, **terms))
+    return PlayedUdp(done, episodes, game.revision)
+
+
+def _config(run: Run | None, settings: Mapping[str, Any], records: bool) -> TrainConfig:
+    base = self_contained(run) if run else TrainConfig(task="udp")
+    config = (
+        with_settings(base, settings)
+        if run
+        else TrainConfig.parse({"task": "udp", **settings}, "The config")
+    )
+    changed = changed_keys(config.model_dump(), base.model_dump())
+    played = {*UdpSettings.model_fields, "episode_steps"}
+    refuse_unused(
+        {key: "training, which this is not" for key in changed if key not in played}
+        | unused_keys(changed, UDP, Training(config, records=records))
+    )
+    return config
+
+
+def _trained(run: Run, game: UdpGame) -> Actor:
+    network = ActorCritic(run.card.config, game.head, game.token_count)
+    weights = jax.device_put(run.weights(network, game.blank_observation))
+    game.moments = run.load_own(game.moments, MOMENTS)
+    carry, step = network.blank_carry(1), jax.jit(network.step)
+
+    def act(observation: Observation, first: bool) -> np.ndarray:
+        nonlocal carry
+        lane = Observation(*(part[None] for part in observation))
+        logits, _, carry = step(weights, lane, carry, np.array([first]))
+        return np.asarray(logits)[0]
+
+    act(game.blank_observation, True)  # Compile before the game starts.
+    return act

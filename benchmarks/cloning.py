@@ -14,7 +14,7 @@ from ranni_datasets import Revision, add_episodes
 from ranni_datasets.selection import all_episodes
 from ranni_datasets.ui.console import with_interval
 from ranni_models import evaluate_vision, train_clone, train_vision
-from ranni_models.evaluation.in_twin import Trial
+from ranni_models.evaluation.in_twin import TwinEvaluator
 from ranni_models.evaluation.metrics import MEASURE_HEADER
 from ranni_models.nn.window_rows import open_rows
 from ranni_models.policies.dodge_scripts import scripted
@@ -44,7 +44,7 @@ def start_from_a_clone(teacher: Run, folder: Path, seeds: int) -> None:
     train_clone(
         demos, folder / "clone", test_fold=None, config={"twin": str(teacher.folder / "twin")}
     )
-    clone, trial = Run.open(folder / "clone"), Trial(teacher.twin, 0.1, seed=1)
+    clone, trial = Run.open(folder / "clone"), TwinEvaluator(teacher.twin, 0.1, seed=1)
     policies = {"random": scripted(0.1), "teacher": teacher.policy, "clone": clone.policy}
     scores = {name: trial.score(policy) for name, policy in policies.items()}
     rows = [
@@ -64,13 +64,13 @@ def start_from_a_clone(teacher: Run, folder: Path, seeds: int) -> None:
     )
 
 
-def steps_to_goal(run: Run, trial: Trial, ppo: Ppo, weights: object, seed: int) -> float:
+def steps_to_goal(run: Run, trial: TwinEvaluator, ppo: Ppo, weights: object, seed: int) -> float:
     ppo.config = ppo.config.model_copy(update={"seed": seed})  # The compiled loop is reused.
     learner = ppo.start(weights)
     for iteration in range(1, ppo.config.iterations + 1):
         learner, _ = ppo.iterate(learner)
         if iteration % 5 == 0:
-            policy = dodge_policy(run.network, run.surroundings.vocabulary, ppo.weights(learner))
+            policy = dodge_policy(run.network, run.encoder_params.vocabulary, ppo.weights(learner))
             hits = simulate(trial.dynamics, policy, episodes=64, seed=0).damage_taken > 0
             if 1000 * hits.mean() <= GOAL_HITS_PER_1000:
                 return iteration * ppo.config.rollout_steps

@@ -12,7 +12,7 @@ from ranni_datasets import add_episodes
 from ranni_ingest.journal import Header, Journal
 from ranni_ingest.video import encode_frames
 from ranni_models.policies.fight_scripts import windows_and_openings
-from ranni_models.twin.sim.fight import surroundings_of
+from ranni_models.twin.sim.fight import encoder_params
 from ranni_models.twin.tables import SHIPPED_TWIN, Twin
 from ranni_rl.stand_in.picture import View, draw
 
@@ -29,7 +29,7 @@ def write_inputs(folder: Path, scale: int) -> None:
         for number, arrays in enumerate(simulated_arrays(EPISODES, seed)):
             np.savez_compressed(folder / f"npz/episode_{seed}_{number}.npz", **arrays)
     twin = Twin.load(SHIPPED_TWIN)
-    player = windows_and_openings(surroundings_of(twin), twin.step_hz, attacks=False)
+    player = windows_and_openings(encoder_params(twin), twin.step_hz, attacks=False)
     for name, memory in (("filmed", True), ("clips", False)):
         trace = played(twin, player, FILMED_EPISODES * scale, 128, seed=int(memory))
         episodes = episodes_of(trace, video=True, memory=memory)

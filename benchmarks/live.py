@@ -23,7 +23,7 @@ from ranni_models.runtime import start_jax
 from ranni_models.twin.fitting.abilities import with_measured_abilities
 from ranni_models.twin.tables import SHIPPED_TWIN, Twin
 from ranni_rl import EldenRingEnv, Run, play, train
-from ranni_rl.live.adapter import Follower, choice_of
+from ranni_rl.live.adapter import OnlinePolicy, choice_of
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from bouts import KNOWN, drill, with_abilities
@@ -46,7 +46,7 @@ def recording(setup: Setup, step_hz: float) -> Iterator[Recorder]:
 
 
 def speed(run: Run, folder: Path) -> None:
-    follower, keys = Follower(*run.pilot), np.zeros(len(KEYS), bool)
+    follower, keys = OnlinePolicy(*run.pilot), np.zeros(len(KEYS), bool)
     follower.compile()
     with stand_in("--read-ms 4", folder) as setup:
         with recording(setup, 1000) as recorder:  # So fast a clock never waits.

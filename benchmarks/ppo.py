@@ -19,8 +19,8 @@ from measure import print_table
 
 from ranni_models.observations.encoder import Observation
 from ranni_models.runtime import prepare_jax
-from ranni_rl.ppo.distributions import Keys
-from ranni_rl.ppo.environment import Outcome
+from ranni_rl.ppo.distributions import MultiBernoulli
+from ranni_rl.ppo.environment import TimeStep
 from ranni_rl.ppo.learner import Ppo
 from ranni_rl.runs.config import PpoConfig
 
@@ -34,7 +34,7 @@ Trainer = Callable[[int], tuple[float, float]]  # from a seed to steps a second 
 class CartPole:
     """gymnax's environment, which rejax plays too, behind our interface."""
 
-    head, token_count = Keys(1), 0
+    head, token_count = MultiBernoulli(1), 0
 
     def __init__(self) -> None:
         self.env, self.params = gymnax.make("CartPole-v1")
@@ -47,11 +47,11 @@ class CartPole:
 
     def step(
         self, key: jax.Array, state: Any, keys_down: jax.Array, progress: jax.Array
-    ) -> tuple[Any, Outcome]:
+    ) -> tuple[Any, TimeStep]:
         action = keys_down[0].astype(jnp.int32)
         _, state, reward, done, _ = self.env.step_env(key, state, action, self.params)
         timed_out = state.time >= self.params.max_steps_in_episode
-        return state, Outcome(reward, done & ~timed_out, timed_out, {})
+        return state, TimeStep(reward, done & ~timed_out, timed_out, {})
 
 
 def mean_return(act: Callable) -> jax.Array:

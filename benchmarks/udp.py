@@ -24,7 +24,7 @@ from ranni_models import FrameEncoder
 from ranni_models.embeddings import lstm
 from ranni_models.runtime import start_jax
 from ranni_rl import TrainConfig, play_udp, train
-from ranni_rl.ppo.async_learner import LivePpo
+from ranni_rl.ppo.async_learner import AsyncPpo
 from ranni_rl.runs.registry import Connection
 from ranni_rl.tasks.udp.game import TRAINING, open_game
 
@@ -95,7 +95,7 @@ def _step_ms(settings: dict, record: str | None, workspace: Path) -> list[float]
     with (
         patch.object(UdpClient, "act", stand_still),
         open_game(config, Connection(record=record, workspace=workspace), TRAINING) as game,
-        closing(LivePpo(game, config)) as ppo,
+        closing(AsyncPpo(game, config)) as ppo,
     ):
         learner = ppo.start()
         for _ in range(config.iterations):

@@ -13,8 +13,8 @@ from ranni_datasets.game.profile import Character
 from ranni_ingest.video import encode_frames
 from ranni_models.observations.groups import KEYS
 from ranni_models.observations.raw import Policy
-from ranni_models.twin.sim.fight import bout_rules
-from ranni_models.twin.sim.rollout import play_bouts
+from ranni_models.twin.sim.fight import fight_params
+from ranni_models.twin.sim.rollout import play_fights
 from ranni_rl.stand_in.picture import View, draw
 
 RECORDED = Character(hp=2100, stamina=170)
@@ -63,7 +63,7 @@ DRILL = Policy(_drilling, (), jnp.int32(0))
 
 
 def played(twin, pilot, count, steps, seed=0):
-    chunks = play_bouts(bout_rules(twin, RECORDED), pilot, count, seed, steps, refund=True)
+    chunks = play_fights(fight_params(twin, RECORDED), pilot, count, seed, steps, refund=True)
     return jax.tree.map(lambda *parts: np.concatenate(parts, axis=1), *(rows for rows, _ in chunks))
 
 

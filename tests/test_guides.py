@@ -25,7 +25,7 @@ import ranni_datasets as api
 from ranni_models.policies.dodge_scripts import scripted
 from ranni_models.policies.fight_scripts import windows_and_openings
 from ranni_models.twin.record import simulated_episodes
-from ranni_models.twin.sim.fight import surroundings_of
+from ranni_models.twin.sim.fight import encoder_params
 from ranni_rl import StandIn, train
 
 TINY_DINO = "--set encoder=dino --set image_size=28"
@@ -201,7 +201,7 @@ def test_fight(after_the_readme, stand_in):
 
 @pytest.mark.slow
 def test_cloning(after_the_readme, shipped_twin, stand_in):
-    player = windows_and_openings(surroundings_of(shipped_twin), 9, attacks=False)
+    player = windows_and_openings(encoder_params(shipped_twin), 9, attacks=False)
     for seed, (name, memory) in enumerate((("mine", True), ("clips", False))):
         trace = played(shipped_twin, player, 16, 384, seed)
         api.add_episodes(name, episodes_of(trace, video=True, memory=memory), message="")

@@ -76,7 +76,7 @@ def untrained_foresight(folder, encoder, **sizes):
         embedding_width=encoder.width,
     )
     blank = partial(
-        lstm.blank_weights, embedding_width=encoder.width, width=config.width, depth=config.depth
+        lstm.init_params, embedding_width=encoder.width, width=config.width, depth=config.depth
     )
     weights = jax.tree.map(
         lambda x: np.zeros(x.shape, x.dtype), jax.eval_shape(blank, jax.random.key(0))

@@ -23,9 +23,9 @@ from ranni_models.artifacts.folder import CARD_NAME, ModelCard, require_kind, sa
 from ranni_models.artifacts.provenance import Provenance
 from ranni_models.nn.train import FitConfig, Loss, Stretch, fit_sequences
 from ranni_models.observations.encoder import (
+    EncoderTables,
     Observation,
-    Vocabulary,
-    build_vocabulary,
+    build_tables,
     encode_recordings,
 )
 from ranni_models.output import check_model_output, save_model
@@ -37,7 +37,7 @@ MAX_VALIDATION_STEPS = 2**16
 
 
 class Recorded(NamedTuple):
-    vocabulary: Vocabulary
+    vocabulary: EncoderTables
     observation: Observation
     sequences: pl.DataFrame
 
@@ -50,11 +50,11 @@ class NeuralCard(ModelCard):
 class NeuralModel:
     KIND: ClassVar[str]
     card: NeuralCard
-    vocabulary: Vocabulary
+    vocabulary: EncoderTables
     members: Any  # their weights, stacked
 
     @classmethod
-    def blank_weights(cls, config: FitConfig, vocabulary: Vocabulary, key: Any) -> Any:
+    def init_params(cls, config: FitConfig, vocabulary: EncoderTables, key: Any) -> Any:
         raise NotImplementedError
 
     @classmethod
@@ -74,7 +74,7 @@ class NeuralModel:
         held = selection.validation()
         training = selection.without(held.ids)
         note(f"Reading the boss's moves from {selection.revision}.")
-        vocabulary = build_vocabulary(fit_twin(training, test_fold))
+        vocabulary = build_tables(fit_twin(training, test_fold))
 
         def encoded(episodes: Selection) -> tuple[Loss, Stretch]:
             loss, rows = objective(config, recorded := _recorded(vocabulary, episodes))
@@ -82,7 +82,7 @@ class NeuralModel:
 
         loss, validation = encoded(held.sample(MAX_VALIDATION_STEPS))
         parts = [lambda x=x: encoded(x)[1] for x in training.mixed_parts(PART_STEPS, config.seed)]
-        blank = partial(cls.blank_weights, config, vocabulary)
+        blank = partial(cls.init_params, config, vocabulary)
         members = fit_sequences(loss, blank, parts, validation, config)
         model = cls(card, vocabulary, members)
         save_model(out, card, model.save, force)
@@ -100,11 +100,11 @@ class NeuralModel:
         prepare_jax()
         require_kind(folder, cls.KIND)
         card = NeuralCard.load(Path(folder) / CARD_NAME)
-        vocabulary = Vocabulary(
-            *load_arrays(Vocabulary._fields, Path(folder) / "vocabulary.safetensors")
+        vocabulary = EncoderTables(
+            *load_arrays(EncoderTables._fields, Path(folder) / "vocabulary.safetensors")
         )
         like = jax.eval_shape(
-            jax.vmap(partial(cls.blank_weights, card.config, vocabulary)),
+            jax.vmap(partial(cls.init_params, card.config, vocabulary)),
             jax.random.split(jax.random.key(0), card.config.members),
         )
         return cls(card, vocabulary, load_tree(like, Path(folder) / "weights.safetensors"))
@@ -121,7 +121,7 @@ class NeuralModel:
         return chosen.step_batches(FIGHT_COLUMNS, label="Predicting")
 
 
-def _recorded(vocabulary: Vocabulary, episodes: Selection) -> Recorded:
+def _recorded(vocabulary: EncoderTables, episodes: Selection) -> Recorded:
     profile = load_profile(episodes.boss, episodes.revision.store.workspace)
     sequences = pl.concat(
         tables.sequences(Fights(episodes, profile, episodes.step_hz, FIGHT_COLUMNS))

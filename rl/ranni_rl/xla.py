@@ -10,7 +10,7 @@ Tree = TypeVar("Tree")
 KEEP_BARRIERS = {"xla_disable_hlo_passes": "cse_barrier_expander"}
 
 
-def once(values: Tree) -> Tree:
+def barrier(values: Tree) -> Tree:
     """The same values. NumPy's pass through untouched."""
     return jax.tree.map(
         lambda x: jax.lax.optimization_barrier(x) if isinstance(x, jax.Array) else x, values

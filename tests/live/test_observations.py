@@ -17,8 +17,8 @@ from ranni_models.observations.groups import (
     encode_scenes,
     observe_scene,
 )
-from ranni_models.twin.sim.dodge import read_fight
-from ranni_models.twin.sim.fight import read_bout
+from ranni_models.twin.sim.dodge import observe_dodge
+from ranni_models.twin.sim.fight import observe_fight
 from ranni_rl import Run, StandIn, TrainConfig
 from ranni_rl.live.adapter import task_actions, task_rules
 from ranni_rl.runs.run import TWIN, RunCard
@@ -48,14 +48,14 @@ def play_at_random(run, game):
 
 def seen_in_twin(run, rules, bouts):
     """Encoded as the training environments do."""
-    known = jax.device_put(run.surroundings)
+    known = jax.device_put(run.encoder_params)
 
     def dodge(memory, bout):
-        memory = remember(known.vocabulary, memory, read_fight(rules.twin, bout.fight))
+        memory = remember(known.vocabulary, memory, observe_dodge(rules.twin, bout.dodge))
         return memory, encode(known.vocabulary, memory)
 
     def fight(memory, bout):
-        return observe_scene(known, memory, read_bout(rules, bout))
+        return observe_scene(known, memory, observe_fight(rules, bout))
 
     if run.card.config.task == "dodge":
         return jax.lax.scan(dodge, blank_memory(), bouts)[1]
@@ -77,9 +77,9 @@ def test_the_twin_the_live_game_and_its_recording_agree(
     assert (steps["damage_taken"] > 0).sum() >= 3 and steps["dodge"].sum() >= 5
     assert task == "dodge" or steps["boss_hp_frac"].min() < 1 > steps["hero_stamina_frac"].min()
     recorded = (
-        encode_recordings(run.surroundings.vocabulary, steps)
+        encode_recordings(run.encoder_params.vocabulary, steps)
         if task == "dodge"
-        else encode_scenes(run.surroundings, steps)
+        else encode_scenes(run.encoder_params, steps)
     )
     np.testing.assert_array_equal(recorded.tokens, live.tokens)
     np.testing.assert_allclose(recorded.features, live.features, atol=1e-4)

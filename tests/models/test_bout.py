@@ -11,28 +11,28 @@ from ranni_datasets.selection import all_episodes
 from ranni_models.observations.groups import holding_forward
 from ranni_models.policies.dodge_scripts import scripted
 from ranni_models.twin.fitting.abilities import with_measured_abilities
-from ranni_models.twin.sim.dodge import Draws, start_fight, step_fight
-from ranni_models.twin.sim.fight import Abilities, bout_rules, start_bout, step_bout
+from ranni_models.twin.sim.dodge import StepNoise, reset_dodge, step_dodge
+from ranni_models.twin.sim.fight import Abilities, fight_params, reset_fight, step_fight
 from ranni_models.twin.step_rate import MoveLengths, TimedMove
 
 
 def test_with_forward_held_it_is_the_dodge_twin_step_for_step(shipped_twin):
     rules = jax.device_put(
-        bout_rules(shipped_twin, RECORDED.model_copy(update={"stamina": 10**4}), hard_margin=99)
+        fight_params(shipped_twin, RECORDED.model_copy(update={"stamina": 10**4}), hard_margin=99)
     )
 
     far = np.where(np.array(Abilities._fields) == "strike_range_margin", 1000, 0.5)
 
     def row(states, uniforms):
         pressed = (uniforms[0] < 0.1) & (states[0].hero.held_steps < 2)  # no sprints
-        fight, _ = step_fight(rules.twin, states[0], pressed, Draws(*uniforms[1:]))
+        fight, _ = step_dodge(rules.twin, states[0], pressed, StepNoise(*uniforms[1:]))
         keys = jnp.zeros(6, bool).at[0].set(True).at[4].set(pressed)
-        bout, exchange = step_bout(rules, states[1], keys, Draws(*uniforms[1:]))
-        both = [jnp.stack([x.cell, x.distances[0], x.damage_taken]) for x in (fight, bout.fight)]
+        bout, exchange = step_fight(rules, states[1], keys, StepNoise(*uniforms[1:]))
+        both = [jnp.stack([x.cell, x.distances[0], x.damage_taken]) for x in (fight, bout.dodge)]
         return (fight, bout), (*both, exchange.arena_distance)
 
     def episode(uniforms):
-        return jax.lax.scan(row, (start_fight(rules.twin), start_bout(rules, far)), uniforms)[1]
+        return jax.lax.scan(row, (reset_dodge(rules.twin), reset_fight(rules, far)), uniforms)[1]
 
     dodge, whole, edge = jax.jit(jax.vmap(episode))(
         jax.random.uniform(jax.random.key(0), (32, 512, 9))

@@ -16,7 +16,7 @@ from ranni_models.cloning import presses
 from ranni_models.frames import read_frames
 from ranni_models.observations.groups import SCENE_COLUMNS, recorded_scenes
 from ranni_models.policies.fight_scripts import fighter, windows_and_openings
-from ranni_models.twin.sim.fight import surroundings_of
+from ranni_models.twin.sim.fight import encoder_params
 from ranni_models.vision.model import SWITCH_COST, steadiest_path
 
 
@@ -51,7 +51,7 @@ def test_the_steadiest_path_is_the_best_of_all_paths():
 
 @pytest.mark.slow
 def test_a_state_clone_dodges_like_its_teacher_and_starts_ppo(shipped_twin):
-    teacher = windows_and_openings(surroundings_of(shipped_twin), 9, attacks=False)
+    teacher = windows_and_openings(encoder_params(shipped_twin), 9, attacks=False)
     api.add_episodes("d", episodes_of(played(shipped_twin, teacher, 20, 1024)), message="")
     run("models train clone --dataset d --out clone --set updates=500")
     recall = measures("clone")["dodge recall"]
@@ -74,7 +74,7 @@ def test_a_state_clone_dodges_like_its_teacher_and_starts_ppo(shipped_twin):
     ["inputs=both temporal=gru head=chunk", "inputs=frames temporal=transformer head=events"],
 )
 def test_a_clone_acts_a_step_at_a_time_as_it_was_scored_in_batches(shipped_twin, parts):
-    trace = played(shipped_twin, fighter(surroundings_of(shipped_twin), 9, key_prob=0.3), 4, 128)
+    trace = played(shipped_twin, fighter(encoder_params(shipped_twin), 9, key_prob=0.3), 4, 128)
     revision = api.add_episodes("d", episodes_of(trace, video=True), message="")
     small = "updates=12 width=8 frame_size=[16,16] batch_windows=2 learning_rate=0.05"
     run(
@@ -100,7 +100,7 @@ def test_a_clone_acts_a_step_at_a_time_as_it_was_scored_in_batches(shipped_twin,
 
 @pytest.mark.slow
 def test_vision_labels_unseen_clips_well_enough_to_time_strikes(shipped_twin):
-    idle = fighter(surroundings_of(shipped_twin), 9)
+    idle = fighter(encoder_params(shipped_twin), 9)
     api.add_episodes("d", episodes_of(played(shipped_twin, idle, 12, 640), video=True), message="")
     small = "--set updates=350 --set frame_size=[48,28] --set history_steps=1"
     run(f"models train vision --dataset d --out eye {small}")

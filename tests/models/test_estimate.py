@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from ranni_datasets.game.profile import load_profile
 from ranni_models.evaluation.holdout import open_holdout
-from ranni_models.evaluation.in_twin import Trial
+from ranni_models.evaluation.in_twin import TwinEvaluator
 from ranni_models.evaluation.off_policy import Logged, estimate_score
 from ranni_models.nn.packing import pack_lanes
 from ranni_models.policies.dodge_scripts import baselines, expert_timing, scripted
@@ -54,7 +54,7 @@ def test_lanes_hold_each_row_once_and_whole_episodes(lengths):
 
 @pytest.fixture(scope="module")
 def trial(shipped_twin):
-    return Trial(shipped_twin, 0.1, seed=0)
+    return TwinEvaluator(shipped_twin, 0.1, seed=0)
 
 
 @pytest.mark.parametrize("dodge_prob", [0, 0.05, 0.2])

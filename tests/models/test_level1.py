@@ -7,8 +7,8 @@ from bouts import with_abilities
 from ranni_datasets.game.profile import Character, load_character, load_profile
 from ranni_models.policies.fight_scripts import fighter
 from ranni_models.twin.fitting.abilities import assumed_abilities
-from ranni_models.twin.sim.fight import Abilities, bout_rules, surroundings_of
-from ranni_models.twin.sim.rollout import play_bouts
+from ranni_models.twin.sim.fight import Abilities, encoder_params, fight_params
+from ranni_models.twin.sim.rollout import play_fights
 
 # What a hit did in the recordings, and what the game's formula gives for the Wretch.
 WRETCH_DAMAGE = {41: 75, 68: 104, 110: 164, 167: 222, 253: 313, 279: 344}
@@ -16,9 +16,9 @@ WRETCH_DAMAGE = {41: 75, 68: 104, 110: 164, 167: 222, 253: 313, 279: 344}
 
 def test_86_blows_of_49_kill_margit_whatever_the_twin_measured(shipped_twin):
     twin = with_abilities(shipped_twin, {"attack_damage": 120})
-    rules = bout_rules(twin, load_character("level1", "margit"))
-    blind = fighter(surroundings_of(twin), twin.step_hz, attack_below=np.inf)
-    chunks = [rows for rows, _ in play_bouts(rules, blind, 1, 0, 20_000, refund=True)]
+    rules = fight_params(twin, load_character("level1", "margit"))
+    blind = fighter(encoder_params(twin), twin.step_hz, attack_below=np.inf)
+    chunks = [rows for rows, _ in play_fights(rules, blind, 1, 0, 20_000, refund=True)]
     dealt = np.concatenate([rows.exchange.damage_dealt[rows.live] for rows in chunks])
     assert dealt[dealt > 0].tolist() == [49] * 85 + [4174 - 85 * 49]
 
@@ -38,6 +38,6 @@ def test_the_second_phase_starts_below_65_percent_and_hits_no_harder(shipped_twi
 
 def test_a_character_stored_with_factors_alone_keeps_the_twins_blows(shipped_twin):
     stored = {"hp": 414, "stamina": 96, "damage_dealt_factor": [0.3, 0.4]}
-    rules = bout_rules(shipped_twin, Character.parse(stored, "The run"))
+    rules = fight_params(shipped_twin, Character.parse(stored, "The run"))
     spans = Abilities(*rules.ability_spans.T)
     assert [*spans.attack_damage, *spans.damage_dealt_factor] == pytest.approx([220, 340, 0.3, 0.4])

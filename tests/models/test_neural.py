@@ -12,7 +12,7 @@ import ranni_datasets as api
 from ranni_models import Rudder, WorldModel, evaluate_rudder, evaluate_world, imagine, train_rudder
 from ranni_models import sequence_model as neural
 from ranni_models.nn.train import FitConfig, Stretch, fit_sequences
-from ranni_models.observations.encoder import Observation, build_vocabulary, translator
+from ranni_models.observations.encoder import Observation, build_tables, translator
 from ranni_models.observations.raw import Reading
 from ranni_models.policies.dodge_scripts import scripted
 from ranni_models.rudder.decomposition import (
@@ -90,7 +90,7 @@ def test_imagination_ranks_scripts_as_the_twin_does(world_folder):
 
 
 def test_tokens_translate_between_vocabularies(shipped_twin, world_folder):
-    source, target = build_vocabulary(shipped_twin), WorldModel.load(world_folder).vocabulary
+    source, target = build_tables(shipped_twin), WorldModel.load(world_folder).vocabulary
     ours, theirs = (
         x.first_token[1 + x.boss_anim_ids.searchsorted(2003014)] + 6 for x in (source, target)
     )
@@ -113,7 +113,7 @@ def test_credit_for_a_delayed_reward_goes_to_the_deciding_action():
 
     members = fit_sequences(
         partial(decomposition_loss, network),
-        lambda key: network.init(key, network.blank_carry(100).state, grid.inputs, grid.begins),
+        lambda key: network.init(key, network.initial_carry(100).state, grid.inputs, grid.begins),
         [partial(stretch, 0), partial(stretch, 2400)],
         stretch(4800),
         FitConfig(
@@ -127,7 +127,7 @@ def test_credit_for_a_delayed_reward_goes_to_the_deciding_action():
     )
     weights = jax.tree.map(lambda x: x[0], members)
     credit = credits(
-        grid.reward, expected_rest(network, weights, network.blank_carry(100), grid)[1]
+        grid.reward, expected_rest(network, weights, network.initial_carry(100), grid)[1]
     )
     np.testing.assert_allclose(credit.sum(axis=0), grid.reward.sum(axis=0), atol=1e-5)
     np.testing.assert_allclose(credit[3], grid.inputs.features[3, :, 0] - 0.5, atol=0.12)

@@ -17,12 +17,12 @@ from ranni_models.twin.fitting.boss import count_transitions, fit_distance, step
 from ranni_models.twin.record import simulated_episodes
 from ranni_models.twin.sim.hero import apply_hit, apply_key, rested_hero
 from ranni_models.twin.sim.hits import exposure
-from ranni_models.twin.sim.params import compile_twin
+from ranni_models.twin.sim.params import twin_params
 from ranni_models.twin.tables import TABLES
 
 
 def protected_steps(twin, keys, hit_at=None, into_state=0):
-    dynamics, hero, protected = jax.device_put(compile_twin(twin)), rested_hero(), []
+    dynamics, hero, protected = jax.device_put(twin_params(twin)), rested_hero(), []
     for step, key in enumerate(keys.ljust(20, ".")):
         hero = apply_key(dynamics.timing, hero, np.bool_(key == "x"), np.zeros(2))
         protected += [step] * bool(exposure(dynamics.iframes, hero.roll_age_steps) < 0.5)

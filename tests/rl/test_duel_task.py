@@ -35,9 +35,7 @@ def test_eval_sets_a_policy_that_presses_nothing_beside_the_baselines(monkeypatc
     config = TrainConfig.parse({"task": "duel", "duel_side": "margit", "hidden_sizes": [4]}, "test")
     env = DuelEnvironment(config.duel_rules, config.duel_side)
     shapes = jax.eval_shape(
-        lambda key: ActorCritic(config, env.head, 0).blank_weights(
-            key, env.observe(env.reset(key))
-        ),
+        lambda key: ActorCritic(config, env.head, 0).init_params(key, env.observe(env.reset(key))),
         jax.random.key(0),
     )
     RunCard(provenance=None, config=config).save(Path("run", CARD))

@@ -6,8 +6,8 @@ import pytest
 from udp_support import quick_compiling as quick_compiling
 
 from ranni_models.observations.encoder import Observation
-from ranni_rl.ppo.distributions import OneOf
-from ranni_rl.ppo.environment import Outcome
+from ranni_rl.ppo.distributions import Categorical
+from ranni_rl.ppo.environment import TimeStep
 from ranni_rl.ppo.learner import Ppo
 from ranni_rl.runs.config import PpoConfig
 
@@ -17,7 +17,7 @@ DELAY_STEPS = 5
 class Recall:
     """One of three cues is shown once. Naming it five blank steps later pays 1."""
 
-    head, token_count = OneOf(3), 5
+    head, token_count = Categorical(3), 5
 
     def reset(self, key):
         return jax.random.randint(key, (), 0, 3), jnp.int32(0)
@@ -30,7 +30,7 @@ class Recall:
     def step(self, key, state, action, progress):
         cue, step = state
         asked = step == DELAY_STEPS
-        return (cue, step + 1), Outcome(1.0 * (asked & (action == cue)), asked, False, {})
+        return (cue, step + 1), TimeStep(1.0 * (asked & (action == cue)), asked, False, {})
 
 
 @pytest.mark.parametrize(("lstm_sizes", "accuracy"), [((16,), 1), ((), 1 / 3)])

@@ -7,8 +7,8 @@ import pytest
 
 from ranni_models.observations.encoder import Observation
 from ranni_rl.ppo.cpu_matmul import product
-from ranni_rl.ppo.distributions import Keys, OneOf
-from ranni_rl.ppo.environment import Outcome
+from ranni_rl.ppo.distributions import Categorical, MultiBernoulli
+from ranni_rl.ppo.environment import TimeStep
 from ranni_rl.ppo.learner import Ppo, deal
 from ranni_rl.ppo.losses import gae
 from ranni_rl.ppo.network import tanh
@@ -23,7 +23,7 @@ CONFIG = PpoConfig(
 class Probe:
     """The state is a token. `rule(state, pressed)` gives the next, a reward and the two endings."""
 
-    head, token_count = Keys(1), 4
+    head, token_count = MultiBernoulli(1), 4
 
     def __init__(self, rule, starts=1):
         self.rule, self.starts = rule, starts
@@ -36,7 +36,7 @@ class Probe:
 
     def step(self, key, state, keys_down, progress):
         state, reward, terminated, truncated = self.rule(state, keys_down[0])
-        outcome = Outcome(jnp.float32(reward), jnp.bool_(terminated), jnp.bool_(truncated), {})
+        outcome = TimeStep(jnp.float32(reward), jnp.bool_(terminated), jnp.bool_(truncated), {})
         return jnp.int32(state), outcome
 
 
@@ -124,5 +124,5 @@ def test_our_products_gradient_is_the_plain_one(dtype, tolerance, shape):
 
 def test_one_of_many_is_drawn_at_its_own_rate():
     chances, uniforms = np.array([0.1, 0.2, 0.7]), np.random.default_rng(0).random((20_000, 3))
-    drawn = OneOf(3).sample(uniforms, np.log(chances))
+    drawn = Categorical(3).sample(uniforms, np.log(chances))
     assert np.bincount(drawn) / len(drawn) == pytest.approx(chances, abs=0.01)

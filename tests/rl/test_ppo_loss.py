@@ -6,7 +6,7 @@ import jax
 import numpy as np
 import pytest
 
-from ranni_rl.ppo.distributions import Keys, OneOf
+from ranni_rl.ppo.distributions import Categorical, MultiBernoulli
 from ranni_rl.ppo.losses import Sample, ppo_loss
 from ranni_rl.runs.config import PpoConfig
 
@@ -14,7 +14,7 @@ ROWS, CLIP, VF_COEF, ENT_COEF = 200, 0.2, 0.7, 0.3
 
 
 def chance_and_entropy(head, logits, action):
-    if isinstance(head, OneOf):
+    if isinstance(head, Categorical):
         chances = [math.exp(x) / sum(map(math.exp, logits)) for x in logits]
         return chances[action], -sum(p * math.log(p) for p in chances)
     downs = [1 / (1 + math.exp(-x)) for x in logits]
@@ -22,13 +22,17 @@ def chance_and_entropy(head, logits, action):
     return chance, -sum(p * math.log(p) + (1 - p) * math.log(1 - p) for p in downs)
 
 
-@pytest.mark.parametrize(("head", "clip_vloss"), [(Keys(3), False), (OneOf(3), True)])
+@pytest.mark.parametrize(
+    ("head", "clip_vloss"), [(MultiBernoulli(3), False), (Categorical(3), True)]
+)
 def test_the_loss_and_its_parts_match_a_plain_loop(head, clip_vloss):
     rng = np.random.default_rng(0)
     logits, (value, old_value, advantage, target) = (
         rng.normal(size=x) for x in ((ROWS, 3), (4, ROWS))
     )
-    action = rng.integers(3, size=ROWS) if isinstance(head, OneOf) else rng.random((ROWS, 3)) < 0.5
+    action = (
+        rng.integers(3, size=ROWS) if isinstance(head, Categorical) else rng.random((ROWS, 3)) < 0.5
+    )
     ratios, live = rng.choice([0.5, 0.9, 1.1, 1.6], ROWS), rng.random(ROWS) < 0.8
     old_log_prob, sums = np.zeros(ROWS), np.zeros(5)
     for row, ratio in enumerate(ratios):

@@ -10,7 +10,7 @@ from support import refused, run
 
 from ranni_features import dodge_windows
 from ranni_models import Rudder, WorldModel
-from ranni_models.observations.encoder import build_vocabulary, move_of, recent_presses, token_count
+from ranni_models.observations.encoder import build_tables, move_of, recent_presses, token_count
 from ranni_rl import TrainConfig
 from ranni_rl.ppo.rollout import collect, start_players
 from ranni_rl.tasks.boss.shapers import RudderShaper, WindowShaper, WorldShaper
@@ -28,7 +28,7 @@ def windows(simulated):
 @pytest.fixture(scope="module")
 def rollouts(shipped_twin, windows):
     """Good timing, and the ways of cheating, at the lowest price that a press ever has."""
-    env, vocabulary = DodgeEnvironment(shipped_twin, CONFIG), build_vocabulary(shipped_twin)
+    env, vocabulary = DodgeEnvironment(shipped_twin, CONFIG), build_tables(shipped_twin)
     best = np.zeros(token_count(vocabulary), bool)
     cued = windows.table.filter(windows.table["press_best_step"] >= 0)
     moves = move_of(vocabulary, cued["boss_anim_id"].to_numpy())
@@ -42,7 +42,7 @@ def rollouts(shipped_twin, windows):
             logits = jnp.where(cues[observation.tokens[:, 0]] & rested, 50.0, -50.0)
             return logits[:, None], jnp.zeros(ENVIRONMENTS), carry
 
-        key, script = jax.random.key(0), SimpleNamespace(step=step, blank_carry=lambda _: ())
+        key, script = jax.random.key(0), SimpleNamespace(step=step, initial_carry=lambda _: ())
         players = start_players(env, script, key, ENVIRONMENTS)
         return collect(env, script, None, players, key, 512, jnp.float32(1))[1]
 
@@ -59,7 +59,7 @@ def rollouts(shipped_twin, windows):
 
 @pytest.fixture(scope="module")
 def shapers(shipped_twin, windows, world_folder, rudder_folder):
-    vocabulary = build_vocabulary(shipped_twin)
+    vocabulary = build_tables(shipped_twin)
     return {
         "window": WindowShaper(windows, vocabulary, 9, CONFIG),
         "world": WorldShaper(WorldModel.load(world_folder), vocabulary, CONFIG),

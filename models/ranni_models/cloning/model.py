@@ -18,12 +18,12 @@ from ranni_models.artifacts.folder import CARD_NAME, ModelCard, require_kind, sa
 from ranni_models.cloning.presses import HeadKind, before, decide
 from ranni_models.nn.window_network import Inputs, Network, PartsConfig
 from ranni_models.nn.window_rows import open_rows
-from ranni_models.nn.window_training import blank_weights, run_network
+from ranni_models.nn.window_training import init_params, run_network
 from ranni_models.observations.encoder import Observation, token_count
 from ranni_models.observations.groups import (
     KEYS,
+    EncoderParams,
     Scene,
-    Surroundings,
     blank_scene_memory,
     encode_scene,
     encode_scenes,
@@ -33,7 +33,7 @@ from ranni_models.observations.groups import (
 )
 from ranni_models.observations.raw import Policy
 from ranni_models.runtime import prepare_jax
-from ranni_models.twin.sim.fight import surroundings_of
+from ranni_models.twin.sim.fight import encoder_params
 from ranni_models.twin.tables import Twin
 
 WEIGHTS, TWIN = "weights.safetensors", "twin"
@@ -82,8 +82,8 @@ class Clone:
     weights: Any
 
     @cached_property
-    def known(self) -> Surroundings:
-        return surroundings_of(self.twin)
+    def known(self) -> EncoderParams:
+        return encoder_params(self.twin)
 
     @property
     def output_shape(self) -> tuple[int, int, int]:
@@ -140,5 +140,5 @@ class Clone:
             lambda *x: blank.seen(encode_scene(*x)), blank.known, blank_scene_memory()
         )
         return cls(
-            blank.card, blank.twin, load_tree(blank_weights(blank.network, state), folder / WEIGHTS)
+            blank.card, blank.twin, load_tree(init_params(blank.network, state), folder / WEIGHTS)
         )

@@ -54,7 +54,7 @@ class Foresight:
         require_kind(folder, KIND)
         card = ForesightCard.load(Path(folder) / CARD_NAME)
         sizes = card.embedding_width, card.config.width, card.config.depth
-        like = jax.eval_shape(lambda key: lstm.blank_weights(key, *sizes), jax.random.key(0))
+        like = jax.eval_shape(lambda key: lstm.init_params(key, *sizes), jax.random.key(0))
         prior = lstm.Prior(*map(np.empty, (card.embedding_width, (), (), 2)))
         return cls(card, *load_tree((like, prior), Path(folder) / WEIGHTS))
 
@@ -68,7 +68,7 @@ class Foresight:
     def advance(self, carry: tuple | None, embedding: np.ndarray) -> tuple[tuple, np.ndarray]:
         """The next carry, and the prediction. An episode begins with a carry of None."""
         first = np.full((1, 1), carry is None)
-        before = carry or jax.device_put(lstm.blank_carry(self.weights, 1))
+        before = carry or jax.device_put(lstm.initial_carry(self.weights, 1))
         after, predicted = _one_step(*self._on_device, before, embedding, first)
         return after, np.asarray(predicted)
 
@@ -76,7 +76,7 @@ class Foresight:
         """Row t is the prediction of row t + 1. `step` counts from 0 in each episode."""
         advance, blank = (
             partial(_predict_next, *self._on_device),
-            partial(lstm.blank_carry, self.weights),
+            partial(lstm.initial_carry, self.weights),
         )
         return run_tiles(
             advance, blank, np.arange(len(embeddings)) if step is None else step, embeddings

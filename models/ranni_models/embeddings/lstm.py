@@ -36,7 +36,7 @@ class Prior(NamedTuple):
         return last + self.pulls[0] * (before - last) + self.pulls[1] * (self.mean - last)
 
 
-def blank_weights(key: Array, embedding_width: int, width: int, depth: int) -> Weights:
+def init_params(key: Array, embedding_width: int, width: int, depth: int) -> Weights:
     """They add nothing to the prior's guess."""
     draw = jax.nn.initializers.lecun_normal()
     bias = jnp.repeat(jnp.array([0.0, 1, 0, 0]), width)  # The second gate keeps the cell.
@@ -49,7 +49,7 @@ def blank_weights(key: Array, embedding_width: int, width: int, depth: int) -> W
     return Weights(layers, Linear(change, change[0]))
 
 
-def blank_carry(weights: Weights, lanes: int) -> tuple:
+def initial_carry(weights: Weights, lanes: int) -> tuple:
     """The last embedding, and each layer's state."""
     zeros = partial(np.zeros, dtype=np.float32)
     states = tuple((zeros((lanes, len(x.recurrent))),) * 2 for x in weights.layers)

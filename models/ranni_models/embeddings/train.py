@@ -143,13 +143,13 @@ def fit_foresight(card: ForesightCard, sequences: Sequences) -> Foresight:
 
     def loss(weights: lstm.Weights, rows: tuple[Any, Any], first: jax.Array) -> jax.Array:
         seen, scored = rows[0][1:], rows[1][1:]
-        carry, first = lstm.blank_carry(weights, first.shape[1]), first.at[0].set(True)
+        carry, first = lstm.initial_carry(weights, first.shape[1]), first.at[0].set(True)
         _, predicted = lstm.predict_next(weights, prior, carry, rows[0][:-1], first[:-1])
         errors = lstm.squared_error(predicted, seen) + lstm.cosine_error(predicted, seen)
         return (errors * scored).mean() / prior.change_std**2
 
     def blank(key: jax.Array) -> lstm.Weights:
-        return lstm.blank_weights(key, embeddings.shape[1], config.width, config.depth)
+        return lstm.init_params(key, embeddings.shape[1], config.width, config.depth)
 
     def stretch(rows: np.ndarray) -> Stretch:
         return Stretch((embeddings[rows], usable[rows]), step[rows])

@@ -13,7 +13,7 @@ from ranni_datasets.ui.console import tracked
 from ranni_datasets.util.files import Document
 from ranni_features.gaps import any_within
 from ranni_models.evaluation.holdout import Holdout, open_holdout
-from ranni_models.evaluation.in_twin import Trial
+from ranni_models.evaluation.in_twin import TwinEvaluator
 from ranni_models.evaluation.intervals import rate_ratio_interval
 from ranni_models.evaluation.metrics import Caveats
 from ranni_models.evaluation.off_policy import resampled_totals
@@ -82,7 +82,7 @@ def evaluate_twin(
     folds = tracked(range(FOLDS), "Fitting a twin for each fold")
     twins = [train_twin(revision, test_fold=fold) for fold in folds] if cross_validate else [twin]
     dodge_prob = float(holdout.logged.dodge_prob.mean())
-    trials = [Trial(one, dodge_prob, seed + place) for place, one in enumerate(twins)]
+    trials = [TwinEvaluator(one, dodge_prob, seed + place) for place, one in enumerate(twins)]
     played = pl.concat(trial.random_play for trial in trials)
     scripts = {"never dodge": scripted()} | {
         f"expert's timing, {lead} steps early": expert_timing(holdout.profile, twin.step_hz, lead)
@@ -107,7 +107,7 @@ def evaluate_twin(
 
 
 def _compare_hits(
-    name: str, policy: Policy, trials: list[Trial], holdout: Holdout, tolerance: _Tolerance
+    name: str, policy: Policy, trials: list[TwinEvaluator], holdout: Holdout, tolerance: _Tolerance
 ) -> Comparison:
     real = holdout.score(policy, trials[0].seed)
     rates = [

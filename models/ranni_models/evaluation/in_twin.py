@@ -14,20 +14,20 @@ from ranni_models.evaluation.off_policy import (
 )
 from ranni_models.observations.raw import Policy, replay_policy
 from ranni_models.policies.dodge_scripts import scripted
-from ranni_models.twin.record import trace_steps
-from ranni_models.twin.sim.dodge import Trace, simulate
-from ranni_models.twin.sim.params import compile_twin
+from ranni_models.twin.record import trajectory_rows
+from ranni_models.twin.sim.dodge import Trajectory, simulate
+from ranni_models.twin.sim.params import twin_params
 from ranni_models.twin.tables import Twin
 
 EPISODES = 1024
 
 
-class Trial:
+class TwinEvaluator:
     def __init__(self, twin: Twin, recorded_dodge_prob: float, seed: int) -> None:
         self.twin, self.seed = twin, seed
-        self._dodge_prob, self.dynamics = recorded_dodge_prob, compile_twin(twin)
+        self._dodge_prob, self.dynamics = recorded_dodge_prob, twin_params(twin)
 
-    def play(self, policy: Policy) -> Trace:
+    def play(self, policy: Policy) -> Trajectory:
         return simulate(self.dynamics, policy, EPISODES, self.seed)
 
     def score(self, policy: Policy) -> Score:
@@ -36,7 +36,7 @@ class Trial:
 
     @cached_property
     def random_play(self) -> pl.DataFrame:
-        steps = trace_steps(self.play(scripted(self._dodge_prob)))
+        steps = trajectory_rows(self.play(scripted(self._dodge_prob)))
         return label_strata(label_fight(steps, self.twin.card.hero))
 
     def estimate(self, policy: Policy) -> Score:

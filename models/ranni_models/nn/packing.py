@@ -36,7 +36,9 @@ def pack_lanes(step: np.ndarray) -> Lanes:
     return Lanes(rows, filled, step[rows] == 0)
 
 
-def run_tiles(advance: Callable, blank_state: Callable[[int], Any], step: Any, inputs: Any) -> Any:
+def run_tiles(
+    advance: Callable, initial_state: Callable[[int], Any], step: Any, inputs: Any
+) -> Any:
     """The outputs, by row, of `advance(state, inputs, first) -> (state, outputs)` on [time, lane].
 
     It is called on small tiles of one shape, so it compiles once however long the episodes are.
@@ -45,7 +47,7 @@ def run_tiles(advance: Callable, blank_state: Callable[[int], Any], step: Any, i
     lanes = min(1 << (max(len(step) // (4 * int(step.max() + 1)), 1).bit_length() - 1), TILE_LANES)
     starts = np.flatnonzero(step == 0)
     starts = starts[starts.searchsorted(np.arange(lanes) * len(step) // lanes)]
-    ends, state, by_row = np.append(starts[1:], len(step)), blank_state(lanes), None
+    ends, state, by_row = np.append(starts[1:], len(step)), initial_state(lanes), None
     longest = int((ends - starts).max())
     tile_steps = min(TILE_ROWS // lanes, 1 << (longest - 1).bit_length())
     for time in range(0, longest, tile_steps):

@@ -70,19 +70,19 @@ def warmed_adam(
 
 def fit_sequences(
     loss: Loss,
-    blank_weights: Callable[[Any], Any],
+    init_params: Callable[[Any], Any],
     parts: Sequence[Callable[[], Stretch]],
     validation: Stretch,
     config: FitConfig,
 ) -> Any:
     """Minimise the loss on random windows of each part in turn. Only one part is held at a time.
 
-    Returns the weights of each member, stacked. `blank_weights` takes a member's key.
+    Returns the weights of each member, stacked. `init_params` takes a member's key.
     """
     drawn_rows = config.updates * config.batch_windows * config.window_steps
     rounds = max(MIN_ROUNDS, len(parts), -(-drawn_rows // MAX_ROUND_ROWS))
     optimiser = warmed_adam(config.learning_rate, config.updates, config.weight_decay)
-    begin = jax.jit(lambda key: (weights := blank_weights(key), optimiser.init(weights)))
+    begin = jax.jit(lambda key: (weights := init_params(key), optimiser.init(weights)))
     train = jax.jit(partial(_round, loss, optimiser))
     keys, devices = (
         jax.random.split(jax.random.key(config.seed), config.members),

@@ -90,7 +90,7 @@ def _apply(network: Network, weights: Any, inputs: Inputs, step: Any) -> Any:
     return network.apply(weights, inputs, step)
 
 
-def blank_weights(network: Network, state: Any) -> Any:
+def init_params(network: Network, state: Any) -> Any:
     """Their shapes. `state` is any one observation, or its shapes."""
     config = network.config
     one_row = Inputs(

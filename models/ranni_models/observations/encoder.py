@@ -15,7 +15,7 @@ from jax import Array
 from ranni_features.runs import state_ranges
 from ranni_models.observations.raw import UNKNOWN_ANIM_ID, Policy, Reading, replay
 from ranni_models.twin.sim.hits import DISTANCE_KNOTS, distance_ramps
-from ranni_models.twin.sim.params import compile_twin, forecast_strikes
+from ranni_models.twin.sim.params import forecast_strikes, twin_params
 from ranni_models.twin.tables import Twin
 
 PRESS_HISTORY_STEPS = 12
@@ -31,7 +31,7 @@ class Observation(NamedTuple):
     tokens: Any  # int; each is embedded
 
 
-class Vocabulary(NamedTuple):
+class EncoderTables(NamedTuple):
     """Boss move 0 stands for every unknown animation."""
 
     boss_anim_ids: Any  # [move - 1]
@@ -55,7 +55,7 @@ class Memory(NamedTuple):
     hits: Array
 
 
-def build_vocabulary(twin: Twin) -> Vocabulary:
+def build_tables(twin: Twin) -> EncoderTables:
     moves = twin.moves.group_by("boss_anim_id").agg(steps=pl.len()).sort("boss_anim_id")
     ranges = state_ranges(twin.card.hero)
     steps = np.array([1, *moves["steps"]], np.int32)
@@ -68,12 +68,10 @@ def build_vocabulary(twin: Twin) -> Vocabulary:
     )
     overrun_steps = np.zeros((ends[-1], len(steps)), np.float32)
     overrun_steps[starts[move] + edges["move_step"].to_numpy(), next_move] = edges["overrun_steps"]
-    forecast = np.pad(
-        forecast_strikes(compile_twin(twin), FORECAST_STEPS), ((starts[1], 0), (0, 0))
-    )
+    forecast = np.pad(forecast_strikes(twin_params(twin), FORECAST_STEPS), ((starts[1], 0), (0, 0)))
     later = pl.col("move_step") < pl.col("move_step").filter(pl.col("strike").is_not_null()).max()
     to_come = twin.moves.select(later.over("boss_anim_id").fill_null(False)).to_series().to_numpy()
-    return Vocabulary(
+    return EncoderTables(
         anim_ids,
         starts,
         ends - 1,
@@ -84,16 +82,16 @@ def build_vocabulary(twin: Twin) -> Vocabulary:
     )
 
 
-def token_count(vocabulary: Vocabulary) -> int:
+def token_count(vocabulary: EncoderTables) -> int:
     return int(vocabulary.last_token[-1]) + 1
 
 
-def move_of(vocabulary: Vocabulary, anim_ids: np.ndarray) -> np.ndarray:
+def move_of(vocabulary: EncoderTables, anim_ids: np.ndarray) -> np.ndarray:
     place = vocabulary.boss_anim_ids.searchsorted(anim_ids)
     return np.where(np.isin(anim_ids, vocabulary.boss_anim_ids), place + 1, 0)
 
 
-def move_of_token(vocabulary: Vocabulary, boss_tokens: np.ndarray) -> np.ndarray:
+def move_of_token(vocabulary: EncoderTables, boss_tokens: np.ndarray) -> np.ndarray:
     return vocabulary.last_token.searchsorted(boss_tokens)
 
 
@@ -102,7 +100,7 @@ def blank_memory() -> Memory:
     return Memory(zero, before, jnp.float32(0), zero, zero, before, jnp.float32(0), zero, zero)
 
 
-def remember(vocabulary: Vocabulary, memory: Memory, reading: Reading) -> Memory:
+def remember(vocabulary: EncoderTables, memory: Memory, reading: Reading) -> Memory:
     matches = vocabulary.boss_anim_ids == reading.boss_anim_id
     read_move = (matches * jnp.arange(1, len(matches) + 1)).sum()
     unknown_steps = jnp.where(read_move == 0, memory.unknown_steps + 1, 0)
@@ -125,7 +123,7 @@ def remember(vocabulary: Vocabulary, memory: Memory, reading: Reading) -> Memory
     )
 
 
-def encode(vocabulary: Vocabulary, memory: Memory) -> Observation:
+def encode(vocabulary: EncoderTables, memory: Memory) -> Observation:
     """One token for the boss's move and the step in it, and one for the hero's state and step."""
     hero_step = jnp.minimum(memory.hero_step, HERO_CLOCK_STEPS - 1)
     features = [
@@ -150,7 +148,9 @@ def recent_presses(observation: Observation) -> Array:
     return observation.features[..., -HIT_HISTORY_STEPS - PRESS_HISTORY_STEPS : -HIT_HISTORY_STEPS]
 
 
-def translator(source: Vocabulary, target: Vocabulary) -> Callable[[Observation], Observation]:
+def translator(
+    source: EncoderTables, target: EncoderTables
+) -> Callable[[Observation], Observation]:
     """Renumbers tokens, for a model that was fitted to other episodes."""
     tokens = np.arange(token_count(source))
     move = move_of_token(source, tokens)
@@ -161,18 +161,18 @@ def translator(source: Vocabulary, target: Vocabulary) -> Callable[[Observation]
     return lambda observation: observation._replace(tokens=jnp.asarray(table)[observation.tokens])
 
 
-def encode_recordings(vocabulary: Vocabulary, steps: pl.DataFrame) -> Observation:
+def encode_recordings(vocabulary: EncoderTables, steps: pl.DataFrame) -> Observation:
     return replay(Policy(_observe, vocabulary, blank_memory()), steps)
 
 
 def _observe(
-    vocabulary: Vocabulary, memory: Memory, reading: Reading
+    vocabulary: EncoderTables, memory: Memory, reading: Reading
 ) -> tuple[Memory, Observation]:
     memory = remember(vocabulary, memory, reading)
     return memory, encode(vocabulary, memory)
 
 
-def boss_token(vocabulary: Vocabulary, memory: Memory) -> Array:
+def boss_token(vocabulary: EncoderTables, memory: Memory) -> Array:
     first, last = vocabulary.first_token[memory.move], vocabulary.last_token[memory.move]
     return jnp.clip(first + memory.move_step, first, last)
 

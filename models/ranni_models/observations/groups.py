@@ -11,7 +11,7 @@ from jax import Array
 from ranni_datasets.game.arena import DistanceField, look_up
 from ranni_features.runs import FIGHT_COLUMNS
 from ranni_models.observations import encoder
-from ranni_models.observations.encoder import Memory, Observation, Vocabulary, bits
+from ranni_models.observations.encoder import EncoderTables, Memory, Observation, bits
 from ranni_models.observations.raw import Policy, Reading, recorded_readings, replay
 
 # In upstream's order. The move task has the first five.
@@ -45,8 +45,8 @@ class Scene(NamedTuple):
     keys: Any  # [KEYS], on the row before
 
 
-class Surroundings(NamedTuple):
-    vocabulary: Vocabulary
+class EncoderParams(NamedTuple):
+    vocabulary: EncoderTables
     field: DistanceField
     strike_range: Any  # [token]: of the move's next strike; 0 if it has no more
 
@@ -68,7 +68,7 @@ def blank_scene_memory() -> SceneMemory:
     )
 
 
-def remember_scene(known: Surroundings, memory: SceneMemory, scene: Scene) -> SceneMemory:
+def remember_scene(known: EncoderParams, memory: SceneMemory, scene: Scene) -> SceneMemory:
     fight = encoder.remember(known.vocabulary, memory.fight, scene.reading)
     gauges = jnp.where(jnp.isnan(scene.gauges), memory.gauges, scene.gauges)
     stamina = GAUGES.index("hero_stamina_frac")
@@ -83,7 +83,7 @@ def remember_scene(known: Surroundings, memory: SceneMemory, scene: Scene) -> Sc
     )
 
 
-def encode_scene(known: Surroundings, memory: SceneMemory) -> Observation:
+def encode_scene(known: EncoderParams, memory: SceneMemory) -> Observation:
     """The dodge task's features come first. The edge's normal is relative to facing the boss."""
     base = encoder.encode(known.vocabulary, memory.fight)
     hero, boss, (height, stamina, hero_hp, boss_hp) = jnp.split(memory.gauges, [2, 4])
@@ -114,7 +114,7 @@ def encode_scene(known: Surroundings, memory: SceneMemory) -> Observation:
 
 
 def observe_scene(
-    known: Surroundings, memory: SceneMemory, scene: Scene
+    known: EncoderParams, memory: SceneMemory, scene: Scene
 ) -> tuple[SceneMemory, Observation]:
     memory = remember_scene(known, memory, scene)
     return memory, encode_scene(known, memory)
@@ -161,5 +161,5 @@ def recorded_scenes(steps: pl.DataFrame) -> Scene:
     return Scene(recorded_readings(steps), gauges.to_numpy().astype(np.float32), before)
 
 
-def encode_scenes(known: Surroundings, steps: pl.DataFrame) -> Observation:
+def encode_scenes(known: EncoderParams, steps: pl.DataFrame) -> Observation:
     return replay(Policy(observe_scene, known, blank_scene_memory()), steps, recorded_scenes)

@@ -14,9 +14,9 @@ from ranni_models.observations.groups import (
     FORWARD,
     GAUGES,
     KEYS,
+    EncoderParams,
     Scene,
     SceneMemory,
-    Surroundings,
     blank_scene_memory,
     remember_scene,
 )
@@ -28,7 +28,7 @@ SWING_DISTANCE = 2.3
 
 
 class _Script(NamedTuple):
-    known: Surroundings
+    known: EncoderParams
     window: Any  # [steps ahead]
     roll_above: Any  # the chance of a strike in the window
     attack_below: Any  # the chance of one before the swing would be over
@@ -50,7 +50,7 @@ def _act(script: _Script, memory: SceneMemory, scene: Scene) -> tuple[SceneMemor
 
 
 def fighter(
-    known: Surroundings,
+    known: EncoderParams,
     step_hz: float,
     *,
     roll_above: float = np.inf,
@@ -68,5 +68,5 @@ def fighter(
     return Policy(_act, script, blank_scene_memory())
 
 
-def windows_and_openings(known: Surroundings, step_hz: float, *, attacks: bool = True) -> Policy:
+def windows_and_openings(known: EncoderParams, step_hz: float, *, attacks: bool = True) -> Policy:
     return fighter(known, step_hz, roll_above=0.2, attack_below=0.3 * attacks, spare_stamina=0.3)

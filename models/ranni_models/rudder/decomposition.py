@@ -38,7 +38,7 @@ class Decomposer(nn.Module):
         state, remembered = recur(nn.OptimizedLSTMCell(self.width), state, seen, begins)
         return state, nn.Dense(1, kernel_init=nn.initializers.zeros)(remembered)[..., 0]
 
-    def blank_carry(self, lanes: int) -> Carry:
+    def initial_carry(self, lanes: int) -> Carry:
         return Carry((jnp.zeros((lanes, self.width)),) * 2, jnp.zeros(lanes))
 
 
@@ -66,7 +66,7 @@ def decomposition_loss(
 ) -> Array:
     """Squared error at every `known`, undecided step of the segments that lie within the window."""
     segments = segments._replace(begins=segments.begins | first)
-    _, rest = expected_rest(network, weights, network.blank_carry(first.shape[1]), segments)
+    _, rest = expected_rest(network, weights, network.initial_carry(first.shape[1]), segments)
 
     def look_back(later: tuple[Array, Array], row: tuple[Array, ...]) -> tuple[Any, Any]:
         reward, begins, undecided, first = row

@@ -18,8 +18,8 @@ from ranni_datasets.storage.store import Workspace
 from ranni_models.nn.packing import run_tiles
 from ranni_models.nn.train import FitConfig
 from ranni_models.observations.encoder import (
+    EncoderTables,
     Observation,
-    Vocabulary,
     blank_memory,
     encode,
     encode_recordings,
@@ -42,7 +42,7 @@ CONFIG = FitConfig(
 
 
 def fight_segments(
-    vocabulary: Vocabulary, observation: Observation, pressed: Any, hit: Any
+    vocabulary: EncoderTables, observation: Observation, pressed: Any, hit: Any
 ) -> Segments:
     """The inputs are the boss's move and the presses. The rest counts only as a move begins.
 
@@ -66,12 +66,12 @@ class Rudder(NeuralModel):
     KIND = "rudder"
 
     @classmethod
-    def blank_weights(cls, config: FitConfig, vocabulary: Vocabulary, key: Any) -> Any:
+    def init_params(cls, config: FitConfig, vocabulary: EncoderTables, key: Any) -> Any:
         one = encode(jax.device_put(vocabulary), blank_memory())
         no = jnp.zeros((1, 1), bool)
         segments = fight_segments(vocabulary, jax.tree.map(lambda x: x[None, None], one), no, no)
         network = Decomposer(config.width, token_count(vocabulary))
-        return network.init(key, network.blank_carry(1).state, segments.inputs, no)
+        return network.init(key, network.initial_carry(1).state, segments.inputs, no)
 
     @cached_property
     def network(self) -> Decomposer:
@@ -113,13 +113,18 @@ class Rudder(NeuralModel):
         begins = np.isin(observation.tokens[:, 0], self.vocabulary.first_token) | (step == 0)
         inputs = observation, *rows.select("dodge", "hit").to_numpy().T, np.roll(begins, -1)
         advance = partial(_rest, self.network, *jax.device_put((self.weights, self.vocabulary)))
-        rest = run_tiles(advance, self.network.blank_carry, step, inputs)
+        rest = run_tiles(advance, self.network.initial_carry, step, inputs)
         return rows.with_columns(credit=credits(-rows["hit"].to_numpy().astype(np.float32), rest))
 
 
 @jax.jit(static_argnums=0)
 def _rest(
-    network: Decomposer, weights: Any, vocabulary: Vocabulary, carry: Any, inputs: tuple, first: Any
+    network: Decomposer,
+    weights: Any,
+    vocabulary: EncoderTables,
+    carry: Any,
+    inputs: tuple,
+    first: Any,
 ) -> Any:
     segments, closing = fight_segments(vocabulary, *inputs[:3]), inputs[3]
     closed = segments._replace(

@@ -10,12 +10,12 @@ from ranni_datasets.schema import SIMULATED
 from ranni_features.runs import split_runs
 from ranni_models.observations.raw import Policy
 from ranni_models.runtime import prepare_jax
-from ranni_models.twin.sim.dodge import Trace, simulate
-from ranni_models.twin.sim.params import compile_twin
+from ranni_models.twin.sim.dodge import Trajectory, simulate
+from ranni_models.twin.sim.params import twin_params
 from ranni_models.twin.tables import Twin
 
 
-def trace_steps(trace: Trace) -> pl.DataFrame:
+def trajectory_rows(trace: Trajectory) -> pl.DataFrame:
     """Simulated play as rows, in the form that `Selection.steps` gives."""
     episode, step = np.indices(trace.dodge.shape, np.int32).reshape(2, -1)
     columns = {name: values.ravel() for name, values in trace._asdict().items()}
@@ -27,7 +27,7 @@ def trace_steps(trace: Trace) -> pl.DataFrame:
 def simulated_episodes(twin: Twin, policy: Policy, count: int, seed: int) -> Iterator[Episode]:
     """HP is refilled after each hit, as in the public recordings."""
     prepare_jax()
-    steps = trace_steps(simulate(compile_twin(twin), policy, count, seed)).with_columns(
+    steps = trajectory_rows(simulate(twin_params(twin), policy, count, seed)).with_columns(
         *split_runs("boss_anim_id", "boss_anim"),
         hero_hp=twin.constant("hero_hp")
         - pl.col("damage_taken").shift(fill_value=0).over("episode_id"),

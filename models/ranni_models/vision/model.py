@@ -27,9 +27,9 @@ from ranni_models.evaluation.unknown_moves import unknown_moves
 from ranni_models.nn.window_network import Network, PartsConfig
 from ranni_models.nn.window_rows import open_rows
 from ranni_models.nn.window_training import (
-    blank_weights,
     episode_numbers,
     fit_network,
+    init_params,
     run_network,
 )
 from ranni_models.output import check_model_output, save_model
@@ -94,9 +94,7 @@ class Vision:
         prepare_jax()
         require_kind(folder, "vision")
         blank = cls(VisionCard.load(Path(folder) / CARD_NAME), None)
-        return cls(
-            blank.card, load_tree(blank_weights(blank.network, None), Path(folder) / WEIGHTS)
-        )
+        return cls(blank.card, load_tree(init_params(blank.network, None), Path(folder) / WEIGHTS))
 
 
 def steadiest_path(log_chances: np.ndarray) -> np.ndarray:

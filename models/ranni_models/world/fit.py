@@ -15,7 +15,7 @@ from ranni_models.observations.encoder import move_of
 from ranni_models.sequence_model import Recorded
 from ranni_models.twin.fitting.train import training_episodes
 from ranni_models.world.model import WorldModel, build_network
-from ranni_models.world.network import Labels, blank_state, world_loss
+from ranni_models.world.network import Labels, initial_state, world_loss
 
 CONFIG = FitConfig(
     members=4,
@@ -51,7 +51,7 @@ def _objective(config: FitConfig, recorded: Recorded) -> tuple[Callable, Any]:
 
     def loss(weights: Any, rows: Any, first: jax.Array) -> jax.Array:
         observation, pressed, labels = rows
-        state = blank_state(first.shape[1], config.width)
+        state = initial_state(first.shape[1], config.width)
         outputs: Any = network.apply(weights, state, observation, first, pressed)
         return world_loss(outputs[1], labels)
 

@@ -11,7 +11,7 @@ from ranni_datasets.game.profile import USUAL_EPISODE_STEPS
 from ranni_models.nn.packing import in_each_lane
 from ranni_models.observations.encoder import blank_memory, encode, remember
 from ranni_models.observations.raw import UNKNOWN_ANIM_ID, Policy, Reading
-from ranni_models.twin.sim.dodge import Trace
+from ranni_models.twin.sim.dodge import Trajectory
 from ranni_models.world.model import WorldModel
 from ranni_models.world.network import Prediction
 
@@ -25,7 +25,7 @@ def imagine(
     episodes: int,
     seed: int = 0,
     steps: int = USUAL_EPISODE_STEPS,
-) -> Trace:
+) -> Trajectory:
     """Play from the reading `start`. Damage is not modelled, so a hit counts as 1."""
     vocabulary = jax.device_put(model.vocabulary)
     anim_ids = jnp.append(UNKNOWN_ANIM_ID, vocabulary.boss_anim_ids)
@@ -51,7 +51,7 @@ def imagine(
             hit,
         )
 
-    def row(carry: Any, key: Array) -> tuple[Any, Trace]:
+    def row(carry: Any, key: Array) -> tuple[Any, Trajectory]:
         reading, memory, policy_memory, state = carry
         press_key, world_key = jax.random.split(key)
         policy_memory, chance = jax.vmap(policy.act, (None, 0, 0))(
@@ -67,11 +67,13 @@ def imagine(
         following = jax.vmap(sample)(
             jax.random.split(world_key, episodes), predicted, reading, memory.move, pressed
         )
-        trace = Trace._make([*reading[:3], pressed, chance, following.was_hit.astype(jnp.float32)])
+        trace = Trajectory._make(
+            [*reading[:3], pressed, chance, following.was_hit.astype(jnp.float32)]
+        )
         return (following, memory, policy_memory, state), trace
 
     parameters = jax.device_put(policy.parameters)
     each = in_each_lane((start, blank_memory(), policy.blank_memory), episodes)
     keys = jax.random.split(jax.random.key(seed), steps)
-    _, trace = jax.jit(lambda: jax.lax.scan(row, (*each, model.blank_state(episodes)), keys))()
-    return Trace(*(np.asarray(column).T for column in trace))
+    _, trace = jax.jit(lambda: jax.lax.scan(row, (*each, model.initial_state(episodes)), keys))()
+    return Trajectory(*(np.asarray(column).T for column in trace))

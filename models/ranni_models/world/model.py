@@ -18,8 +18,8 @@ from ranni_datasets.storage.store import Workspace
 from ranni_models.nn.packing import in_each_lane, run_tiles
 from ranni_models.nn.train import FitConfig
 from ranni_models.observations.encoder import (
+    EncoderTables,
     Observation,
-    Vocabulary,
     blank_memory,
     encode,
     encode_recordings,
@@ -28,7 +28,7 @@ from ranni_models.observations.encoder import (
     token_count,
 )
 from ranni_models.sequence_model import NeuralModel
-from ranni_models.world.network import Prediction, State, WorldNetwork, blank_state
+from ranni_models.world.network import Prediction, State, WorldNetwork, initial_state
 
 
 class HitChances(NamedTuple):
@@ -38,7 +38,7 @@ class HitChances(NamedTuple):
     with_dodge: Any
 
 
-def build_network(config: FitConfig, vocabulary: Vocabulary) -> WorldNetwork:
+def build_network(config: FitConfig, vocabulary: EncoderTables) -> WorldNetwork:
     hero_states = int(vocabulary.hero_ranges[:, 2].max()) + 1
     return WorldNetwork(
         config.width, token_count(vocabulary), len(vocabulary.first_token), hero_states
@@ -50,18 +50,18 @@ class WorldModel(NeuralModel):
     KIND = "world"
 
     @classmethod
-    def blank_weights(cls, config: FitConfig, vocabulary: Vocabulary, key: Any) -> Any:
+    def init_params(cls, config: FitConfig, vocabulary: EncoderTables, key: Any) -> Any:
         one = encode(jax.device_put(vocabulary), blank_memory())
         row, no = jax.tree.map(lambda x: x[None, None], one), jnp.zeros((1, 1), bool)
-        state = blank_state(1, config.width)
+        state = initial_state(1, config.width)
         return build_network(config, vocabulary).init(key, state, row, no, no)
 
     @cached_property
     def network(self) -> WorldNetwork:
         return build_network(self.card.config, self.vocabulary)
 
-    def blank_state(self, lanes: int) -> State:
-        return in_each_lane(blank_state(lanes, self.card.config.width), self.card.config.members)
+    def initial_state(self, lanes: int) -> State:
+        return in_each_lane(initial_state(lanes, self.card.config.width), self.card.config.members)
 
     def either_action(
         self, state: Any, observation: Observation, first: Any
@@ -83,7 +83,7 @@ class WorldModel(NeuralModel):
             self.vocabulary, move, step.ravel().astype(np.int32), distance.ravel()
         )
         _, predicted = self.either_action(
-            self.blank_state(len(move)), observation, np.ones((1, len(move)), bool)
+            self.initial_state(len(move)), observation, np.ones((1, len(move)), bool)
         )
         return HitChances(*_chance(predicted.hit_ahead).reshape(2, *anim_id.shape))
 
@@ -99,7 +99,7 @@ class WorldModel(NeuralModel):
         move = move_of_token(self.vocabulary, observation.tokens[:, 0])
         inputs = observation, steps["dodge"].fill_null(False).to_numpy(), move
         advance = partial(_foretell, self.network, jax.device_put(self.members))
-        told = run_tiles(advance, self.blank_state, steps["step"].to_numpy(), inputs)
+        told = run_tiles(advance, self.initial_state, steps["step"].to_numpy(), inputs)
         changes, anim_ids = _chance(told.move_changes), np.append(0, self.vocabulary.boss_anim_ids)
         current = (
             pl.when(pl.Series(move > 0)).then(pl.Series(anim_ids[move])).otherwise("boss_anim_id")
@@ -160,7 +160,7 @@ def _either_action(
 
 @jax.jit
 def _rested_observations(
-    vocabulary: Vocabulary, move: Any, step: Any, distance: Any
+    vocabulary: EncoderTables, move: Any, step: Any, distance: Any
 ) -> Observation:
     def one(move: Any, step: Any, distance: Any) -> Observation:
         rested = blank_memory()._replace(hero_step=jnp.int32(10))

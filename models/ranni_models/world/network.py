@@ -46,7 +46,7 @@ class State(NamedTuple):
     distances: Any  # [MOTION_STEPS, lane], the latest last; 0 where there is none yet
 
 
-def blank_state(lanes: int, width: int) -> State:
+def initial_state(lanes: int, width: int) -> State:
     return State(np.zeros((lanes, width), np.float32), np.zeros((MOTION_STEPS, lanes), np.float32))
 
 

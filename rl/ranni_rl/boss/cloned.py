@@ -18,8 +18,8 @@ from ranni_models.observations.groups import (
     GAUGES,
     KEYS,
     SCENE_COLUMNS,
+    EncoderParams,
     Scene,
-    Surroundings,
     encode_scenes,
 )
 from ranni_models.observations.raw import Policy, Reading
@@ -83,7 +83,7 @@ class ClonedRun(Run):
     def dodge_chances(self, selection: Selection, steps: pl.DataFrame) -> np.ndarray:
         return self.clone.keys_down(selection, steps)[:, DODGE].astype(np.float64)
 
-    def recorded_lesson(self, known: Surroundings) -> tuple[Observation, np.ndarray]:
+    def recorded_lesson(self, known: EncoderParams) -> tuple[Observation, np.ndarray]:
         """Scenes from its own recordings, and the keys that it would press in each."""
         every = all_episodes(open_dataset(self.provenance.reference, self.folder))
         fitted = every.only(self.provenance.fitted_episodes)

@@ -9,8 +9,8 @@ from ranni_models.observations.groups import FORWARD, KEYS
 from ranni_models.observations.raw import Policy
 from ranni_models.policies.dodge_scripts import scripted
 from ranni_models.twin.sim.dodge import simulate
-from ranni_models.twin.sim.params import compile_twin
-from ranni_models.twin.sim.rollout import play_bouts
+from ranni_models.twin.sim.params import twin_params
+from ranni_models.twin.sim.rollout import play_fights
 from ranni_rl.runs.random_check import EPISODES, RandomCheck
 from ranni_rl.runs.run import Run
 from ranni_rl.tasks.boss.policy import TASK_KEYS
@@ -22,7 +22,7 @@ _HITS = "hits per 1,000 steps in the twin"
 def check_against_random(run: Run) -> RandomCheck:
     task = run.card.config.task
     if task == "dodge":
-        twin, policies = compile_twin(run.twin), (run.policy, scripted(USUAL_DODGE_PROB))
+        twin, policies = twin_params(run.twin), (run.policy, scripted(USUAL_DODGE_PROB))
         hits = (simulate(twin, x, EPISODES, 0).damage_taken > 0 for x in policies)
         return RandomCheck.of(_HITS, *(1000 * x.mean(axis=1) for x in hits), lower_is_better=True)
     chances = np.float32(USUAL_DODGE_PROB) * np.isin(range(len(KEYS)), TASK_KEYS[task])
@@ -39,7 +39,7 @@ def _press_at_random(chances: Any, memory: tuple, scene: Any) -> tuple[tuple, An
 
 
 def _hit_rates(run: Run, pilot: Policy) -> np.ndarray:
-    chunks = play_bouts(run.bout_rules, pilot, EPISODES, 0, MOVE_STEPS, refund=True)
+    chunks = play_fights(run.fight_params, pilot, EPISODES, 0, MOVE_STEPS, refund=True)
     hits = sum(((rows.exchange.damage_taken > 0) & rows.live).sum(axis=1) for rows, _ in chunks)
     return 1000 * np.asarray(hits) / MOVE_STEPS
 
@@ -47,5 +47,5 @@ def _hit_rates(run: Run, pilot: Policy) -> np.ndarray:
 def _boss_hp_taken(run: Run, pilot: Policy) -> np.ndarray:
     """As a share. Wins would not tell a good policy from a bad one where both seldom win."""
     limit = round(MAX_FIGHT_S * run.twin.step_hz)
-    *_, (_, end) = play_bouts(run.bout_rules, pilot, EPISODES, 0, limit, refund=False)
-    return 1 - np.asarray(end.boss_hp) / run.bout_rules.boss_hp
+    *_, (_, end) = play_fights(run.fight_params, pilot, EPISODES, 0, limit, refund=False)
+    return 1 - np.asarray(end.boss_hp) / run.fight_params.boss_hp

@@ -9,7 +9,7 @@ from jax import Array
 from ranni_models.nn.packing import select
 from ranni_rl.duel.geometry import Blow, offset, snap, touches, wrap
 from ranni_rl.duel.rules import ACTION_IDS, NO_ACTION, Rules, Side, Swing, foe_of
-from ranni_rl.xla import once
+from ranni_rl.xla import barrier
 
 MIN_START_GAP_SHARE = 0.25  # of the floor's width
 
@@ -105,7 +105,7 @@ def tick(rules: Rules, duel: Duel, tarnished_press: Array, margit_press: Array) 
     margit, tarnished = _strike(rules, "margit", margit, tarnished, exposed)
     daggers, tarnished = _pierce(rules, _fly(rules, duel.daggers, margit), tarnished, exposed)
     return select(
-        once(is_over(rules, duel)), duel, Duel(tarnished, margit, daggers, fell, duel.ticks + 1)
+        barrier(is_over(rules, duel)), duel, Duel(tarnished, margit, daggers, fell, duel.ticks + 1)
     )
 
 
@@ -120,7 +120,7 @@ def blades(rules: Rules, side: Side, fighter: Fighter) -> list[tuple[Swing, Blow
         if isinstance(swing, Swing):
             swept = swing.lock_ticks - fighter.lock_ticks - swing.lead_ticks
             active = (fighter.action == ACTION_IDS[name]) & (swept >= 0)
-            angle = once(fighter.angle + swing.from_angle + swing.sweep * swept)
+            angle = barrier(fighter.angle + swing.from_angle + swing.sweep * swept)
             dx, dy = offset(angle, swing.reach)
             blow = Blow(
                 fighter.x + dx, fighter.y + dy, angle, active & (swept < swing.active_ticks)
@@ -141,7 +141,7 @@ def _act(rules: Rules, side: Side, me: Fighter, foe: Fighter, press: Array) -> F
         action = jnp.where(held[name], ACTION_IDS[name], action)
         lock_ticks = jnp.where(held[name], move.lock_ticks, lock_ticks)
 
-    action, lock_ticks = once((action, lock_ticks))
+    action, lock_ticks = barrier((action, lock_ticks))
 
     def balance(more: str, less: str) -> Array:
         return held[more].astype(jnp.float32) - held[less]
@@ -152,9 +152,9 @@ def _act(rules: Rules, side: Side, me: Fighter, foe: Fighter, press: Array) -> F
     walking = ((ahead != 0) | (right != 0)) & (unhindered | dodging)
     speed = jnp.where(dodging & ~free, rules.dodge.speed, walking * body.speed)
     turned = me.angle + unhindered * body.turn * balance("turn_right", "turn_left")
-    heading, speed = once((heading, speed))
+    heading, speed = barrier((heading, speed))
     return _moved(rules, side, me, foe, *offset(heading, speed))._replace(
-        angle=once(wrap(jnp.where(dodging, heading, turned))),
+        angle=barrier(wrap(jnp.where(dodging, heading, turned))),
         action=action,
         lock_ticks=lock_ticks,
         landed=me.landed & ~free,
@@ -166,7 +166,7 @@ def _moved(rules: Rules, side: Side, me: Fighter, foe: Fighter, dx: Array, dy: A
     if side == "margit":
         y = jnp.clip(y, rules.margin, rules.height - rules.margin)
 
-    x, y = once((x, y))
+    x, y = barrier((x, y))
 
     def length(dx: Array, dy: Array) -> Array:
         return jnp.sqrt(dx * dx + dy * dy)
@@ -182,7 +182,7 @@ def _strike(
 ) -> tuple[Fighter, Fighter]:
     size = rules.body(foe_of(side)).size
     for swing, blow in blades(rules, side, me):
-        hit = once(touches(blow, swing, foe.x, foe.y, size) & exposed & ~me.landed)
+        hit = barrier(touches(blow, swing, foe.x, foe.y, size) & exposed & ~me.landed)
         me, foe = me._replace(landed=me.landed | hit), _hurt(foe, hit * swing.damage)
     return me, foe
 

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ranni_rl.duel.rules import Weapon
-from ranni_rl.xla import once
+from ranni_rl.xla import barrier
 
 SUBPIXELS = 16
 _SINE_TERMS = [(-1) ** n / math.factorial(2 * n + 1) for n in reversed(range(6))]
@@ -36,7 +36,7 @@ def sine(degrees: Any) -> Array:
     series: Any = _SINE_TERMS[0]
     for term in _SINE_TERMS[1:]:
         series = series * (radians * radians) + term
-    return once(radians * series)
+    return barrier(radians * series)
 
 
 def cosine(degrees: Any) -> Array:
@@ -56,7 +56,7 @@ def touches(blow: Blow, weapon: Weapon, x: Array, y: Array, size: float) -> Arra
     across, down = jnp.abs(cosine(blow.angle)), jnp.abs(sine(blow.angle))
     half_width = snap((weapon.length * across + weapon.width * down) / 2)
     half_height = snap((weapon.length * down + weapon.width * across) / 2)
-    return once(
+    return barrier(
         blow.active
         & (jnp.abs(blow.x - x) < half_width + size / 2)
         & (jnp.abs(blow.y - y) < half_height + size / 2)

@@ -8,7 +8,7 @@ from jax import Array
 from ranni_rl.duel.arena import Duel, Fighter
 from ranni_rl.duel.geometry import cosine, sine
 from ranni_rl.duel.rules import ACTION_IDS, Rules, Side, foe_of
-from ranni_rl.xla import once
+from ranni_rl.xla import barrier
 
 NEAR = 100  # pixels, at which a distance reads 0
 INPUTS = (
@@ -55,6 +55,6 @@ def _doing(rules: Rules, side: Side, fighter: Fighter) -> tuple[Array, Array]:
 
 def _sighting(dx: Array, dy: Array, angle: Array) -> tuple[Array, Array, Array]:
     """How far something is, and the cosine and sine of its bearing."""
-    distance, cos, sin = once(jnp.sqrt(dx * dx + dy * dy)), cosine(angle), sine(angle)
+    distance, cos, sin = barrier(jnp.sqrt(dx * dx + dy * dy)), cosine(angle), sine(angle)
     ahead, right = dx * cos + dy * sin, dy * cos - dx * sin
     return distance_input(distance), ahead / (distance + 1), right / (distance + 1)

@@ -13,7 +13,7 @@ from ranni_rl.duel.rules import SIDES, Rules, Side, foe_of
 from ranni_rl.neat.config import ACTIVATIONS
 from ranni_rl.neat.genomes import Shape
 from ranni_rl.neat.network import Networks, fires
-from ranni_rl.xla import once
+from ranni_rl.xla import barrier
 
 SCRIPTS = ("idle", "random", "chase")
 AIM_TOLERANCE = 0.05  # the sine of about 3 degrees
@@ -51,7 +51,7 @@ def choose(rules: Rules, duel: Duel, side: Side, players: Players, seed: Array) 
     chance, choice = (noise >> 16).astype(jnp.int32), (noise & 0xFFFF).astype(jnp.int32)
     at_random = 1 << (choice * len(rules.buttons(side)) >> 16)
     press = jnp.where(chance < players.epsilon * 2**16, at_random, wanted)
-    return once(jnp.where(duel.fighter(side).lock_ticks == 0, press, 0))
+    return barrier(jnp.where(duel.fighter(side).lock_ticks == 0, press, 0))
 
 
 def scripted(rules: Rules, side: Side, hidden: int = 0) -> Players:

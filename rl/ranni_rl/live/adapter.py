@@ -83,7 +83,7 @@ def choice_of(keys: np.ndarray, chances: Sequence[float] | np.ndarray | None = N
     return Choice(actions, round(float(chances[DODGE]), 9), float(together))
 
 
-class Follower:
+class OnlinePolicy:
     """Runs `act(parameters, memory, scene, *more)` along a live episode, one call for each step.
 
     Through a missed step it is shown the last scene again, so that its clocks keep time.

@@ -8,7 +8,7 @@ import numpy as np
 
 from ranni_rl.neat.config import ACTIVATIONS
 from ranni_rl.neat.genomes import Genomes, Shape
-from ranni_rl.xla import once
+from ranni_rl.xla import barrier
 
 _TANH, _SIGMOID, _RELU = map(ACTIVATIONS.index, ("tanh", "sigmoid", "relu"))
 
@@ -61,16 +61,16 @@ def fires(networks: Networks, inputs: Sequence[Any]) -> Any:
 
 def _output_totals(networks: Networks, inputs: Sequence[Any]) -> Any:
     totals, hidden = networks.bias, []
-    for source, value in enumerate(once(list(inputs))):
+    for source, value in enumerate(barrier(list(inputs))):
         totals = totals + networks.weight[source] * value
-    totals = once(totals)
+    totals = barrier(totals)
 
     def total(nodes: int | slice) -> Any:
         links = enumerate(hidden, len(inputs))
         return sum((networks.weight[source, nodes] * x for source, x in links), totals[nodes])
 
     for node in range(len(networks.weight) - len(inputs)):
-        hidden.append(once(_squash(total(node), networks.activation[node])))
+        hidden.append(barrier(_squash(total(node), networks.activation[node])))
     return total(slice(len(hidden), None))
 
 

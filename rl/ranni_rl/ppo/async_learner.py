@@ -16,9 +16,9 @@ import jax
 import numpy as np
 
 from ranni_models.observations.encoder import Observation
-from ranni_rl.ppo.distributions import Head
-from ranni_rl.ppo.environment import LiveEnvironment, Outcome
-from ranni_rl.ppo.learner import Learner, Ppo
+from ranni_rl.ppo.distributions import Distribution
+from ranni_rl.ppo.environment import LiveEnvironment, TimeStep
+from ranni_rl.ppo.learner import Ppo, TrainState
 from ranni_rl.ppo.rollout import Rollout
 from ranni_rl.runs.config import PpoConfig
 from ranni_rl.tasks.boss.shapers import Shaper
@@ -30,7 +30,7 @@ STOP_PATIENCE_S = 3  # for the step under way; a reset is not waited for
 class _Still:
     """Gives PPO its shapes."""
 
-    head: Head
+    head: Distribution
     token_count: int
     observation: Observation
 
@@ -40,11 +40,11 @@ class _Still:
     def observe(self, state: Any) -> Observation:
         return self.observation
 
-    def step(self, key: Any, state: Any, action: Any, progress: Any) -> tuple[Any, Outcome]:
+    def step(self, key: Any, state: Any, action: Any, progress: Any) -> tuple[Any, TimeStep]:
         raise TypeError("A live game is not stepped inside JAX.")
 
 
-class LivePpo(Ppo):
+class AsyncPpo(Ppo):
     def __init__(
         self, env: LiveEnvironment, config: PpoConfig, shapers: Sequence[Shaper] = ()
     ) -> None:
@@ -56,7 +56,7 @@ class LivePpo(Ppo):
         self._device = jax.devices()[-1]  # so that acting does not queue behind an update
         self._act = jax.jit(self._choose)
 
-    def iterate(self, learner: Learner) -> tuple[Learner, dict[str, float]]:
+    def iterate(self, learner: TrainState) -> tuple[TrainState, dict[str, float]]:
         if self._player is None:
             self._publish(learner)
             self._weights = self._newest
@@ -76,7 +76,7 @@ class LivePpo(Ppo):
         if self._player is not None:
             self._player.join(STOP_PATIENCE_S)
 
-    def _publish(self, learner: Learner) -> None:
+    def _publish(self, learner: TrainState) -> None:
         self._newest = jax.device_put(self.weights(learner), self._device)
         if not self._game.can_wait:
             self._weights = self._newest
@@ -95,11 +95,11 @@ class LivePpo(Ppo):
         inputs = observation, carry, np.bool_(first), np.int32(step)
         return jax.tree.map(np.asarray, self._act(self._weights, *inputs))
 
-    def _compile(self, learner: Learner) -> None:
+    def _compile(self, learner: TrainState) -> None:
         """Before play starts, as compiling would take the cores from it."""
         observation, carry = (
             self._game.blank_observation,
-            jax.device_get(self.network.blank_carry(1)),
+            jax.device_get(self.network.initial_carry(1)),
         )
         (_, *chosen), _ = self._decide(observation, carry, True, 0)
         row = self._row(observation, chosen, self._nothing(), (True, True), carry)
@@ -127,7 +127,7 @@ class LivePpo(Ppo):
 
     def _rows(self, step: int) -> Iterator[Rollout]:
         """As in `rollout.collect`, the row after an episode's last holds its final observation."""
-        observation, carry = self._game.reset(), jax.device_get(self.network.blank_carry(1))
+        observation, carry = self._game.reset(), jax.device_get(self.network.initial_carry(1))
         live = first = True
         while not self._stop.is_set():
             (logits, *chosen), next_carry = self._decide(observation, carry, first, step)
@@ -142,14 +142,14 @@ class LivePpo(Ppo):
             live, first = not (outcome.terminated or outcome.truncated), not live
         raise InterruptedError
 
-    def _nothing(self) -> Outcome:
-        return Outcome(0, False, False, dict.fromkeys(self._game.event_names, 0))
+    def _nothing(self) -> TimeStep:
+        return TimeStep(0, False, False, dict.fromkeys(self._game.event_names, 0))
 
     @staticmethod
     def _row(
         observation: Observation,
         chosen: list,
-        outcome: Outcome,
+        outcome: TimeStep,
         flags: tuple[bool, bool],
         carry: Any,
     ) -> Rollout:

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from ranni_rl.xla import once
+from ranni_rl.xla import barrier
 
 TILE_ROWS = 32  # A tile stays in the cache while it is transposed, and a whole batch does not.
 
@@ -30,9 +30,9 @@ def _forward(dtype: Any, rows: Array, kernel: Array) -> tuple[Array, tuple[Array
 def _backward(dtype: Any, factors: tuple[Array, Array], change: Array) -> tuple[Array, Array]:
     (rows, kernel), change = factors, change.astype(dtype)
     count, width = rows.shape
-    tiles = once(rows.reshape(-1, math.gcd(count, TILE_ROWS), width).swapaxes(1, 2))
-    columns = once(tiles.swapaxes(0, 1).reshape(width, count))
-    return _times(change, once(kernel.T)), _times(columns, change)
+    tiles = barrier(rows.reshape(-1, math.gcd(count, TILE_ROWS), width).swapaxes(1, 2))
+    columns = barrier(tiles.swapaxes(0, 1).reshape(width, count))
+    return _times(change, barrier(kernel.T)), _times(columns, change)
 
 
 _times = partial(jnp.matmul, preferred_element_type=jnp.float32)

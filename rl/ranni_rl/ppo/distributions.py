@@ -9,7 +9,7 @@ from jax import Array
 
 
 @dataclass(frozen=True)
-class Keys:
+class MultiBernoulli:
     """Each key is down or up, independently. An action is [count] booleans."""
 
     count: int
@@ -23,7 +23,7 @@ class Keys:
     def sample(self, uniforms: Array, logits: Array) -> Array:
         return uniforms < jax.nn.sigmoid(logits)
 
-    def likeliest(self, logits: Array) -> Array:
+    def mode(self, logits: Array) -> Array:
         return logits > 0
 
     def log_prob(self, logits: Array, action: Array) -> Array:
@@ -34,7 +34,7 @@ class Keys:
 
 
 @dataclass(frozen=True)
-class OneOf:
+class Categorical:
     """One of `count` actions. An action is its index."""
 
     count: int
@@ -45,7 +45,7 @@ class OneOf:
     def sample(self, uniforms: Array, logits: Array) -> Array:
         return (logits - jnp.log(-jnp.log(uniforms))).argmax(axis=-1)  # by Gumbel's noise
 
-    def likeliest(self, logits: Array) -> Array:
+    def mode(self, logits: Array) -> Array:
         return logits.argmax(axis=-1)
 
     def log_prob(self, logits: Array, action: Array) -> Array:
@@ -55,4 +55,4 @@ class OneOf:
         return -(jax.nn.softmax(logits) * jax.nn.log_softmax(logits)).sum(axis=-1)
 
 
-Head = Keys | OneOf
+Distribution = MultiBernoulli | Categorical

@@ -7,10 +7,10 @@ import numpy as np
 from jax import Array
 
 from ranni_models.observations.encoder import Observation
-from ranni_rl.ppo.distributions import Head
+from ranni_rl.ppo.distributions import Distribution
 
 
-class Outcome(NamedTuple):
+class TimeStep(NamedTuple):
     reward: Any
     terminated: Any  # nothing follows
     truncated: Any  # something would have followed, but time ran out
@@ -19,7 +19,7 @@ class Outcome(NamedTuple):
 
 class Spaces(Protocol):
     @property
-    def head(self) -> Head: ...
+    def head(self) -> Distribution: ...
 
     @property
     def token_count(self) -> int: ...
@@ -32,7 +32,7 @@ class Environment(Spaces, Protocol):
 
     def observe(self, state: Any) -> Observation: ...
 
-    def step(self, key: Array, state: Any, action: Array, progress: Array) -> tuple[Any, Outcome]:
+    def step(self, key: Array, state: Any, action: Array, progress: Array) -> tuple[Any, TimeStep]:
         """`progress` is the share of training done, for rewards that follow a schedule."""
         ...
 
@@ -59,6 +59,6 @@ class LiveEnvironment(Spaces, Protocol):
 
     def step(
         self, action: np.ndarray, logits: np.ndarray, progress: float
-    ) -> tuple[Observation, Outcome]:
+    ) -> tuple[Observation, TimeStep]:
         """`logits` are those that the action was drawn from."""
         ...

@@ -28,7 +28,7 @@ from ranni_rl.tasks.boss.shapers import Shaper
 from ranni_rl.xla import KEEP_BARRIERS
 
 
-class Learner(NamedTuple):
+class TrainState(NamedTuple):
     """All that training depends on. Outside an iteration, every leaf has a leading shard axis."""
 
     iteration: Array
@@ -55,7 +55,7 @@ class Ppo:
         self._iterate = self._over_shards(self._iterate_shard)
         self._update = self._over_shards(self._update_shard)
 
-    def start(self, weights: Any = None) -> Learner:
+    def start(self, weights: Any = None) -> TrainState:
         learner = self._start(self._seeds())
         if weights is None:
             return learner
@@ -70,14 +70,14 @@ class Ppo:
             lambda x: jax.make_array_from_callback(x.shape, sharding, x.__getitem__), tree
         )
 
-    def iterate(self, learner: Learner) -> tuple[Learner, dict[str, float]]:
+    def iterate(self, learner: TrainState) -> tuple[TrainState, dict[str, float]]:
         """Play one rollout and learn from it."""
         learner, metrics = self._iterate(learner, self._seeds())
         return learner, _as_floats(metrics)
 
     def update(
-        self, learner: Learner, rollout: Rollout, last_value: Any
-    ) -> tuple[Learner, dict[str, float]]:
+        self, learner: TrainState, rollout: Rollout, last_value: Any
+    ) -> tuple[TrainState, dict[str, float]]:
         """Learn from a rollout of one environment that was played elsewhere."""
         played = jax.tree.map(lambda x: x[None], (rollout, last_value))
         learner, metrics = self._update(learner, self._seeds(), *played)
@@ -87,10 +87,10 @@ class Ppo:
         """Stop any play that goes on between iterations."""
 
     @staticmethod
-    def weights(learner: Learner) -> Any:
+    def weights(learner: TrainState) -> Any:
         return _local_copy(learner.weights)
 
-    def _progress(self, learner: Learner) -> Array:
+    def _progress(self, learner: TrainState) -> Array:
         return learner.iteration / self.config.iterations
 
     def _seeds(self) -> Any:
@@ -110,18 +110,20 @@ class Ppo:
         )
         return jax.jit(sharded, in_shardings=self._sharding, compiler_options=KEEP_BARRIERS)
 
-    def _start_shard(self, seed: Array) -> Learner:
+    def _start_shard(self, seed: Array) -> TrainState:
         weights_key, players_key = jax.random.split(jax.random.key(seed))
         players_key = jax.random.fold_in(players_key, jax.lax.axis_index(SHARD))
         count = self.config.num_envs // self._shards
         players = start_players(self.env, self.network, players_key, count)
         observation = jax.tree.map(lambda x: x[0], jax.vmap(self.env.observe)(players.state))
-        weights = self.network.blank_weights(weights_key, observation)
+        weights = self.network.init_params(weights_key, observation)
         optimiser = self._optimiser.init(ravel_pytree(weights)[0])
         shaping = tuple(shaper.start(len(players.live)) for shaper in self._shapers)
-        return Learner(jnp.int32(0), weights, optimiser, players, shaping)
+        return TrainState(jnp.int32(0), weights, optimiser, players, shaping)
 
-    def _iterate_shard(self, learner: Learner, seed: Array) -> tuple[Learner, dict[str, Array]]:
+    def _iterate_shard(
+        self, learner: TrainState, seed: Array
+    ) -> tuple[TrainState, dict[str, Array]]:
         players, rollout, last_value = collect(
             self.env,
             self.network,
@@ -134,8 +136,8 @@ class Ppo:
         return self._update_shard(learner._replace(players=players), seed, rollout, last_value)
 
     def _update_shard(
-        self, learner: Learner, seed: Array, rollout: Rollout, last_value: Array
-    ) -> tuple[Learner, dict[str, Array]]:
+        self, learner: TrainState, seed: Array, rollout: Rollout, last_value: Array
+    ) -> tuple[TrainState, dict[str, Array]]:
         shaping, bonuses = [], {}
         for shaper, state in zip(self._shapers, learner.shaping, strict=True):
             state, bonuses[f"{shaper.name}_shaping"] = shaper.shape(
@@ -147,12 +149,12 @@ class Ppo:
         weights, optimiser, losses = self._learn(
             learner, sequences, _iteration_keys(learner, seed)[1]
         )
-        return Learner(
+        return TrainState(
             learner.iteration + 1, weights, optimiser, learner.players, tuple(shaping)
         ), metrics | losses
 
     def _learn(
-        self, learner: Learner, samples: tuple[Sample, tuple], key: Array
+        self, learner: TrainState, samples: tuple[Sample, tuple], key: Array
     ) -> tuple[Any, Any, dict]:
         # As one vector, the gradient takes one exchange between shards and one optimiser kernel.
         flat, unravel = ravel_pytree(learner.weights)
@@ -204,7 +206,7 @@ def _local_copy(tree: Any) -> Any:
     return jax.tree.map(lambda copies: copies[0], jax.device_get(near))
 
 
-def _iteration_keys(learner: Learner, seed: Array) -> Array:
+def _iteration_keys(learner: TrainState, seed: Array) -> Array:
     """One to play with, and one to deal with."""
     key = jax.random.fold_in(jax.random.key(seed), learner.iteration + 2)  # 0 and 1 started it
     return jax.random.split(jax.random.fold_in(key, jax.lax.axis_index(SHARD)))

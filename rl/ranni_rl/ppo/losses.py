@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ranni_models.observations.encoder import Observation
-from ranni_rl.ppo.distributions import Head
+from ranni_rl.ppo.distributions import Distribution
 from ranni_rl.runs.config import PpoConfig
 
 
@@ -41,7 +41,12 @@ def gae(
 
 
 def ppo_loss(
-    head: Head, logits: Array, value: Array, sample: Sample, config: PpoConfig, ent_coef: Array
+    head: Distribution,
+    logits: Array,
+    value: Array,
+    sample: Sample,
+    config: PpoConfig,
+    ent_coef: Array,
 ) -> tuple[Array, dict[str, Array]]:
     """The clipped loss, and its parts and diagnostics. Rows that are not live count as 0."""
     log_ratio = head.log_prob(logits, sample.action) - sample.log_prob

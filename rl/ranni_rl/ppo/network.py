@@ -9,7 +9,7 @@ from jax import Array
 
 from ranni_models.nn.layers import embed, recur
 from ranni_models.observations.encoder import Observation
-from ranni_rl.ppo.distributions import Head
+from ranni_rl.ppo.distributions import Distribution
 from ranni_rl.runs.config import PpoConfig
 
 
@@ -47,7 +47,7 @@ class Trunk(nn.Module):
 
 class ActorCritic(nn.Module):
     config: PpoConfig
-    head: Head
+    head: Distribution
     token_count: int
     dot_general: Any = None  # between hidden layers
 
@@ -76,15 +76,15 @@ class ActorCritic(nn.Module):
         return logits + self.head.prior(self.config.initial_key_prob), value, carry
 
     @nn.nowrap
-    def blank_carry(self, lanes: int) -> tuple:
+    def initial_carry(self, lanes: int) -> tuple:
         layers = tuple((jnp.zeros((lanes, width)),) * 2 for width in self.config.lstm_sizes)
         return (layers,) * (1 if self.config.shared_trunk else 2)
 
     @nn.nowrap
-    def blank_weights(self, key: Array, observation: Observation) -> Any:
+    def init_params(self, key: Array, observation: Observation) -> Any:
         """`observation` is a single one."""
         sequence = jax.tree.map(lambda x: x[None, None], observation)
-        return self.init(key, sequence, self.blank_carry(1), jnp.ones((1, 1), bool))
+        return self.init(key, sequence, self.initial_carry(1), jnp.ones((1, 1), bool))
 
     @nn.nowrap
     def step(
@@ -92,7 +92,7 @@ class ActorCritic(nn.Module):
     ) -> tuple[Array, Array, tuple]:
         """One step of each lane. Without memory, the observation may have any shape."""
         if not self.config.lstm_sizes:
-            outputs: Any = self.apply(weights, observation, self.blank_carry(0), None)
+            outputs: Any = self.apply(weights, observation, self.initial_carry(0), None)
             return outputs
         sequence, first = jax.tree.map(lambda x: x[None], (observation, first))
         outputs = self.apply(weights, sequence, carry, first)

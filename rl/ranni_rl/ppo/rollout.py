@@ -48,7 +48,7 @@ def start_players(env: Environment, network: ActorCritic, key: Array, count: int
         jax.vmap(env.reset)(jax.random.split(key, count)),
         jnp.ones(count, bool),
         jnp.ones(count, bool),
-        network.blank_carry(count),
+        network.initial_carry(count),
     )
 
 

@@ -11,8 +11,8 @@ from matplotlib.ticker import EngFormatter
 from ranni_datasets.ui.charts import BLUE, GREY, RED, attack_panels, chart, panels
 from ranni_datasets.ui.page import Section, Table, write_page
 from ranni_features.runs import label_fight
-from ranni_models.twin.record import trace_steps
-from ranni_models.twin.sim.dodge import Trace
+from ranni_models.twin.record import trajectory_rows
+from ranni_models.twin.sim.dodge import Trajectory
 from ranni_rl.key_needs import keys_in_effect
 from ranni_rl.runs.run import REPORT, Run
 from ranni_rl.runs.verdicts import NOT_JUDGED, keep_report, kept_sections
@@ -23,7 +23,7 @@ MAX_ATTACK_PANELS = 24
 
 class Judged(NamedTuple):
     verdict: Verdict
-    played: Trace  # the policy in the twin
+    played: Trajectory  # the policy in the twin
     recorded: pl.DataFrame  # the unseen episodes, labelled
 
 
@@ -82,7 +82,7 @@ def _verdict_section(verdict: Verdict) -> Section:
 
 
 def _timing_section(run: Run, judged: Judged) -> Section:
-    played = label_fight(trace_steps(judged.played), run.twin.card.hero)
+    played = label_fight(trajectory_rows(judged.played), run.twin.card.hero)
     presses, hits = _share_by_step(played, "dodge"), _share_by_step(judged.recorded, "hit")
     attacks = run.twin.strikes.group_by("boss_anim_id").agg(pl.col("hits").sum())
     attacks = attacks.sort("hits", "boss_anim_id", descending=True).head(MAX_ATTACK_PANELS)

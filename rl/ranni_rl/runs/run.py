@@ -20,7 +20,7 @@ from ranni_models.artifacts.provenance import Provenance
 from ranni_models.observations.encoder import Observation, token_count
 from ranni_models.observations.groups import (
     DODGE,
-    Surroundings,
+    EncoderParams,
     blank_scene_memory,
     encode_scene,
     holding_forward,
@@ -29,7 +29,7 @@ from ranni_models.observations.groups import (
 )
 from ranni_models.observations.raw import Policy, replay
 from ranni_models.runtime import prepare_jax
-from ranni_models.twin.sim.fight import BoutRules, bout_rules, surroundings_of
+from ranni_models.twin.sim.fight import FightParams, encoder_params, fight_params
 from ranni_models.twin.tables import Twin
 from ranni_rl.ppo.network import ActorCritic
 from ranni_rl.runs.config import TrainConfig
@@ -98,7 +98,7 @@ class Run:
             raise RanniError(
                 f"{self.folder} is unfinished. `rl train --out {self.folder}` resumes it."
             )
-        like = jax.eval_shape(network.blank_weights, jax.random.key(0), observation)
+        like = jax.eval_shape(network.init_params, jax.random.key(0), observation)
         cure = f"Restore it, or remove it and train again with `rl train --out {self.folder}`"
         return load_tree(like, self.folder / POLICY, cure)
 
@@ -116,9 +116,9 @@ class Run:
         return None
 
     @cached_property
-    def surroundings(self) -> Surroundings:
+    def encoder_params(self) -> EncoderParams:
         prepare_jax()
-        return surroundings_of(self.twin)
+        return encoder_params(self.twin)
 
     @property
     def character(self) -> Character:
@@ -136,18 +136,18 @@ class Run:
         return self.pilot
 
     @cached_property
-    def bout_rules(self) -> BoutRules:
+    def fight_params(self) -> FightParams:
         config = self.card.config
-        return bout_rules(self.twin, self.character, config.soft_margin, config.hard_margin)
+        return fight_params(self.twin, self.character, config.soft_margin, config.hard_margin)
 
     @cached_property
     def network(self) -> ActorCritic:
-        tokens = token_count(self.surroundings.vocabulary)
+        tokens = token_count(self.encoder_params.vocabulary)
         return ActorCritic(self.card.config, HEADS[self.card.config.task], tokens)
 
     @cached_property
     def blank_observation(self) -> Observation:
-        shapes = jax.eval_shape(encode_scene, self.surroundings, blank_scene_memory())
+        shapes = jax.eval_shape(encode_scene, self.encoder_params, blank_scene_memory())
         return self.seen(jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes))
 
     def seen(self, observation: Observation) -> Observation:
@@ -158,14 +158,14 @@ class Run:
     def policy(self) -> Policy:
         """Of a dodge run."""
         weights = self.weights(self.network, self.blank_observation)
-        return dodge_policy(self.network, self.surroundings.vocabulary, weights)
+        return dodge_policy(self.network, self.encoder_params.vocabulary, weights)
 
     @cached_property
     def pilot(self) -> Policy:
         if self.card.config.task == "dodge":
             return holding_forward(self.policy)
         weights = self.weights(self.network, self.blank_observation)
-        return fight_pilot(self.network, self.surroundings, weights)
+        return fight_pilot(self.network, self.encoder_params, weights)
 
     def dodge_chances(self, selection: Selection, steps: pl.DataFrame) -> np.ndarray:
         """On each recorded row, as it would act live. `steps` has `SCENE_COLUMNS`."""

@@ -22,7 +22,7 @@ from ranni_datasets.util.settings import describe_unused, refuse_unused
 from ranni_models.artifacts.checkpoint import save_tree
 from ranni_models.runtime import prepare_jax
 from ranni_rl.key_needs import Training, unused_in_training
-from ranni_rl.ppo.learner import Learner, Ppo
+from ranni_rl.ppo.learner import Ppo, TrainState
 from ranni_rl.runs.cluster import from_leader, gathered, require_agreement
 from ranni_rl.runs.config import PpoConfig, TrainConfig, with_settings
 from ranni_rl.runs.folder import LOCK, check_free, discard_damaged_weights, starting
@@ -198,7 +198,7 @@ def _learn(run: Run, connection: Connection, track: bool) -> None:
     checkpoint.unlink(missing_ok=True)
 
 
-def _begin(run: Run, ppo: Ppo) -> Learner:
+def _begin(run: Run, ppo: Ppo) -> TrainState:
     learner = ppo.start()
     if run.card.config.init is None:
         return learner

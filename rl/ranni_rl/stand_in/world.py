@@ -21,16 +21,16 @@ from ranni_datasets.game.profile import Character, Profile, is_dodge
 from ranni_ingest.user_files import profile_bindings
 from ranni_models.observations.groups import ATTACK, DODGE, KEYS
 from ranni_models.policies.fight_scripts import windows_and_openings
-from ranni_models.twin.sim.dodge import Draws
+from ranni_models.twin.sim.dodge import StepNoise
 from ranni_models.twin.sim.fight import (
     Abilities,
-    Bout,
-    bout_rules,
+    FightState,
+    encoder_params,
+    fight_params,
+    observe_fight,
     place_hero,
-    read_bout,
-    start_bout,
-    step_bout,
-    surroundings_of,
+    reset_fight,
+    step_fight,
 )
 from ranni_models.twin.tables import Twin
 
@@ -76,9 +76,9 @@ class World:
         self.stage: Stage = "fight"
         self._rng, self._draws = random.Random(seed), np.random.default_rng(seed)
         self._step_hz, self._character = twin.step_hz, character
-        self._rules = jax.device_put(bout_rules(twin, character, hard_margin=np.inf))
-        self._player = windows_and_openings(jax.device_put(surroundings_of(twin)), twin.step_hz)
-        self._start = jax.jit(lambda: start_bout(self._rules, 0.5))()
+        self._rules = jax.device_put(fight_params(twin, character, hard_margin=np.inf))
+        self._player = windows_and_openings(jax.device_put(encoder_params(twin)), twin.step_hz)
+        self._start = jax.jit(lambda: reset_fight(self._rules, 0.5))()
         self._play = jax.jit(self._one_step)
         self._taps: deque[str] = deque(maxlen=len(profile.menu_keys["quit"]))
         self._inputs: deque[tuple[float, str, bool]] = deque()
@@ -208,7 +208,7 @@ class World:
             keys[:DODGE] = False
         edits = [*self.hero, self.gauges["HeroHp"], self.gauges["NpcHp"], released]
         inputs = np.concatenate(
-            [keys, edits, self._draws.random(len(Draws._fields))], dtype=np.float32
+            [keys, edits, self._draws.random(len(StepNoise._fields))], dtype=np.float32
         )
         self._state, numbers, ids = self._play(self._state, inputs)
         self._show(np.asarray(numbers, float), np.asarray(ids).tolist())
@@ -222,22 +222,22 @@ class World:
             self.boss_felled = True
             self._enter("won")
 
-    def _one_step(self, state: tuple[Bout, Any], inputs: Any) -> tuple[Any, Any, Any]:
+    def _one_step(self, state: tuple[FightState, Any], inputs: Any) -> tuple[Any, Any, Any]:
         (bout, memory), rules = state, self._rules
         keys, place, (hero_hp, boss_hp, released), draws = jnp.split(
             inputs, len(KEYS) + np.array([0, 2, 5])
         )
         # A tap may begin and end between two ticks.
-        hero = bout.fight.hero._replace(
-            held_steps=jnp.maximum(bout.fight.hero.held_steps, released)
+        hero = bout.dodge.hero._replace(
+            held_steps=jnp.maximum(bout.dodge.hero.held_steps, released)
         )
-        bout = bout._replace(fight=bout.fight._replace(hero=hero), hero_hp=hero_hp, boss_hp=boss_hp)
-        bout, _ = step_bout(rules, place_hero(rules, bout, place), keys > 0, Draws(*draws))
-        scene = read_bout(rules, bout)
+        bout = bout._replace(dodge=bout.dodge._replace(hero=hero), hero_hp=hero_hp, boss_hp=boss_hp)
+        bout, _ = step_fight(rules, place_hero(rules, bout, place), keys > 0, StepNoise(*draws))
+        scene = observe_fight(rules, bout)
         memory, wanted = self._player.act(self._player.parameters, memory, scene)
         swinging = bout.swing_age_steps <= Abilities(*bout.abilities).attack_s * self._step_hz + 0.5
         hero_anim_id = jnp.where(swinging, SWING_ANIM_ID, scene.reading.hero_anim_id)
-        gauges = jnp.stack([bout.hero_hp, bout.boss_hp, bout.stamina, memory.fight.move_step])
+        gauges = jnp.stack([bout.hero_hp, bout.boss_hp, bout.stamina, memory.dodge.move_step])
         numbers = jnp.concatenate([scene.gauges[:4], gauges, wanted])
         return (bout, memory), numbers, jnp.stack([scene.reading.boss_anim_id, hero_anim_id])
 
@@ -255,7 +255,7 @@ class World:
         self.boss_max_hp = int(start.boss_hp)
         gauges = [start.hero_hp, start.boss_hp * (not self.boss_felled), start.stamina, 0]
         numbers = np.concatenate([start.hero_place, start.boss_place, gauges, np.zeros(ATTACK + 1)])
-        self._show(numbers, [int(np.asarray(twin.boss_anim_ids)[start.fight.cell]), IDLE_ANIM_ID])
+        self._show(numbers, [int(np.asarray(twin.boss_anim_ids)[start.dodge.cell]), IDLE_ANIM_ID])
         self._enter("won" if self.boss_felled else "fight")
 
     def _respawn(self) -> None:

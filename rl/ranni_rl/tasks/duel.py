@@ -16,8 +16,8 @@ from ranni_rl.duel.observations import sense
 from ranni_rl.duel.players import SCRIPTS, as_press, choose, scripted
 from ranni_rl.duel.rules import Rules, Side, foe_of
 from ranni_rl.duel.scores import BASELINES, SCORED_GAMES, Standing
-from ranni_rl.ppo.distributions import Keys
-from ranni_rl.ppo.environment import Outcome
+from ranni_rl.ppo.distributions import MultiBernoulli
+from ranni_rl.ppo.environment import TimeStep
 from ranni_rl.ppo.learner import Ppo
 from ranni_rl.ppo.network import ActorCritic
 from ranni_rl.runs.random_check import EPISODES, RandomCheck
@@ -42,7 +42,7 @@ class DuelEnvironment:
     token_count = 0
 
     def __init__(self, rules: Rules, side: Side) -> None:
-        self.rules, self.head = rules, Keys(len(rules.buttons(side)))
+        self.rules, self.head = rules, MultiBernoulli(len(rules.buttons(side)))
         self.side: Side = side
         self._foes = jax.device_put(scripted(rules, foe_of(side)))
 
@@ -57,12 +57,14 @@ class DuelEnvironment:
         features = jnp.stack(sense(self.rules, state.duel, self.side), axis=-1)
         return Observation(features, jnp.zeros((*features.shape[:-1], 0), jnp.int32))
 
-    def step(self, key: Array, state: Bout, action: Array, progress: Array) -> tuple[Bout, Outcome]:
+    def step(
+        self, key: Array, state: Bout, action: Array, progress: Array
+    ) -> tuple[Bout, TimeStep]:
         before, after = state.duel, self.advance(state, as_press(action))
         outcome, over = result(after.duel, self.side), is_over(self.rules, after.duel)
         reward = self._worth(after.duel) - self._worth(before)
         events = {"wins": outcome > 0, "losses": outcome < 0}
-        return after, Outcome(reward, outcome != 0, over & (outcome == 0), events)
+        return after, TimeStep(reward, outcome != 0, over & (outcome == 0), events)
 
     def advance(self, state: Bout, press: Array) -> Bout:
         foe = self._foes.take(state.script)
@@ -120,7 +122,7 @@ def _play(
         logits = network.step(weights, env.observe(bouts))[0]
         script = scripts.take(jnp.full_like(bouts.script, player))
         baseline = choose(env.rules, bouts.duel, env.side, script, bouts.seed)
-        return jnp.where(player < 0, as_press(env.head.likeliest(logits).T), baseline)
+        return jnp.where(player < 0, as_press(env.head.mode(logits).T), baseline)
 
     play = jax.jit(partial(_results, env, press, games), compiler_options=KEEP_BARRIERS)
     scripts_results = {name: np.asarray(play(seed, SCRIPTS.index(name))) for name in baselines}

@@ -16,7 +16,7 @@ from ranni_datasets.errors import RanniError
 from ranni_datasets.game.arena import Boundary, DistanceField, look_up
 from ranni_datasets.game.profile import Character
 from ranni_features.runs import FIRST_STAGGER
-from ranni_models.observations.encoder import build_vocabulary
+from ranni_models.observations.encoder import build_tables
 from ranni_models.observations.groups import (
     ATTACK,
     BACK,
@@ -25,13 +25,13 @@ from ranni_models.observations.groups import (
     KEYS,
     LEFT,
     RIGHT,
+    EncoderParams,
     Scene,
-    Surroundings,
     facing,
 )
-from ranni_models.twin.sim.dodge import Draws, Fight, answer, read_fight, start_fight
+from ranni_models.twin.sim.dodge import DodgeState, StepNoise, observe_dodge, reset_dodge, step_boss
 from ranni_models.twin.sim.hero import LONG_AGO_STEPS, Hero, apply_key
-from ranni_models.twin.sim.params import Dynamics, compile_twin
+from ranni_models.twin.sim.params import TwinParams, twin_params
 from ranni_models.twin.tables import Twin
 
 OPEN_GROUND = Boundary(corners=((-40, -40), (40, -40), (40, 40), (-40, 40)))  # if none is known
@@ -59,8 +59,8 @@ class Abilities(NamedTuple):
     damage_taken_factor: Any
 
 
-class BoutRules(NamedTuple):
-    twin: Dynamics
+class FightParams(NamedTuple):
+    twin: TwinParams
     field: DistanceField
     ability_spans: Any  # [(low, high), ability]
     hero_start: Any
@@ -73,8 +73,8 @@ class BoutRules(NamedTuple):
     hard_margin: Any
 
 
-class Bout(NamedTuple):
-    fight: Fight
+class FightState(NamedTuple):
+    dodge: DodgeState
     abilities: Array  # one draw of them, as a vector
     hero_place: Array
     boss_place: Array
@@ -88,7 +88,7 @@ class Bout(NamedTuple):
     keys: Array  # on the row before
 
 
-class Exchange(NamedTuple):
+class StepInfo(NamedTuple):
     """What one step brought."""
 
     hit_chance: Array
@@ -99,10 +99,10 @@ class Exchange(NamedTuple):
     out_of_bounds: Array
 
 
-def bout_rules(
+def fight_params(
     twin: Twin, character: Character, soft_margin: float = 5, hard_margin: float = 0.5
-) -> BoutRules:
-    card, dynamics = twin.card, compile_twin(twin)
+) -> FightParams:
+    card, dynamics = twin.card, twin_params(twin)
     spans = {
         name: (low, high) for name, low, high in twin.abilities.select("name", "low", "high").rows()
     }
@@ -131,129 +131,135 @@ def bout_rules(
         soft_margin,
         hard_margin,
     )
-    return BoutRules(
+    return FightParams(
         dynamics, boundary.field(FIELD_RESOLUTION), *(np.asarray(x, np.float32) for x in numbers)
     )
 
 
-def surroundings_of(twin: Twin) -> Surroundings:
-    vocabulary = build_vocabulary(twin)
+def encoder_params(twin: Twin) -> EncoderParams:
+    vocabulary = build_tables(twin)
     cells = twin.moves.join(
         twin.strikes, on=["boss_anim_id", "strike"], how="left", maintain_order="left"
     )
     ranges = cells.select(pl.col("range").backward_fill().over("boss_anim_id").fill_null(0))
-    return Surroundings(
+    return EncoderParams(
         vocabulary,
         (twin.card.boundary or OPEN_GROUND).field(FIELD_RESOLUTION),
         np.pad(ranges.to_series().to_numpy().astype(np.float32), (vocabulary.first_token[1], 0)),
     )
 
 
-def start_bout(rules: BoutRules, ability_draws: Any) -> Bout:
+def reset_fight(params: FightParams, ability_draws: Any) -> FightState:
     """Each draw, from 0 to 1, places an ability in its span."""
-    low, high = rules.ability_spans
+    low, high = params.ability_spans
     long_ago = jnp.float32(LONG_AGO_STEPS)
-    return Bout(
-        fight=start_fight(rules.twin),
+    return FightState(
+        dodge=reset_dodge(params.twin),
         abilities=low + ability_draws * (high - low),
-        hero_place=rules.hero_start,
-        boss_place=rules.boss_start,
-        safe_place=rules.hero_start,
+        hero_place=params.hero_start,
+        boss_place=params.boss_start,
+        safe_place=params.hero_start,
         roll_way=jnp.array([1.0, 0.0]),
-        stamina=rules.stamina,
+        stamina=params.stamina,
         rested_steps=long_ago,
         swing_age_steps=long_ago,
-        hero_hp=rules.hero_hp,
-        boss_hp=rules.boss_hp,
+        hero_hp=params.hero_hp,
+        boss_hp=params.boss_hp,
         keys=jnp.zeros(len(KEYS), bool),
     )
 
 
-def read_bout(rules: BoutRules, bout: Bout) -> Scene:
+def observe_fight(params: FightParams, state: FightState) -> Scene:
     shares = (
-        bout.stamina / rules.stamina,
-        bout.hero_hp / rules.hero_hp,
-        bout.boss_hp / rules.boss_hp,
+        state.stamina / params.stamina,
+        state.hero_hp / params.hero_hp,
+        state.boss_hp / params.boss_hp,
     )
-    gauges = jnp.concatenate([bout.hero_place, bout.boss_place, jnp.stack([0, *shares]).clip(0)])
+    gauges = jnp.concatenate([state.hero_place, state.boss_place, jnp.stack([0, *shares]).clip(0)])
     return Scene(
-        read_fight(rules.twin, bout.fight)._replace(pressed=bout.keys[DODGE]), gauges, bout.keys
+        observe_dodge(params.twin, state.dodge)._replace(pressed=state.keys[DODGE]),
+        gauges,
+        state.keys,
     )
 
 
-def step_bout(rules: BoutRules, bout: Bout, keys: Array, draws: Draws) -> tuple[Bout, Exchange]:
-    twin, can = rules.twin, Abilities(*bout.abilities)
+def step_fight(
+    params: FightParams, state: FightState, keys: Array, noise: StepNoise
+) -> tuple[FightState, StepInfo]:
+    twin, abilities = params.twin, Abilities(*state.abilities)
     way, _ = facing(jnp.stack([1.0 * keys[FORWARD] - keys[BACK], 1.0 * keys[RIGHT] - keys[LEFT]]))
-    hero, rolls, swings = _begin(rules, bout, keys, (way != 0).any(), draws)
-    roll_way = jnp.where(rolls & (way != 0).any(), way, bout.roll_way)
+    hero, rolls, swings = _begin(params, state, keys, (way != 0).any(), noise)
+    roll_way = jnp.where(rolls & (way != 0).any(), way, state.roll_way)
     forward_roll_steps = jnp.where(roll_way[0] > 0.9, hero.roll_age_steps, LONG_AGO_STEPS)
     # Running at the boss, the hero was seldom far off, so the fitted odds say little of that.
-    strike = twin.strike[bout.fight.cell]
-    in_range = bout.fight.distances[0] <= twin.strike_range[strike] + can.strike_range_margin
-    fight, hit_chance = answer(twin, bout.fight, hero, forward_roll_steps, draws, in_range)
+    strike = twin.strike[state.dodge.cell]
+    in_range = state.dodge.distances[0] <= twin.strike_range[strike] + abilities.strike_range_margin
+    dodge, hit_chance = step_boss(twin, state.dodge, hero, forward_roll_steps, noise, in_range)
 
-    swing_age_steps = jnp.where(swings, 0, bout.swing_age_steps)
-    falls = jnp.floor(can.attack_windup_s * twin.step_hz + 0.5) == swing_age_steps
-    lands = falls & (bout.fight.distances[0] <= can.attack_reach)
+    swing_age_steps = jnp.where(swings, 0, state.swing_age_steps)
+    falls = jnp.floor(abilities.attack_windup_s * twin.step_hz + 0.5) == swing_age_steps
+    lands = falls & (state.dodge.distances[0] <= abilities.attack_reach)
     dealt = lands * jnp.minimum(
-        jnp.round(can.attack_damage * can.damage_dealt_factor), bout.boss_hp
+        jnp.round(abilities.attack_damage * abilities.damage_dealt_factor), state.boss_hp
     )
-    harder = jnp.where(bout.boss_hp < rules.phase2_hp, can.phase2_damage_factor, 1)
-    threat = jnp.round(twin.damage[strike] * can.damage_taken_factor * harder)
-    hit = fight.damage_taken > 0
+    harder = jnp.where(state.boss_hp < params.phase2_hp, abilities.phase2_damage_factor, 1)
+    threat = jnp.round(twin.damage[strike] * abilities.damage_taken_factor * harder)
+    hit = dodge.damage_taken > 0
 
-    spent = rolls * can.roll_stamina + swings * can.attack_stamina
+    spent = rolls * abilities.roll_stamina + swings * abilities.attack_stamina
     sprints = hero.held_steps > twin.timing.max_hold_steps
-    rested_steps = jnp.where((spent > 0) | sprints, 0, bout.rested_steps + 1)
+    rested_steps = jnp.where((spent > 0) | sprints, 0, state.rested_steps + 1)
     regained = (
-        (rested_steps > can.stamina_pause_s * twin.step_hz) * can.stamina_per_s / twin.step_hz
+        (rested_steps > abilities.stamina_pause_s * twin.step_hz)
+        * abilities.stamina_per_s
+        / twin.step_hz
     )
 
-    places = _move(rules, bout, hero, way, roll_way, fight.distances[0])
-    edge = look_up(rules.field, places[0])[0]
-    following = bout._replace(
-        fight=fight._replace(damage_taken=hit * threat),
+    places = _move(params, state, hero, way, roll_way, dodge.distances[0])
+    edge = look_up(params.field, places[0])[0]
+    following = state._replace(
+        dodge=dodge._replace(damage_taken=hit * threat),
         boss_place=places[1],
         safe_place=jnp.where(
-            edge < rules.hard_margin - rules.soft_margin, places[0], bout.safe_place
+            edge < params.hard_margin - params.soft_margin, places[0], state.safe_place
         ),
         roll_way=roll_way,
-        stamina=jnp.clip(bout.stamina - spent + regained, 0, rules.stamina),
+        stamina=jnp.clip(state.stamina - spent + regained, 0, params.stamina),
         rested_steps=rested_steps,
         swing_age_steps=jnp.where(hit, LONG_AGO_STEPS, swing_age_steps + 1),
-        hero_hp=jnp.maximum(bout.hero_hp - hit * threat, 0),
-        boss_hp=bout.boss_hp - dealt,
+        hero_hp=jnp.maximum(state.hero_hp - hit * threat, 0),
+        boss_hp=state.boss_hp - dealt,
         keys=keys,
     )
-    outside = edge >= rules.hard_margin
-    following = place_hero(rules, following, jnp.where(outside, bout.safe_place, places[0]))
-    return following, Exchange(hit_chance, threat, hit * threat, dealt, edge, outside)
+    outside = edge >= params.hard_margin
+    following = place_hero(params, following, jnp.where(outside, state.safe_place, places[0]))
+    return following, StepInfo(hit_chance, threat, hit * threat, dealt, edge, outside)
 
 
-def place_hero(rules: BoutRules, bout: Bout, place: Array) -> Bout:
+def place_hero(params: FightParams, state: FightState, place: Array) -> FightState:
     """The two cannot overlap, so the hero may push the boss."""
-    offset = bout.boss_place - place
-    distance = jnp.maximum(jnp.sqrt((offset**2).sum()), rules.twin.contact_distance)
-    return bout._replace(
-        fight=bout.fight._replace(distances=jnp.append(distance, bout.fight.distances[1:])),
+    offset = state.boss_place - place
+    distance = jnp.maximum(jnp.sqrt((offset**2).sum()), params.twin.contact_distance)
+    return state._replace(
+        dodge=state.dodge._replace(distances=jnp.append(distance, state.dodge.distances[1:])),
         hero_place=place,
         boss_place=place + distance * facing(offset + 1e-6)[0],
     )
 
 
 def _begin(
-    rules: BoutRules, bout: Bout, keys: Array, moving: Array, draws: Draws
+    params: FightParams, state: FightState, keys: Array, moving: Array, noise: StepNoise
 ) -> tuple[Hero, Array, Array]:
     """Start a roll or a swing. Both need stamina above 0; a roll also needs a direction."""
-    timing, before, able = rules.twin.timing, bout.fight.hero, bout.stamina > 0
+    timing, before, able = params.twin.timing, state.dodge.hero, state.stamina > 0
     held_steps = jnp.where(keys[DODGE] | (moving & able), before.held_steps, 0)
     hero = apply_key(
-        timing, before._replace(held_steps=held_steps), keys[DODGE], draws.display_noise
+        timing, before._replace(held_steps=held_steps), keys[DODGE], noise.display_noise
     )
     rolls = hero.lock_steps > before.lock_steps
     free = (hero.lock_steps <= 0) & (hero.shown_state < FIRST_STAGGER)
-    swings = keys[ATTACK] & ~bout.keys[ATTACK] & free & able
-    swing_steps = Abilities(*bout.abilities).attack_s * rules.twin.step_hz
+    swings = keys[ATTACK] & ~state.keys[ATTACK] & free & able
+    swing_steps = Abilities(*state.abilities).attack_s * params.twin.step_hz
     hero = hero._replace(
         lock_steps=jnp.where(swings, swing_steps, hero.lock_steps),
         buffer_steps=jnp.where(swings, timing.roll_buffer_steps, hero.buffer_steps),
@@ -262,33 +268,38 @@ def _begin(
 
 
 def _move(
-    rules: BoutRules, bout: Bout, hero: Hero, way: Array, roll_way: Array, fitted_distance: Array
+    params: FightParams,
+    state: FightState,
+    hero: Hero,
+    way: Array,
+    roll_way: Array,
+    fitted_distance: Array,
 ) -> tuple[Array, Array]:
     """Where the hero and the boss end up."""
-    twin, can = rules.twin, Abilities(*bout.abilities)
+    twin, abilities = params.twin, Abilities(*state.abilities)
     rolling = hero.roll_age_steps < twin.timing.roll_steps
-    run, roll = can.run_speed / twin.step_hz, can.roll_distance / twin.timing.roll_steps
-    swinging = bout.swing_age_steps < can.attack_s * twin.step_hz
+    run, roll = abilities.run_speed / twin.step_hz, abilities.roll_distance / twin.timing.roll_steps
+    swinging = state.swing_age_steps < abilities.attack_s * twin.step_hz
     staggered = ~rolling & (
         (hero.shown_state >= FIRST_STAGGER) | ((hero.lock_steps > 0) & ~swinging)
     )
     sprints = hero.held_steps > twin.timing.max_hold_steps
-    speed = jnp.where(sprints, can.sprint_speed / twin.step_hz, run) * ~(
+    speed = jnp.where(sprints, abilities.sprint_speed / twin.step_hz, run) * ~(
         staggered | (hero.lock_steps > 0)
     )
     stride = jnp.where(rolling, roll * roll_way, speed * way)
     recorded_stride = jnp.where(rolling & (roll_way[0] > 0.9), roll, run) * ~staggered
-    closed = jnp.clip(bout.fight.distances[0] - fitted_distance, 0, recorded_stride)
+    closed = jnp.clip(state.dodge.distances[0] - fitted_distance, 0, recorded_stride)
     advance = jnp.where(
         stride[0] > 0, stride[0] * closed / jnp.maximum(recorded_stride, 1e-6), stride[0]
     )
 
-    ahead, across = facing(bout.boss_place - bout.hero_place)
-    pursuer = bout.hero_place + closed * ahead
+    ahead, across = facing(state.boss_place - state.hero_place)
+    pursuer = state.hero_place + closed * ahead
     # At the edge the boss veers inwards, and keeps its distance.
-    edge = look_up(rules.field, pursuer + fitted_distance * ahead)
+    edge = look_up(params.field, pursuer + fitted_distance * ahead)
     outwards = jnp.maximum((ahead * edge[1:]).sum(), 0) * (edge[0] > -BOSS_MARGIN)
     bearing, _ = facing(ahead - 1.5 * outwards * edge[1:])
-    return bout.hero_place + advance * ahead + stride[
+    return state.hero_place + advance * ahead + stride[
         1
     ] * across, pursuer + fitted_distance * bearing

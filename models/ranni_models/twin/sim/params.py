@@ -14,7 +14,7 @@ FORECAST_BANDS = 3  # the nearest, where strikes reach
 SITUATION_PRIOR_ROWS = 2  # how far one situation's transitions lean on those of all
 
 
-class Dynamics(NamedTuple):
+class TwinParams(NamedTuple):
     step_hz: Any
     timing: HeroTiming
     iframes: Iframes
@@ -38,7 +38,7 @@ class Dynamics(NamedTuple):
     stagger_cdf: Any  # [strike, stagger]
 
 
-def compile_twin(twin: Twin) -> Dynamics:
+def twin_params(twin: Twin) -> TwinParams:
     hero = twin.card.hero
     constants = {name: np.float32(value) for name, value in twin.constants.iter_rows()}
     constants |= {column.name: _floats(column) for column in twin.staggers.drop("stagger")}
@@ -59,7 +59,7 @@ def compile_twin(twin: Twin) -> Dynamics:
     anim_ids = cells["boss_anim_id"].to_numpy().astype(np.int32)
     successors, successor_cdf, overrun_steps = _successors(cells, twin.transitions)
     causes = twin.strikes.select(f"causes_{name}" for name in hero.staggers)
-    return Dynamics(
+    return TwinParams(
         step_hz=np.float32(twin.step_hz),
         timing=HeroTiming(*(constants[name] for name in HeroTiming._fields)),
         iframes=Iframes(*(constants[name] for name in Iframes._fields)),
@@ -127,7 +127,7 @@ def _floats(table: pl.DataFrame | pl.Series) -> np.ndarray:
     return np.ascontiguousarray(table.to_numpy(), np.float32)
 
 
-def forecast_strikes(twin: Dynamics, steps: int) -> np.ndarray:
+def forecast_strikes(twin: TwinParams, steps: int) -> np.ndarray:
     """[cell, k]: the chance that a strike falls k + 1 steps later, on an unstaggered hero."""
     chances = np.diff(twin.successor_cdf[:, :FORECAST_BANDS], prepend=0).mean(axis=1)
     ahead = [twin.strike_span[:, 2] - twin.strike_span[:, 1]]

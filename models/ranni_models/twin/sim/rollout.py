@@ -10,33 +10,39 @@ from jax import Array
 
 from ranni_models.observations.groups import KEYS, Scene
 from ranni_models.observations.raw import Policy
-from ranni_models.twin.sim.dodge import Draws
+from ranni_models.twin.sim.dodge import StepNoise
 from ranni_models.twin.sim.fight import (
     Abilities,
-    Bout,
-    BoutRules,
-    Exchange,
-    read_bout,
-    start_bout,
-    step_bout,
+    FightParams,
+    FightState,
+    StepInfo,
+    observe_fight,
+    reset_fight,
+    step_fight,
 )
 
 CHUNK_STEPS = 128
 
 
-class BoutTrace(NamedTuple):
+class FightTrajectory(NamedTuple):
     """[fight, step]. Rows after a fight's end are not `live`."""
 
     scene: Scene
     keys: Any
-    exchange: Exchange
+    exchange: StepInfo
     live: Any
     remarks: Any  # what a pilot gave beside its chances, as (chances, remarks)
 
 
-def play_bouts(
-    rules: BoutRules, pilot: Policy, count: int, seed: int, max_steps: int, *, refund: bool = False
-) -> Iterator[tuple[BoutTrace, Bout]]:
+def play_fights(
+    rules: FightParams,
+    pilot: Policy,
+    count: int,
+    seed: int,
+    max_steps: int,
+    *,
+    refund: bool = False,
+) -> Iterator[tuple[FightTrajectory, FightState]]:
     """Rows, a chunk at a time, and the states after them.
 
     Each fight draws its own abilities. `refund` refills the hero.
@@ -53,28 +59,30 @@ def play_bouts(
 
 
 @jax.jit(static_argnums=3)
-def _start(rules: BoutRules, memory: Any, key: Array, count: int) -> tuple[Bout, Any]:
+def _start(rules: FightParams, memory: Any, key: Array, count: int) -> tuple[FightState, Any]:
     draws = jax.random.uniform(key, (count, len(Abilities._fields)))
-    return jax.vmap(lambda own: (start_bout(rules, own), memory))(draws)
+    return jax.vmap(lambda own: (reset_fight(rules, own), memory))(draws)
 
 
 @jax.jit(static_argnums=1)
 def _play(
-    rules: BoutRules, act: Callable, parameters: Any, state: Any, key: Array, refund: Any
-) -> tuple[Any, BoutTrace]:
-    def row(state: tuple[Bout, Any], uniforms: Array) -> tuple[tuple[Bout, Any], BoutTrace]:
+    rules: FightParams, act: Callable, parameters: Any, state: Any, key: Array, refund: Any
+) -> tuple[Any, FightTrajectory]:
+    def row(
+        state: tuple[FightState, Any], uniforms: Array
+    ) -> tuple[tuple[FightState, Any], FightTrajectory]:
         bout, memory = state
-        scene, live = read_bout(rules, bout), (bout.hero_hp > 0) & (bout.boss_hp > 0)
+        scene, live = observe_fight(rules, bout), (bout.hero_hp > 0) & (bout.boss_hp > 0)
         memory, output = act(parameters, memory, scene)
         chances, remarks = output if isinstance(output, tuple) else (output, ())
         keys = uniforms[: len(KEYS)] < chances
-        after, exchange = step_bout(rules, bout, keys, Draws(*uniforms[len(KEYS) :]))
+        after, exchange = step_fight(rules, bout, keys, StepNoise(*uniforms[len(KEYS) :]))
         after = after._replace(
             hero_hp=jnp.where(live & ~refund, after.hero_hp, bout.hero_hp),
             boss_hp=jnp.where(live, after.boss_hp, bout.boss_hp),
         )
-        return (after, memory), BoutTrace(scene, keys, exchange, live, remarks)
+        return (after, memory), FightTrajectory(scene, keys, exchange, live, remarks)
 
-    shape = (CHUNK_STEPS, len(KEYS) + len(Draws._fields), len(state[0].hero_hp))
+    shape = (CHUNK_STEPS, len(KEYS) + len(StepNoise._fields), len(state[0].hero_hp))
     play = jax.vmap(lambda state, uniforms: jax.lax.scan(row, state, uniforms), in_axes=(0, 2))
     return play(state, jax.random.uniform(key, shape))

@@ -7,8 +7,8 @@ from ranni_ingest.siphon.game import Sample
 from ranni_ingest.siphon.recorder import Recorder
 from ranni_models.observations.encoder import Observation
 from ranni_models.observations.groups import DODGE, FORWARD, KEYS, blank_scene_memory, observe_scene
-from ranni_rl.live.adapter import Follower, choice_of, events_of
-from ranni_rl.ppo.environment import Outcome
+from ranni_rl.live.adapter import OnlinePolicy, choice_of, events_of
+from ranni_rl.ppo.environment import TimeStep
 from ranni_rl.runs.run import Run
 from ranni_rl.tasks.boss.live_boss import MoveWatch
 from ranni_rl.tasks.boss.policy import TASK_KEYS
@@ -22,7 +22,7 @@ class LiveBossEnvironment:
         self._run, self._recorder, self._config = run, recorder, run.card.config
         self.head, self.token_count = run.network.head, run.network.token_count
         self.blank_observation = run.blank_observation
-        self._follower = Follower(observe_scene, run.surroundings, blank_scene_memory())
+        self._follower = OnlinePolicy(observe_scene, run.encoder_params, blank_scene_memory())
         self._follower.compile()
         self._moves = MoveWatch(run, recorder)
 
@@ -40,7 +40,7 @@ class LiveBossEnvironment:
 
     def step(
         self, action: np.ndarray, logits: np.ndarray, progress: float
-    ) -> tuple[Observation, Outcome]:
+    ) -> tuple[Observation, TimeStep]:
         chances, chosen = np.eye(len(KEYS))[FORWARD], TASK_KEYS[self._config.task]
         keys = chances > 0
         keys[chosen], chances[chosen] = action, expit(logits)
@@ -59,7 +59,7 @@ class LiveBossEnvironment:
             sample.outcome == "died",
         )
         events = dict(zip(self.event_names, map(bool, happened), strict=True))
-        outcome = Outcome(
+        outcome = TimeStep(
             reward(sample), terminated, bool(sample.outcome) and not terminated, events
         )
         return self._run.seen(self._follower.see(sample, keys)), outcome

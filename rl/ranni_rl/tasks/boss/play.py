@@ -15,7 +15,7 @@ from ranni_ingest.siphon.game import Game, Sample
 from ranni_ingest.siphon.recorder import Choice, Played, Recorder, play_episodes
 from ranni_ingest.siphon.settings import Setup
 from ranni_models.observations.groups import KEYS
-from ranni_rl.live.adapter import Follower, choice_of, task_actions, task_rules
+from ranni_rl.live.adapter import OnlinePolicy, choice_of, task_actions, task_rules
 from ranni_rl.live.calibration import Stopwatch, Timing, calibrate
 from ranni_rl.runs.run import Run, RunLike
 from ranni_rl.tasks.boss.live_boss import MoveWatch, known_anim_ids
@@ -60,7 +60,7 @@ def play(
         note(f"{run.folder} learned {boss}, and is to play {setup.boss}.")
     if not 0 <= explore <= 0.5:
         raise RanniError(f"--explore must be from 0 to 0.5, not {explore:g}.")
-    follower, size = Follower(*run.pilot), run.frame_size
+    follower, size = OnlinePolicy(*run.pilot), run.frame_size
     follower.compile(*([np.zeros((size[1], size[0], 3), np.uint8)] if size else []))
     rules = task_rules(config, step_hz=run.provenance.step_hz, game_speed=game_speed)
     flip, draws = (

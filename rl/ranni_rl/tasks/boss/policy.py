@@ -6,25 +6,25 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-from ranni_models.observations.encoder import Memory, Vocabulary, blank_memory, encode, remember
+from ranni_models.observations.encoder import EncoderTables, Memory, blank_memory, encode, remember
 from ranni_models.observations.groups import (
     ATTACK,
     DODGE,
     FORWARD,
     KEYS,
+    EncoderParams,
     Scene,
     SceneMemory,
-    Surroundings,
     blank_scene_memory,
     observe_scene,
 )
 from ranni_models.observations.raw import Policy, Reading
-from ranni_rl.ppo.distributions import Keys
+from ranni_rl.ppo.distributions import MultiBernoulli
 from ranni_rl.ppo.network import ActorCritic
 
 TASK_KEYS = {"dodge": [DODGE], "move": [*range(ATTACK)], "fight": [*range(len(KEYS))]}
 HEADS = {
-    task: Keys(len(keys), usually_down=(FORWARD,) if FORWARD in keys else ())
+    task: MultiBernoulli(len(keys), usually_down=(FORWARD,) if FORWARD in keys else ())
     for task, keys in TASK_KEYS.items()
 }
 
@@ -54,9 +54,9 @@ class _GreedyPilot:
         return memory, jnp.pad(logits > 0, (0, len(KEYS) - len(logits))).astype(jnp.float32)
 
 
-def dodge_policy(network: ActorCritic, vocabulary: Vocabulary, weights: Any) -> Policy:
+def dodge_policy(network: ActorCritic, vocabulary: EncoderTables, weights: Any) -> Policy:
     return Policy(_Greedy(network), (vocabulary, weights), blank_memory())
 
 
-def fight_pilot(network: ActorCritic, known: Surroundings, weights: Any) -> Policy:
+def fight_pilot(network: ActorCritic, known: EncoderParams, weights: Any) -> Policy:
     return Policy(_GreedyPilot(network), (known, weights), blank_scene_memory())

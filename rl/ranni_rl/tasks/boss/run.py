@@ -27,7 +27,7 @@ def open_ppo(run: Run, connection: Connection) -> Iterator[Ppo]:
     from ranni_ingest.siphon.recorder import Recorder
     from ranni_rl.live.adapter import task_actions, task_rules
     from ranni_rl.live.calibration import calibrate
-    from ranni_rl.ppo.async_learner import LivePpo
+    from ranni_rl.ppo.async_learner import AsyncPpo
     from ranni_rl.tasks.boss.live_boss import known_anim_ids, training_setup
     from ranni_rl.tasks.boss.live_env import LiveBossEnvironment
     from ranni_rl.tasks.boss.play import live_dataset
@@ -49,7 +49,7 @@ def open_ppo(run: Run, connection: Connection) -> Iterator[Ppo]:
             )
         ) as recorder,
     ):
-        ppo = LivePpo(LiveBossEnvironment(run, recorder), config, shapers)
+        ppo = AsyncPpo(LiveBossEnvironment(run, recorder), config, shapers)
         if config.correct_timing:
             calibrate(game, run.twin)
         note(f"Every step is stored in '{dataset}'.")

@@ -9,7 +9,7 @@ from ranni_features.windows import dodge_windows
 from ranni_features.windows_file import read_windows, write_windows
 from ranni_models.artifacts.folder import CARD_NAME
 from ranni_models.artifacts.provenance import Provenance
-from ranni_models.observations.encoder import build_vocabulary
+from ranni_models.observations.encoder import build_tables
 from ranni_models.rudder.model import Rudder, train_rudder
 from ranni_models.twin.fitting.train import training_episodes
 from ranni_models.world.fit import train_world
@@ -58,7 +58,7 @@ def world_model_of(run: Run, revision: Callable[[], Revision]) -> WorldModel:
 
 
 def load_shapers(run: Run) -> list[Shaper]:
-    config, vocabulary, shapers = run.card.config, build_vocabulary(run.twin), []
+    config, vocabulary, shapers = run.card.config, build_tables(run.twin), []
     if config.uses("dodge_window"):
         windows = read_windows(run.folder / WINDOWS, boss=run.provenance.boss)
         shapers.append(WindowShaper(windows, vocabulary, run.twin.step_hz, config))

@@ -15,7 +15,7 @@ from jax import Array
 from ranni_features.windows import Windows
 from ranni_models.observations.encoder import (
     PRESS_HISTORY_STEPS,
-    Vocabulary,
+    EncoderTables,
     move_of,
     recent_presses,
     token_count,
@@ -54,7 +54,7 @@ class WindowShaper:
     name = "window"
 
     def __init__(
-        self, windows: Windows, vocabulary: Vocabulary, step_hz: float, config: TrainConfig
+        self, windows: Windows, vocabulary: EncoderTables, step_hz: float, config: TrainConfig
     ) -> None:
         lags = PRESS_HISTORY_STEPS - QUIET_STEPS
         self._pay = np.zeros((token_count(vocabulary), lags), np.float32)  # [token, steps ago - 1]
@@ -96,12 +96,12 @@ class WorldShaper:
 
     name = "world"
 
-    def __init__(self, model: WorldModel, vocabulary: Vocabulary, config: TrainConfig) -> None:
+    def __init__(self, model: WorldModel, vocabulary: EncoderTables, config: TrainConfig) -> None:
         self._model, self._translate = model, translator(vocabulary, model.vocabulary)
         self._setting = config.shaping
 
     def start(self, environments: int) -> Any:
-        return self._model.blank_state(environments)
+        return self._model.initial_state(environments)
 
     def shape(self, state: Any, rollout: Rollout, iteration: Array) -> tuple[Any, Array]:
         state, both = self._model.either_action(
@@ -127,13 +127,13 @@ class RudderShaper:
 
     name = "rudder"
 
-    def __init__(self, model: Rudder, vocabulary: Vocabulary, config: TrainConfig) -> None:
+    def __init__(self, model: Rudder, vocabulary: EncoderTables, config: TrainConfig) -> None:
         self._model, self._translate = model, translator(vocabulary, model.vocabulary)
         self._config, self._optimiser = config, optax.adam(REFIT_RATE)
 
     def start(self, environments: int) -> Any:
         fitted = self._model.weights, self._optimiser.init(self._model.weights)
-        return fitted, self._model.network.blank_carry(environments), jnp.zeros(environments)
+        return fitted, self._model.network.initial_carry(environments), jnp.zeros(environments)
 
     def shape(self, state: Any, rollout: Rollout, iteration: Array) -> tuple[Any, Array]:
         (fitted, carry, last), config = state, self._config

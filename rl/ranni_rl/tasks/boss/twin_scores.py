@@ -11,7 +11,7 @@ from ranni_models.evaluation.off_policy import resampled_totals
 from ranni_models.observations.groups import DODGE
 from ranni_models.observations.raw import Policy
 from ranni_models.policies.fight_scripts import fighter, windows_and_openings
-from ranni_models.twin.sim.rollout import BoutTrace, play_bouts
+from ranni_models.twin.sim.rollout import FightTrajectory, play_fights
 from ranni_rl.runs.report import write_report
 from ranni_rl.runs.run import REPORT, Run
 
@@ -77,7 +77,7 @@ class FightVerdict(Document):
 
 
 def assess(run: Run, seed: int, episodes: int | None = None) -> FightVerdict:
-    known, step_hz, mortal = run.surroundings, run.twin.step_hz, run.card.config.task == "fight"
+    known, step_hz, mortal = run.encoder_params, run.twin.step_hz, run.card.config.task == "fight"
     episodes = episodes or (FIGHTS if mortal else MOVE_EPISODES)
     scripts = (
         {
@@ -120,7 +120,7 @@ def score_pilot(run: Run, pilot: Policy, episodes: int, seed: int) -> Scores:
     mortal = config.task == "fight"
     limit = round(MAX_FIGHT_S * step_hz) if mortal else MOVE_STEPS
 
-    def count(rows: BoutTrace) -> np.ndarray:
+    def count(rows: FightTrajectory) -> np.ndarray:
         exchange, near = rows.exchange, rows.scene.reading.distance <= config.engage_distance
         events = [
             rows.live,
@@ -131,7 +131,7 @@ def score_pilot(run: Run, pilot: Policy, episodes: int, seed: int) -> Scores:
         ]
         return (np.stack(events, axis=-1) * rows.live[..., None]).sum(axis=1)
 
-    chunks = play_bouts(run.bout_rules, pilot, episodes, seed, limit, refund=not mortal)
+    chunks = play_fights(run.fight_params, pilot, episodes, seed, limit, refund=not mortal)
     counts, states = zip(*((count(rows), state) for rows, state in chunks), strict=True)
     totals, end = sum(counts), states[-1]
     steps, hits, presses, near, exits = np.transpose(totals)
@@ -140,7 +140,7 @@ def score_pilot(run: Run, pilot: Policy, episodes: int, seed: int) -> Scores:
     if mortal:
         won = (end.boss_hp <= 0) & (end.hero_hp > 0)
         ratios["time_to_kill_s"] = won * steps / step_hz, won
-        ratios["damage_taken"] = run.bout_rules.hero_hp - end.hero_hp, np.ones(episodes)
+        ratios["damage_taken"] = run.fight_params.hero_hp - end.hero_hp, np.ones(episodes)
         for name, successes in (("win_rate", won), ("no_hit_rate", won & (hits == 0))):
             scores |= {name: float(successes.mean()), f"{name}_interval": share_interval(successes)}
     else:

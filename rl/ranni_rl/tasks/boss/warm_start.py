@@ -11,7 +11,7 @@ from ranni_datasets.ui.console import note
 from ranni_models.observations.encoder import Observation
 from ranni_models.observations.groups import blank_scene_memory, observe_scene
 from ranni_models.observations.raw import Policy
-from ranni_models.twin.sim.rollout import play_bouts
+from ranni_models.twin.sim.rollout import play_fights
 from ranni_rl.boss.cloned import ClonedRun
 from ranni_rl.runs.run import POLICY, Run
 from ranni_rl.tasks.boss.policy import TASK_KEYS
@@ -25,7 +25,7 @@ DOUBT = 0.02  # left in the lesson, so that PPO still explores
 def initial_weights(run: Run, origin: Run) -> Any:
     """The origin's own where they fit. Otherwise a network is taught to act as the origin does."""
     same_inputs = jax.tree.map(
-        np.array_equal, run.surroundings.vocabulary, origin.surroundings.vocabulary
+        np.array_equal, run.encoder_params.vocabulary, origin.encoder_params.vocabulary
     )
     shape = {"hidden_sizes", "activation", "shared_trunk", "initial_key_prob"}
     alike = run.card.config.model_dump(include=shape) == origin.card.config.model_dump(
@@ -41,7 +41,7 @@ def _lesson(run: Run, origin: Run) -> tuple[Observation, np.ndarray]:
     """What the new network sees, and the keys that the origin presses."""
     keys = TASK_KEYS[run.card.config.task]
     if isinstance(origin, ClonedRun) and origin.frame_size:  # The twin has no frames to show it.
-        scenes, pressed = origin.recorded_lesson(run.surroundings)
+        scenes, pressed = origin.recorded_lesson(run.encoder_params)
         return run.seen(scenes), pressed[:, keys]
     teacher = origin.pilot
 
@@ -55,10 +55,10 @@ def _lesson(run: Run, origin: Run) -> tuple[Observation, np.ndarray]:
         )
 
     watched = Policy(
-        act, (teacher.parameters, run.surroundings), (teacher.blank_memory, blank_scene_memory())
+        act, (teacher.parameters, run.encoder_params), (teacher.blank_memory, blank_scene_memory())
     )
-    chunks = play_bouts(
-        run.bout_rules, watched, EPISODES, run.card.config.seed, EPISODE_STEPS, refund=True
+    chunks = play_fights(
+        run.fight_params, watched, EPISODES, run.card.config.seed, EPISODE_STEPS, refund=True
     )
     rows = [jax.tree.map(lambda x, live=trace.live: x[live], trace.remarks) for trace, _ in chunks]
     return jax.tree.map(lambda *parts: np.concatenate(parts), *rows)
@@ -81,7 +81,7 @@ def _imitate(run: Run, observations: Observation, pressed: np.ndarray) -> Any:
             change, moments = optimiser.update(gradient, state[1])
             return (optax.apply_updates(state[0], change), moments), None
 
-        weights = network.blank_weights(key, run.blank_observation)
+        weights = network.init_params(key, run.blank_observation)
         batches = jax.random.randint(key, (UPDATES, BATCH_ROWS), 0, len(pressed))
         return jax.lax.scan(update, (weights, optimiser.init(weights)), batches)[0][0]
 

@@ -9,11 +9,11 @@ from ranni_datasets.splits import FOLDS, fold_of
 from ranni_datasets.storage.store import Workspace
 from ranni_datasets.ui.console import note
 from ranni_models.evaluation.holdout import Holdout, open_holdout
-from ranni_models.evaluation.in_twin import Trial
+from ranni_models.evaluation.in_twin import TwinEvaluator
 from ranni_models.evaluation.off_policy import Score, estimate_score, observed_score
 from ranni_models.observations.raw import Reading, recorded_readings, replay_policy
 from ranni_models.policies.dodge_scripts import baselines
-from ranni_models.twin.sim.dodge import Trace
+from ranni_models.twin.sim.dodge import Trajectory
 from ranni_models.world.imagination import imagine
 from ranni_rl.runs.config import with_settings
 from ranni_rl.runs.registry import Assessment, task_of
@@ -67,12 +67,12 @@ def evaluate(
         _out_of_fold(runs, holdout) if cross_validate else replay_policy(policy, holdout.steps)
     )
     trials = [
-        Trial(one.twin, float(holdout.logged.dodge_prob.mean()), seed + place)
+        TwinEvaluator(one.twin, float(holdout.logged.dodge_prob.mean()), seed + place)
         for place, one in enumerate(runs)
     ]
     note("Judging the policy and the baselines.")
     plays = [trial.play(one.policy) for trial, one in zip(trials, runs, strict=True)]
-    pooled = Trace(*map(np.concatenate, zip(*plays, strict=True)))
+    pooled = Trajectory(*map(np.concatenate, zip(*plays, strict=True)))
     own = runs.index(run) if run in runs else 0
     verdict = Verdict(
         real=estimate_score(holdout.logged, p_dodge, seed),

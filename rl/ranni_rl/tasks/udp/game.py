@@ -23,8 +23,8 @@ from ranni_ingest.udp.recording import EpisodeRecorder, bindings_of
 from ranni_ingest.udp.settings import UNDERTALE_KEYS
 from ranni_models.embeddings.encoder import FrameEncoder
 from ranni_models.observations.encoder import Observation
-from ranni_rl.ppo.distributions import OneOf
-from ranni_rl.ppo.environment import Outcome
+from ranni_rl.ppo.distributions import Categorical
+from ranni_rl.ppo.environment import TimeStep
 from ranni_rl.runs.config import TrainConfig
 from ranni_rl.runs.registry import Connection
 from ranni_rl.tasks.udp.curiosity import Curious
@@ -49,7 +49,7 @@ class UdpGame:
     ) -> None:
         self._env, self._config, self._connection = env, config, connection
         self._policy, self._bundled, self._pause = policy, bundled, pause
-        self.head, self.token_count = OneOf(len(config.udp_keys)), len(config.udp_keys) + 1
+        self.head, self.token_count = Categorical(len(config.udp_keys)), len(config.udp_keys) + 1
         self.moments = Moments.blank(gymnasium.spaces.flatdim(env.observation_space))
         self.blank_observation = self.moments.observation(self.moments.mean, None)
         self.event_names = ["extrinsic", "e3b", "model", "missing"] + ["new_rooms"] * bool(bundled)
@@ -72,7 +72,7 @@ class UdpGame:
 
     def step(
         self, action: np.ndarray, logits: np.ndarray, progress: float
-    ) -> tuple[Observation, Outcome]:
+    ) -> tuple[Observation, TimeStep]:
         """A pause ends the episode, since what happens during one is no action's doing."""
         with self._open_turn():
             if self._recorder:  # only now, so that it is encoded while the key is held
@@ -87,7 +87,7 @@ class UdpGame:
                 numbers = {name: info[name] for name in TERMS}
                 chance = odds[action] / odds.sum()
                 self._recorder.add(int(action), info["acknowledged"], action_prob=chance, **numbers)
-            outcome = Outcome(reward, False, truncated or self._pause.is_on, events)
+            outcome = TimeStep(reward, False, truncated or self._pause.is_on, events)
             return self._observe(embedding, info, int(action)), outcome
 
     def rest(self) -> None:

@@ -101,7 +101,7 @@ def _trained(run: Run, game: UdpGame) -> Actor:
     network = ActorCritic(run.card.config, game.head, game.token_count)
     weights = jax.device_put(run.weights(network, game.blank_observation))
     game.moments = run.load_own(game.moments, MOMENTS)
-    carry, step = network.blank_carry(1), jax.jit(network.step)
+    carry, step = network.initial_carry(1), jax.jit(network.step)
 
     def act(observation: Observation, first: bool) -> np.ndarray:
         nonlocal carry

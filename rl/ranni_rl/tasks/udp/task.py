@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ranni_models.artifacts.checkpoint import save_tree
-from ranni_rl.ppo.async_learner import LivePpo
-from ranni_rl.ppo.learner import Learner
+from ranni_rl.ppo.async_learner import AsyncPpo
+from ranni_rl.ppo.learner import TrainState
 from ranni_rl.runs.registry import Connection
 from ranni_rl.runs.run import CHECKPOINT, Run
 from ranni_rl.tasks.udp.assessment import assess as assess
@@ -14,12 +14,12 @@ from ranni_rl.tasks.udp.game import TRAINING, UdpGame, open_game
 from ranni_rl.tasks.udp.run_files import MOMENTS, self_contained
 
 
-class _UdpPpo(LivePpo):
+class _UdpPpo(AsyncPpo):
     def __init__(self, game: UdpGame, run: Run) -> None:
         super().__init__(game, run.card.config)
         self._udp_game, self._run = game, run
 
-    def iterate(self, learner: Learner) -> tuple[Learner, dict[str, float]]:
+    def iterate(self, learner: TrainState) -> tuple[TrainState, dict[str, float]]:
         """The scaling of observations is saved whenever the weights that depend on it are."""
         learner, metrics = super().iterate(learner)
         done = int(learner.iteration[0])
@@ -29,7 +29,7 @@ class _UdpPpo(LivePpo):
 
 
 @contextmanager
-def open_ppo(run: Run, connection: Connection) -> Iterator[LivePpo]:
+def open_ppo(run: Run, connection: Connection) -> Iterator[AsyncPpo]:
     with open_game(self_contained(run), connection, TRAINING, run.folder) as game:
         if all((run.folder / name).exists() for name in (CHECKPOINT, MOMENTS)):
             game.moments = run.load_own(game.moments, MOMENTS)

@@ -1,7 +1,7 @@
 """Siphon's memory attributes as columns of `steps`. Arrays are floats, with NaN for unknown."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,11 +39,23 @@ class Samples(NamedTuple):
     impossible_hp: np.ndarray
 
 
+def boss_offset(values: Mapping[str, Any]) -> tuple[Any, Any, Any]:
+    """The boss's position minus the hero's, as (x, y, height), from floats or arrays.
+
+    An axis is NaN where one of its attributes is absent. Despite its name, NpcGlobalPos is in
+    the same local frame as HeroLocalPos.
+    """
+    x, y, height = (
+        values.get(f"NpcGlobalPos{axis}", np.nan) - values.get(f"HeroLocalPos{axis}", np.nan)
+        for axis in _AXES
+    )
+    return x, y, height
+
+
 def interpret(attributes: Mapping[str, np.ndarray], count: int) -> Samples:
     read = dict.fromkeys(ATTRIBUTES, np.full(count, np.nan)) | dict(attributes)
     columns = {column: read[name] for name, column in _DIRECT.items()}
-    # NpcGlobalPos is really local, so without HeroLocalPos the boss cannot be placed.
-    offsets = {axis: read[f"NpcGlobalPos{axis}"] - read[f"HeroLocalPos{axis}"] for axis in _AXES}
+    offsets = dict(zip(_AXES, boss_offset(read), strict=True))
     columns |= {f"boss_{a.lower()}": read[f"HeroGlobalPos{a}"] + offsets[a] for a in _AXES}
     columns["dist_to_boss"] = np.hypot(offsets["X"], offsets["Y"])
     wrong_target = _unusual(read["NpcId"]) | _unusual(read["NpcMaxHp"])

@@ -17,7 +17,7 @@ import polars as pl
 from measure import median_ms, print_table, run_command
 
 import ranni_datasets as ranni
-from ranni_datasets.sequences import WindowSource
+from ranni_datasets.storage.sequences import SequenceSampler
 from ranni_datasets.ui.console import tracked
 from ranni_ingest import import_files
 from ranni_ingest.files.npz import RANDOM_POLICY_COLUMNS
@@ -87,7 +87,7 @@ def hits_by_animation(steps: pl.LazyFrame) -> dict[int, int]:
 def sample_windows(columns: Arrays, lengths: np.ndarray) -> list[Arrays]:
     """The peers have no sampler of windows, so they get ours, over columns that they load once."""
     before = np.cumsum([0, *(lengths - WINDOW_STEPS + 1)])
-    source = WindowSource(columns, WINDOW_STEPS, lengths.cumsum() - lengths, before)
+    source = SequenceSampler(columns, WINDOW_STEPS, lengths.cumsum() - lengths, before)
     return list(islice(source.batches(WINDOWS, seed=0), BATCHES))
 
 

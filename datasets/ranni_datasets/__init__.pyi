@@ -5,10 +5,10 @@ from .episodes.episode import Episode as Episode
 from .episodes.episode import build_episode as build_episode
 from .errors import DamagedDataError as DamagedDataError
 from .errors import RanniError as RanniError
-from .hub.pull import pull as pull
-from .hub.push import push as push
 from .revision import Revision as Revision
 from .revision import open_dataset as open_dataset
+from .sharing.pull import pull as pull
+from .sharing.push import push as push
 from .sql.database import connect as connect
 from .sql.database import query as query
 from .sql.export import export_dataset as export_dataset

@@ -3,15 +3,21 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from ranni_datasets.admission import Admission
+from ranni_datasets.copies.deduplicate import Admission
 from ranni_datasets.episodes.episode import Episode
 from ranni_datasets.errors import RanniError
 from ranni_datasets.revision import Revision, open_dataset
 from ranni_datasets.sql.database import matching_episodes
+from ranni_datasets.storage.commit import commit, latest_shards
 from ranni_datasets.storage.manifest import Shard
-from ranni_datasets.storage.shards import episode_ids, read_episodes, without_episodes, write_shards
+from ranni_datasets.storage.shards import (
+    read_episodes,
+    union,
+    without_episodes,
+    write_shards,
+)
 from ranni_datasets.storage.store import Store, Workspace
-from ranni_datasets.writer import catch_up, commit, latest_shards, writable_name
+from ranni_datasets.writer import catch_up, writable_name
 
 
 def merge(sources: Sequence[str | Revision], dataset: str, workspace: Workspace = None) -> Revision:
@@ -26,15 +32,8 @@ def merge(sources: Sequence[str | Revision], dataset: str, workspace: Workspace 
                 raise RanniError(f"{revision} is in another workspace. Push it and pull it here.")
             shards = _union_without_copies(store, shards, revision.manifest.shards)
         tables = [revision.manifest.tables for revision in revisions]
-        return commit(store, name, shards, f"Merge {', '.join(map(str, revisions))}", tables)
-
-
-def union(store: Store, first: Sequence[Shard], second: Sequence[Shard]) -> list[Shard]:
-    present = {id for shard in first for id in episode_ids(store, shard)}
-    others = [shard for shard in second if shard not in first]
-    for shard in others:
-        store.verified_path(shard.steps)
-    return [*first, *without_episodes(store, others, present)]
+        message = f"Merge {', '.join(map(str, revisions))}"
+        return Revision.at(store, name, commit(store, name, shards, message, tables))
 
 
 def _union_without_copies(
@@ -80,7 +79,8 @@ def filter_episodes(
             )
         shards = without_episodes(store, source.manifest.shards, unwanted)
         message = f"Keep from {source} where {_without_names(condition, source, unwanted)}"
-        return commit(store, name, shards, message, [source.manifest.tables])
+        latest = commit(store, name, shards, message, [source.manifest.tables])
+        return Revision.at(store, name, latest)
 
 
 def _without_names(condition: str, source: Revision, removed: set[str]) -> str:

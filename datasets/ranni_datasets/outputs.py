@@ -17,6 +17,7 @@ from ranni_datasets.storage.store import DATA_FOLDER
 from ranni_datasets.util.files import replacing, sha256_of, write_bytes
 
 Inputs = Iterable[Path | str | None]
+EXPORT_FORMATS = ("parquet", "arrow", "csv")
 _STORED_SUFFIXES = (".json", ".jsonl", ".csv", ".safetensors")
 
 
@@ -37,7 +38,7 @@ def check_outputs(
         _check_place(path, command, inputs)
     for command, path in paths.items():
         if not force:
-            _check_content(path, command, new_sha256=None)
+            check_replaceable(path, command)
 
 
 @contextmanager
@@ -55,7 +56,7 @@ def output_file(
         yield scratch
         sha256 = sha256_of(scratch)
         if not force:
-            _check_content(path, command, sha256)
+            check_replaceable(path, command, scratch)
     write_receipt(path, command, sha256)
 
 
@@ -102,10 +103,12 @@ def _check_place(path: Path, command: str, inputs: Inputs) -> None:
         raise RanniError(f"{path} is part of a workspace's datasets. Name another output.")
 
 
-def _check_content(path: Path, command: str, new_sha256: str | None) -> None:
+def check_replaceable(path: Path, command: str, replacement: Path | None = None) -> None:
+    """Refuse a file with content, unless `command` wrote it or it equals its `replacement`."""
     if path.exists() and path.stat().st_size:
         present = sha256_of(path)
-        if present != new_sha256 and not is_own_output(path, command, present):
+        unchanged = replacement is not None and sha256_of(replacement) == present
+        if not (unchanged or is_own_output(path, command, present)):
             raise refusal(path, f"exists, and is not as `{command}` last wrote it")
 
 

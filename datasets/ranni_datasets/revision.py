@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from ranni_datasets.catalog import catalog_entry, split_reference
 from ranni_datasets.errors import DamagedDataError, RanniError, import_extra
-from ranni_datasets.storage.manifest import SHORT_ID_LENGTH, Manifest, TableName
+from ranni_datasets.storage.manifest import Manifest, TableName, short_reference
 from ranni_datasets.storage.store import Store, Workspace
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class Revision:
         return cls(store, name, revision_id, store.manifest(name, revision_id))
 
     def __str__(self) -> str:
-        return f"{self.name}@{self.id[:SHORT_ID_LENGTH]}"
+        return short_reference(self.name, self.id)
 
     @property
     def reference(self) -> str:
@@ -56,6 +56,14 @@ class Revision:
             files = [getattr(shard, table) for shard in self.manifest.shards]
             self._verified[table] = [self.store.verified_path(file) for file in files]
         return self._verified[table]
+
+    def extra_tables(self) -> dict[str, list[Path]]:
+        """The Parquet files of each table besides `episodes` and `steps`."""
+        tables = self.manifest.tables.items()
+        return {table: [*map(self.store.verified_path, files)] for table, files in tables}
+
+    def all_tables(self) -> dict[str, list[Path]]:
+        return self.extra_tables() | {table: self.paths(table) for table in ("episodes", "steps")}
 
     def polars(self, table: TableName = "steps") -> pl.LazyFrame:
         """The table as a lazy frame. Each episode's rows are together and in order."""
@@ -99,6 +107,25 @@ class Revision:
         fingerprint = hashlib.sha256(f"{self.id}{rows.column_names}".encode()).hexdigest()[:16]
         return library.Dataset(rows, fingerprint=fingerprint)
 
+    def clean_ids(
+        self, *, include_flagged: bool = False, include_simulated: bool = False
+    ) -> list[str]:
+        """The episodes that a fit or an evaluation may use. A copy of another is never one.
+
+        Simulated episodes count only when asked for, or when the dataset holds no others.
+        """
+        from ranni_datasets.copies.stored import stored_copies
+        from ranni_datasets.schema import SIMULATED
+
+        episodes = self.polars("episodes").select("episode_id", "source", "flags").collect()
+        copies = stored_copies(self.store, self.id, self.manifest.shards)
+        episodes = episodes.filter(~episodes["episode_id"].is_in(copies))
+        if not include_simulated and (real := episodes["source"] != SIMULATED).any():
+            episodes = episodes.filter(real)
+        if not include_flagged:
+            episodes = episodes.filter(episodes["flags"].list.len() == 0)
+        return episodes["episode_id"].to_list()
+
     def windows(
         self,
         columns: Sequence[str],
@@ -111,12 +138,16 @@ class Revision:
     ) -> Iterator[dict[str, np.ndarray]]:
         """Endless random batches of consecutive rows, as `[batch_size, steps]` arrays for JAX.
 
-        No window crosses an episode's end or holds a null or, by default, a flagged row.
+        No sequence crosses an episode's end or holds a null or, by default, a flagged row.
         """
-        from ranni_datasets.sequences import load_windows
+        from ranni_datasets.storage.sequences import load_sequences
 
-        source = load_windows(self, columns, steps, episode_ids, include_flagged)
-        return source.batches(batch_size, seed)
+        if episode_ids is None:
+            episode_ids = self.clean_ids(include_flagged=include_flagged)
+        sampler = load_sequences(
+            self.store, self.manifest.shards, columns, steps, episode_ids, include_flagged
+        )
+        return sampler.batches(batch_size, seed)
 
     def video(self, episode_id: str) -> Path | None:
         """The episode's video file, to be read at each row's `video_time_s`.
@@ -150,9 +181,10 @@ class Revision:
 
     def duckdb(self) -> duckdb.DuckDBPyConnection:
         """A connection with the views `episodes` and `steps`."""
-        from ranni_datasets.sql.database import connect
+        from ranni_datasets.storage.views import add_views, empty_database
 
-        return connect([self])
+        add_views(connection := empty_database(), self.all_tables(), "main")
+        return connection
 
 
 def open_dataset(reference: str | Revision, workspace: Workspace = None) -> Revision:
@@ -167,7 +199,7 @@ def open_dataset(reference: str | Revision, workspace: Workspace = None) -> Revi
     synced = store.refs(name).synced_with(entry.repo)
     catalog_moved = entry.hub_commit is not None and entry.hub_commit != (synced and synced.commit)
     if entry.repo and (revision_id is None or (revision == "latest" and catalog_moved)):
-        from ranni_datasets.hub.pull import fetch_catalogued
+        from ranni_datasets.hub.sync import fetch_catalogued
 
         revision_id = fetch_catalogued(store, name, entry, revision)
     if revision_id is not None:

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from ranni_datasets.copies.stored import stored_copies
+from ranni_datasets.episodes.episode import STEP_HZ_TOLERANCE
 from ranni_datasets.episodes.unlogged_keys import misses_dodges
 from ranni_datasets.errors import RanniError
 from ranni_datasets.game.profile import load_profile
@@ -16,7 +16,6 @@ from ranni_datasets.schema import SIMULATED
 from ranni_datasets.splits import fold_of, validation_ids
 from ranni_datasets.ui.console import tracked
 
-STEP_HZ_TOLERANCE = 0.1
 BATCH_STEPS = 2**19
 BLOCKS_IN_A_PART = 16
 IS_RANDOM = pl.col("dodge_prob").is_between(0, 1, closed="none").fill_null(False)
@@ -147,16 +146,9 @@ def all_episodes(revision: Revision) -> Selection:
 def clean_episodes(
     revision: Revision, *, include_flagged: bool = False, include_simulated: bool = False
 ) -> Selection:
-    """Simulated episodes are used only when asked for, or when the dataset holds no others.
-
-    A copy of another episode is never used.
-    """
-    selection = all_episodes(revision).without(stored_copies(revision))
-    if not include_simulated:
-        selection = selection.preferring(pl.col("source") != SIMULATED)
-    if not include_flagged:
-        selection = selection.where(pl.col("flags").list.len() == 0)
-    return _without_unlogged_presses(selection)
+    """The episodes of `Revision.clean_ids`."""
+    ids = revision.clean_ids(include_flagged=include_flagged, include_simulated=include_simulated)
+    return _without_unlogged_presses(all_episodes(revision).only(ids))
 
 
 def _without_unlogged_presses(selection: Selection) -> Selection:

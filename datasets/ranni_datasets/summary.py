@@ -3,8 +3,9 @@
 from typing import Any
 
 from ranni_datasets.revision import Revision, open_dataset
-from ranni_datasets.sql.database import quoted, row_objects
+from ranni_datasets.sql.database import row_objects
 from ranni_datasets.storage.store import Workspace
+from ranni_datasets.storage.views import quoted
 
 
 def summarise(dataset: str | Revision, workspace: Workspace = None) -> dict[str, Any]:

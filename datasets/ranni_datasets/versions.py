@@ -43,7 +43,10 @@ def history(dataset: str | Revision, workspace: Workspace = None) -> list[dict[s
 
 def diff(old: str | Revision, new: str | Revision, workspace: Workspace = None) -> dict[str, list]:
     """The episodes `added`, `removed` and `changed` between two revisions, of any datasets."""
-    before, after = (episodes_by_id(open_dataset(side, workspace)) for side in (old, new))
+    from ranni_datasets.storage.shards import episodes_by_id
+
+    sides = (open_dataset(side, workspace) for side in (old, new))
+    before, after = (episodes_by_id(side.store, side.manifest.shards) for side in sides)
 
     def entry(row: dict[str, Any]) -> dict[str, Any]:
         return {key: row[key] for key in ("episode_id", "source_name", "steps")}
@@ -57,10 +60,6 @@ def diff(old: str | Revision, new: str | Revision, workspace: Workspace = None) 
             if id in before and row != before[id]
         ],
     }
-
-
-def episodes_by_id(revision: Revision) -> dict[str, dict[str, Any]]:
-    return {row["episode_id"]: row for row in revision.arrow("episodes").to_pylist()}
 
 
 def tag(

@@ -15,19 +15,16 @@ from ranni_datasets.episodes.missed_steps import noting_missed_steps
 from ranni_datasets.episodes.unlogged_keys import without_unlogged_keys
 from ranni_datasets.errors import RanniError
 from ranni_datasets.revision import Revision, open_dataset
-from ranni_datasets.storage.gc import pack_if_crowded
+from ranni_datasets.storage.commit import commit, latest_shards
 from ranni_datasets.storage.manifest import (
     EXTRA_NAME_PATTERN,
-    ExtraTables,
-    Manifest,
     Shard,
     StoredFile,
     TableName,
 )
 from ranni_datasets.storage.shards import (
-    compact,
     episode_ids,
-    read_table,
+    episodes_by_id,
     without_episodes,
     write_shards,
 )
@@ -65,7 +62,7 @@ def add_episodes(
         )
         tables = {table: [_write_rows(store, table, x)] for table, x in (rows or {}).items()}
         kept = without_episodes(store, shards, corrected) + without_episodes(store, added, dropped)
-        return commit(store, name, kept, message, [tables])
+        return Revision.at(store, name, commit(store, name, kept, message, [tables]))
 
 
 def writable_name(dataset: str) -> str:
@@ -84,32 +81,6 @@ def catch_up(store: Store, name: str) -> None:
             note(f"{error} Writing to what is here; `datasets pull` will merge the two.")
 
 
-def latest_shards(store: Store, name: str) -> tuple[Shard, ...]:
-    latest = store.refs(name).latest
-    return store.manifest(name, latest).shards if latest else ()
-
-
-def commit(
-    store: Store, name: str, shards: Sequence[Shard], message: str, more: Sequence[ExtraTables] = ()
-) -> Revision:
-    """Make `shards` the latest revision, unless they already are. Needs the write lock.
-
-    The dataset keeps its extra tables, and gains the files in `more` that it lacks.
-    """
-    if not shards:
-        raise RanniError(f"That would leave '{name}' with no episodes, so nothing was written.")
-    latest = store.refs(name).latest
-    held = store.manifest(name, latest).tables if latest else {}
-    tables = _all_files([held, *more])
-    if latest is None or set(shards) != set(latest_shards(store, name)) or tables != held:
-        compacted = tuple(compact(store, shards))
-        manifest = Manifest(parent=latest, message=message, shards=compacted, tables=tables)
-        store.commit(name, manifest)
-        latest = manifest.id
-        pack_if_crowded(store, name)
-    return Revision.at(store, name, latest)
-
-
 def _write_rows(store: Store, table: str, rows: pa.Table) -> StoredFile:
     if table in get_args(TableName) or not re.fullmatch(EXTRA_NAME_PATTERN, table):
         raise RanniError(
@@ -119,14 +90,6 @@ def _write_rows(store: Store, table: str, rows: pa.Table) -> StoredFile:
     with scratch_file(store.objects) as scratch:
         pq.write_table(rows, scratch, compression="zstd", store_schema=False)
         return store.adopt(scratch, "tables", ".parquet")
-
-
-def _all_files(sources: Sequence[ExtraTables]) -> dict[str, tuple[StoredFile, ...]]:
-    return {
-        table: tuple(dict.fromkeys(file for one in sources for file in one.get(table, ())))
-        for source in sources
-        for table in source
-    }
 
 
 def _new_episodes(
@@ -146,10 +109,7 @@ def _new_episodes(
 
     @cache
     def summaries(place: int) -> dict[str, dict[str, Any]]:
-        return {
-            row["episode_id"]: row
-            for row in read_table(store, shards[place], "episodes").to_pylist()
-        }
+        return episodes_by_id(store, [shards[place]])
 
     for episode in episodes:
         id = episode.summary["episode_id"]

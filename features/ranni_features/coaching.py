@@ -11,7 +11,7 @@ from ranni_datasets.revision import Revision, open_dataset
 from ranni_datasets.schema import SIMULATED
 from ranni_datasets.selection import IS_RANDOM, all_episodes, clean_episodes
 from ranni_datasets.storage.store import Workspace
-from ranni_datasets.util.spans import stretches
+from ranni_datasets.util.spans import true_spans
 from ranni_features.best_windows import best_windows, in_seconds
 from ranni_features.fights import Fights, load_fights
 from ranni_features.runs import ROLLING
@@ -114,7 +114,7 @@ def _nearest_strikes(batch: pl.DataFrame, windows: pl.DataFrame, step_hz: float)
 
 
 def _presses(batch: pl.DataFrame, fights: Fights) -> _Presses:
-    starts, stops = stretches(batch["dodge"].to_numpy()).T
+    starts, stops = true_spans(batch["dodge"].to_numpy()).T
     taps = stops[stops - starts <= max(MAX_TAP_S * fights.step_hz, 1)] - 1
     # A batch has its unknown presses filled in, so they are read again.
     stored = fights.selection.only(batch["episode_id"].unique()).steps(["dodge"])

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from ranni_datasets.game.profile import HeroProfile, IdRanges
+from ranni_datasets.util.spans import steps_since
 from ranni_features.gaps import is_missed, is_untimed
 
 FREE, ROLLING, FIRST_STAGGER = 0, 1, 2  # hero states; the profile's staggers follow in order
@@ -15,11 +16,12 @@ FIGHT_COLUMNS = ("boss_anim_id", "hero_anim_id", "dist_to_boss", "dodge", "damag
 def split_runs(column: str, name: str) -> list[pl.Expr]:
     """`NAME_run` numbers the stretches of equal `column`; `NAME_step` counts from 0 in each."""
     starts = pl.col(column).ne_missing(pl.col(column).shift()) | (pl.col("step") == 0)
-    first_step = pl.when(starts).then("step").forward_fill()
-    return [
-        starts.cum_sum().alias(f"{name}_run"),
-        (pl.col("step") - first_step).alias(f"{name}_step"),
-    ]
+    step_in_run = pl.map_batches(
+        [starts, "step"],
+        lambda columns: pl.Series(steps_since(*(x.to_numpy() for x in columns))),
+        return_dtype=pl.dtype_of("step"),
+    )
+    return [starts.cum_sum().alias(f"{name}_run"), step_in_run.alias(f"{name}_step")]
 
 
 def state_ranges(hero: HeroProfile) -> dict[int, IdRanges]:

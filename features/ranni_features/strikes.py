@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from ranni_datasets.util.spans import stretches
+from ranni_datasets.util.spans import true_spans
 
 MIN_STRIKE_HITS = 3
 VALLEY_SHARE = 0.6  # of the lower of the peaks on either side
@@ -29,7 +29,7 @@ def split_strikes(hits_by_step: np.ndarray) -> list[range]:
     """Stretches of steps with hits, cut at clear valleys. Stray hits belong to none."""
     # With much data, strays would otherwise join strikes that have nothing to do with each other.
     active = hits_by_step > 0.002 * hits_by_step.max(initial=0)
-    spans = [span for edges in stretches(active) for span in _cut(hits_by_step, range(*edges))]
+    spans = [span for edges in true_spans(active) for span in _cut(hits_by_step, range(*edges))]
     return [span for span in spans if hits_by_step[span].sum() >= MIN_STRIKE_HITS]
 
 

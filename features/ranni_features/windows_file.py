@@ -12,10 +12,10 @@ from ranni_datasets.game.profile import DEFAULT_BOSS, USUAL_STEP_HZ, Profile, lo
 from ranni_datasets.outputs import output_file
 from ranni_datasets.storage.store import Workspace
 from ranni_datasets.util.files import Document, read_json
-from ranni_features.roll_timing import gaussian_window
 from ranni_features.windows import Windows
+from ranni_features.windows.roll_timing import gaussian_window
 
-EXPORT_COMMAND, CHART_COMMAND = "features windows --export", "features windows --chart"
+EXPORT_COMMAND = "features windows --export"
 EXPERT_SD_S = 0.11  # usual in upstream's file
 
 

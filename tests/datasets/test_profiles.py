@@ -24,7 +24,7 @@ def profile_from(text):
         ("menu_keys: {load: [E]}", ("menu_keys", "load"), ("E",)),
         ("entrance: {turn_mouse: 5}", ("entrance", "turn_mouse"), 5),
         ("expert_roll_s: {2003000: [2]}", ("expert_roll_s", 2003000), (2,)),
-        ("keybinds: {q: parry}", ("keybinds", "Q"), "parry"),
+        ("keybinds: {Q: parry}", ("keybinds", "Q"), "parry"),
         ("entrance: null", ("entrance",), None),
         ("abilities:\nphase2_hp_frac: 0.1", ("phase2_hp_frac",), 0.1),
     ],
@@ -38,9 +38,9 @@ def test_one_entry_leaves_its_neighbours(text, place, value):
 
 
 def test_a_rebound_action_loses_its_old_keys_and_null_unbinds_one():
-    expected = profile_from("")["keybinds"] | {"SPACE": "dodge"}
-    del expected["LEFT_SHIFT"], expected["BUTTON5"], expected["C"]
-    assert profile_from("keybinds: {space: dodge, C: null}")["keybinds"] == expected
+    expected = profile_from("")["keybinds"] | {"space": "dodge"}
+    del expected["LEFT_SHIFT"], expected["BUTTON5"], expected["C"], expected["SPACE"]
+    assert profile_from("keybinds: {space: dodge, c: null}")["keybinds"] == expected
 
 
 @pytest.mark.parametrize(

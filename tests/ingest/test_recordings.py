@@ -167,6 +167,8 @@ def test_a_profiles_keys_are_read_as_a_keybinds_files_are(recording):
     assert import_files("recordings", "d").polars().collect()["dodge"].sum() == 1
     profile.write_text("keybinds: {shift: dodge}")
     assert "cannot bind 'shift'" in refused("ingest import recordings --dataset e")
+    profile.write_text("keybinds: {w: jump, W: parry}")
+    assert "W is bound to both" in refused("ingest import recordings --dataset e")
 
 
 def test_a_key_event_with_no_name_is_refused(recording):

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from ranni_datasets.copies.overlaps import DODGE, SIGNALS, Anchors, Signals, anchors_of, shared_rows
 from ranni_datasets.episodes.episode import Episode
 from ranni_datasets.storage.manifest import Shard
-from ranni_datasets.storage.shards import read_episodes, read_table
+from ranni_datasets.storage.shards import episode_ids, read_episodes
 from ranni_datasets.storage.store import Store
 from ranni_datasets.util.files import replacing
 
@@ -67,7 +67,7 @@ class EpisodeIndex:
         self._shards: list[tuple[Shard, int]] = []  # each with its first place
         self._shard_at: list[int] = []
         for shard in dict.fromkeys(shards):
-            ids = read_table(store, shard, "episodes", ["episode_id"])["episode_id"].to_pylist()
+            ids = episode_ids(store, shard)
             if only is None or any(id in only for id in ids):
                 self._shard_at += [len(self._shards)] * len(ids)
                 self._shards.append((shard, len(self.ids)))

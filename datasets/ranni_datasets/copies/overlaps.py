@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ranni_datasets.util.spans import stretches
+from ranni_datasets.util.spans import true_spans
 
 SIGNALS = (
     "boss_anim_id",
@@ -88,7 +88,7 @@ def shared_rows(ours: Signals, theirs: Signals, offset: int) -> np.ndarray:
     first, last = max(-offset, 0), min(ours.shape[1], theirs.shape[1] - offset)
     a, b = ours[:, first:last], theirs[:, first + offset : last + offset]
     compared = _compared(a, b)
-    spans = stretches(_agreeing_rows(a, b, compared))
+    spans = true_spans(_agreeing_rows(a, b, compared))
     inside = spans[:, 1] - spans[:, 0] == min(ours.shape[1], theirs.shape[1])
     # Two fights may have the same seed for their presses, and the same run up to the boss.
     telling = compared.copy()

@@ -1,7 +1,7 @@
 """Copies among stored episodes, which no fit or score may count as other play."""
 
 import json
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -9,11 +9,10 @@ from ranni_datasets.copies.index import ANCHORS_FOLDER, Content, EpisodeIndex, O
 from ranni_datasets.copies.overlaps import DISTANCE, anchors_of, rounding
 from ranni_datasets.episodes.episode import IDENTITY, content_id
 from ranni_datasets.errors import RanniError
-from ranni_datasets.revision import Revision
 from ranni_datasets.schema import SIMULATED, TABLE
 from ranni_datasets.splits import same_side
 from ranni_datasets.storage.manifest import Shard
-from ranni_datasets.storage.shards import episode_ids, read_episodes
+from ranni_datasets.storage.shards import episode_ids, read_episodes, read_table
 from ranni_datasets.storage.store import Store
 from ranni_datasets.util.files import write_bytes
 
@@ -25,18 +24,18 @@ def is_firsthand(summary: dict[str, Any]) -> bool:
     return summary["policy"] is not None or summary["video"] is not None
 
 
-def stored_copies(revision: Revision) -> list[str]:
+def stored_copies(store: Store, revision_id: str, shards: Sequence[Shard]) -> list[str]:
     """The episodes that repeat another, or that share play with one across a split.
 
     An import stores none, but earlier releases did, and `add_episodes` stores what it is given.
     """
-    path = revision.store.derived / revision.id / f"copies-{ANCHORS_FOLDER}.json"
+    path = store.derived / revision_id / f"copies-{ANCHORS_FOLDER}.json"
     with suppress(OSError, ValueError):
         return json.loads(path.read_bytes())
-    summaries = revision.arrow("episodes", ["source", "policy", "video"]).to_pylist()
-    if not any(map(_may_be_copy, summaries)):
+    tables = (read_table(store, x, "episodes", ["source", "policy", "video"]) for x in shards)
+    if not any(_may_be_copy(summary) for table in tables for summary in table.to_pylist()):
         return []
-    index, copies = EpisodeIndex(revision.store, revision.manifest.shards), set()
+    index, copies = EpisodeIndex(store, shards), set()
     for id in index.repetitive(MIN_REPEATED_ANCHORS):
         content = index.content(id)
         for overlap in index.overlaps(content, anchors_of(content.signals), but=id):
@@ -50,15 +49,15 @@ def stored_copies(revision: Revision) -> list[str]:
 def copies_of(
     original_ids: Collection[str],
     originals: EpisodeIndex,
-    revision: Revision,
+    store: Store,
+    shards: Iterable[Shard],
     among: Collection[str],
 ) -> Iterator[str]:
     """Those episodes of `among` that share play with any of the originals.
 
     An original that is not in the index is known only by its id, and so only if it is unchanged.
     """
-    store = revision.store
-    shards = (x for x in revision.manifest.shards if any(y in among for y in episode_ids(store, x)))
+    shards = (x for x in shards if any(y in among for y in episode_ids(store, x)))
     for episode in read_episodes(store, shards):
         if (id := episode.summary["episode_id"]) in among:
             content = Content.of(episode)

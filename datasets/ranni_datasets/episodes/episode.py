@@ -12,9 +12,11 @@ from ranni_datasets.catalog import check_name
 from ranni_datasets.episodes.quality import flag_episode, wrong_target_hp
 from ranni_datasets.errors import RanniError
 from ranni_datasets.schema import STEPS
+from ranni_datasets.util.spans import steps_since
 
 MAX_EPISODE_STEPS = 1_000_000
 MAX_STEP_HZ = 1_000
+STEP_HZ_TOLERANCE = 0.1  # step rates within this share of each other count as the same
 ID_LENGTH = 16
 
 RANGES = {
@@ -173,8 +175,8 @@ def _derive_missing(
         columns["truncated"] = ((step == step[-1]) & (columns["terminated"] != 1)).astype(float)
     if "boss_anim_step" not in given:
         anim = columns["boss_anim_id"]
-        began = np.maximum.accumulate(np.where(np.diff(anim, prepend=np.nan) != 0, step, 0))
-        columns["boss_anim_step"] = np.where(np.isnan(anim), np.nan, step - began)
+        in_move = steps_since(np.diff(anim, prepend=np.nan) != 0, step)
+        columns["boss_anim_step"] = np.where(np.isnan(anim), np.nan, in_move)
     for who in ("hero", "boss"):
         hp = np.where(misread_hp, np.nan, columns[f"{who}_hp"])
         hp = np.where(wrong_target_hp(hp), np.nan, hp) if who == "boss" else hp

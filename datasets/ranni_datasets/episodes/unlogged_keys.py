@@ -10,7 +10,7 @@ import pyarrow as pa
 from ranni_datasets.episodes.episode import Episode
 from ranni_datasets.game.profile import HeroProfile, load_profile
 from ranni_datasets.ui.console import note
-from ranni_datasets.util.spans import stretches
+from ranni_datasets.util.spans import true_spans
 
 MIN_ROLL_S = 0.4  # anything shorter is a misread
 MAX_PRESS_TO_ROLL_S = 2.0  # a press is buffered through a stagger
@@ -21,7 +21,7 @@ def misses_dodges(
     hero_anim_id: np.ndarray, dodge: np.ndarray, hero: HeroProfile, step_hz: float
 ) -> bool:
     """Whether rolls begin with no press before them. Arrays are floats, with NaN for unknown."""
-    starts, stops = stretches(hero.is_rolling(hero_anim_id)).T
+    starts, stops = true_spans(hero.is_rolling(hero_anim_id)).T
     reach_steps = round(MAX_PRESS_TO_ROLL_S * step_hz)
     starts = starts[(stops - starts >= MIN_ROLL_S * step_hz) & (starts >= reach_steps)]
     presses_so_far = np.append(0, np.cumsum(dodge != 0))  # An unknown row may hold a press.

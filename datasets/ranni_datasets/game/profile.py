@@ -120,18 +120,23 @@ def _with_layer(facts: dict[str, Any], layer: dict[str, Any]) -> dict[str, Any]:
     required = {name for name, field in Profile.model_fields.items() if field.is_required()}
     layer = {key: value for key, value in layer.items() if value is not None or key not in required}
     if isinstance(keybinds := layer.get("keybinds"), dict):
-        layer["keybinds"] = {str(key).strip().upper(): action for key, action in keybinds.items()}
         facts = facts | {"keybinds": _not_rebound(facts["keybinds"], keybinds)}
     return _merged(facts, layer)
 
 
 def _not_rebound(keybinds: dict[str, str], changes: dict[Any, Any]) -> dict[str, str]:
-    """An action that is given a key loses its old ones, which would otherwise still be sent."""
+    """The bindings that `changes` leaves in force: those of neither its keys nor its actions.
+
+    A rebound action's old keys would otherwise still be sent. Keys match in any case, and keep
+    the user's spelling so that an error can quote it.
+    """
+    keys = {str(key).strip().upper() for key in changes}
     actions = [str(action).strip() for action in changes.values()]
     dodge_moved = any(map(is_dodge, actions))
     return {
         key: action
         for key, action in keybinds.items()
+        if key.upper() not in keys
         if action not in actions and not (dodge_moved and is_dodge(action))
     }
 

@@ -1,1 +1,1 @@
-"""Sharing datasets through the Hugging Face Hub."""
+"""Reading a Hugging Face Hub repository, and merging it into the store."""

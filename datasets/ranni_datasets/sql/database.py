@@ -1,6 +1,5 @@
 """DuckDB over revisions."""
 
-import glob
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,13 +11,12 @@ import duckdb
 from ranni_datasets.catalog import check_name
 from ranni_datasets.errors import RanniError
 from ranni_datasets.revision import Revision, open_dataset
-from ranni_datasets.schema import SCHEMAS
 from ranni_datasets.storage.store import Workspace
+from ranni_datasets.storage.views import add_views, empty_database, literal, quoted
 
 Datasets = str | Revision | Sequence[str | Revision]
 TABLES = ("episodes", "steps")
 DERIVED_TABLES = ("runs", "rolls", "strikes", "vocabulary", "sequences", "windows")
-_SQL_TYPES = {"list<element: string>": "string[]"}  # DuckDB knows the others by Arrow's names
 
 
 class Database:
@@ -29,14 +27,12 @@ class Database:
 
     def __init__(self, datasets: Datasets, workspace: Workspace = None) -> None:
         self._revisions = _by_alias(datasets, workspace)
-        self.connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+        self.connection = empty_database()
         for place, (alias, revision) in enumerate(self._revisions.items()):
-            tables = extra_tables(revision) | {table: revision.paths(table) for table in TABLES}
-            for table, paths in tables.items():
-                if place == 0:
-                    self._add_view("main", table, paths)
-                if len(self._revisions) > 1:
-                    self._add_view(alias, table, paths)
+            if place == 0:
+                add_views(self.connection, revision.all_tables(), "main")
+            if len(self._revisions) > 1:
+                add_views(self.connection, revision.all_tables(), alias)
 
     def execute(self, sql: str) -> duckdb.DuckDBPyRelation | None:
         """Run every statement, and return the last one's rows if it has any."""
@@ -57,7 +53,7 @@ class Database:
                 f"There is no table {table!r}. Choose from {', '.join(DERIVED_TABLES)}."
             )
         revision = self._revisions.get(alias) or next(iter(self._revisions.values()))
-        self._add_view(alias, table, [derived_path(revision, table)])
+        add_views(self.connection, {table: [derived_path(revision, table)]}, alias)
 
     def _run(self, statement: Any) -> duckdb.DuckDBPyRelation | None:
         """A derived table is built only when a statement turns out to lack it."""
@@ -75,30 +71,9 @@ class Database:
                 for alias in {"main", *({name.strip('"') for name in named} & {*self._revisions})}:
                     self.add_derived(table, alias)
 
-    def _add_view(self, schema: str, table: str, paths: Sequence[Path]) -> None:
-        files = ", ".join(_literal(glob.escape(str(path))) for path in paths)
-        self.connection.execute(
-            f"create schema if not exists {quoted(schema)}; "
-            f"create or replace view memory.{quoted(schema)}.{quoted(table)} as "
-            f"{_every_column(table)} "
-            f"from read_parquet([{files}], hive_partitioning = false, union_by_name = true)"
-        )
-
-
-def _every_column(table: str) -> str:
-    """An empty first half of a union, which gives older shards today's columns."""
-    if table not in SCHEMAS:
-        return ""
-    columns = (f"null::{_SQL_TYPES.get(str(x.type), x.type)} as {x.name}" for x in SCHEMAS[table])
-    return f"select {', '.join(columns)} where false union all by name"
-
 
 def extra_tables(revision: Revision) -> dict[str, list[Path]]:
-    """The Parquet files of each table that the revision has besides `episodes` and `steps`."""
-    return {
-        table: [revision.store.verified_path(file) for file in files]
-        for table, files in revision.manifest.tables.items()
-    }
+    return revision.extra_tables()
 
 
 def _by_alias(datasets: Datasets, workspace: Workspace) -> dict[str, Revision]:
@@ -147,8 +122,8 @@ def row_objects(result: duckdb.DuckDBPyRelation | None) -> list[dict[str, Any]]:
 def matching_episodes(revision: Revision, condition: str) -> list[str]:
     """Ids for which a condition on `episodes` holds. It may query `steps`, but no other file."""
     with sql_errors():
-        connection = connect(revision)
-        connection.execute(f"set allowed_directories = [{_literal(str(revision.store.objects))}]")
+        connection = revision.duckdb()
+        connection.execute(f"set allowed_directories = [{literal(str(revision.store.objects))}]")
         connection.execute("set enable_external_access = false")
         rows = connection.view("episodes").filter(condition).project("episode_id").fetchall()
         return [id for (id,) in rows]
@@ -160,11 +135,3 @@ def sql_errors() -> Iterator[None]:
         yield
     except duckdb.Error as error:
         raise RanniError(str(error)) from error
-
-
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
-def _literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"

@@ -11,13 +11,12 @@ from pathlib import Path
 import duckdb
 
 from ranni_datasets.errors import RanniError
-from ranni_datasets.outputs import has_receipt, is_own_output, output_file, refusal
+from ranni_datasets.outputs import EXPORT_FORMATS, check_replaceable, has_receipt, output_file
 from ranni_datasets.revision import Revision, open_dataset
-from ranni_datasets.schema import EXPORT_FORMATS
-from ranni_datasets.sql.database import TABLES, quoted, sql_errors
+from ranni_datasets.sql.database import TABLES, sql_errors
 from ranni_datasets.storage.store import Workspace
+from ranni_datasets.storage.views import quoted
 from ranni_datasets.ui.console import tracked
-from ranni_datasets.util.files import replacing, sha256_of
 
 COMMAND = "datasets export"
 CSV_TYPES = "types.json"  # in `tables`: the types of the extra tables' columns, which CSV loses
@@ -37,7 +36,7 @@ def export_dataset(
     Nothing stays of an earlier export there: its other formats are brought up to date too.
     """
     revision, out = open_dataset(dataset, workspace), Path(out)
-    _check_format(format, f"steps.{format}")
+    check_format(format, f"steps.{format}")
     earlier = _earlier_export(out)
     formats = [x for x in EXPORT_FORMATS if x == format or out / f"steps.{x}" in earlier]
     writers = _writers(revision, out, formats)
@@ -46,7 +45,7 @@ def export_dataset(
         for path, write in tracked(list(writers.items()), "Exporting"):
             write(written[path])
         for path in [] if force else sorted({*earlier, *writers}):
-            _refuse_to_lose(path, written.get(path))
+            check_replaceable(path, COMMAND, written.get(path))
     for path in earlier - set(writers):
         path.unlink()
     return [path for path in writers if path.suffix == f".{format}"]
@@ -83,25 +82,10 @@ def _earlier_export(out: Path) -> set[Path]:
     return {path for path in (*stored, *tables, *videos) if path.is_file()}
 
 
-def _refuse_to_lose(path: Path, replacement: Path | None) -> None:
-    if path.exists() and path.stat().st_size:
-        present = sha256_of(path)
-        unchanged = replacement is not None and sha256_of(replacement) == present
-        if not (unchanged or is_own_output(path, COMMAND, present)):
-            raise refusal(path, f"exists, and is not as `{COMMAND}` last wrote it")
-
-
-def write_result(result: duckdb.DuckDBPyRelation, path: Path) -> None:
-    """Stream rows to a file in the format that its suffix names."""
-    format = path.suffix.lower().removeprefix(".")
-    _check_format(format, path.name)
-    with replacing(path) as scratch:
-        write_rows(result, format, scratch)
-
-
-def _check_format(format: str, name: str) -> None:
+def check_format(format: str, name: str) -> str:
     if format not in EXPORT_FORMATS:
         raise RanniError(f"Cannot write {name}. The formats are {', '.join(EXPORT_FORMATS)}.")
+    return format
 
 
 def write_rows(result: duckdb.DuckDBPyRelation, format: str, scratch: Path) -> None:

@@ -14,9 +14,8 @@ import duckdb
 from ranni_datasets.errors import RanniError
 from ranni_datasets.outputs import Inputs, check_outputs, output_file
 from ranni_datasets.sql.database import DERIVED_TABLES, TABLES, Database, row_objects, sql_errors
-from ranni_datasets.sql.export import write_result
+from ranni_datasets.sql.export import check_format, write_rows
 from ranni_datasets.ui.console import note, print_json, print_table
-from ranni_datasets.util.files import PARTIAL_SUFFIX
 
 COMMAND = "datasets sql"
 MAX_TABLE_ROWS = 1000
@@ -73,13 +72,9 @@ def prompt(database: Database, form: str) -> None:
 
 def _write_output(result: duckdb.DuckDBPyRelation, out: Path, force: bool, inputs: Inputs) -> None:
     check_outputs({COMMAND: out}, force=force, inputs=inputs)
-    with (
-        output_file(out, COMMAND, force=force) as scratch,
-        TemporaryDirectory(suffix=PARTIAL_SUFFIX, dir=scratch.parent) as folder,
-    ):
-        named = Path(folder) / out.name  # Its suffix chooses the format.
-        write_result(result, named)
-        named.replace(scratch)
+    format = check_format(out.suffix.lower().removeprefix("."), out.name)
+    with output_file(out, COMMAND, force=force) as scratch:
+        write_rows(result, format, scratch)
     note(f"Wrote {out}.")
 
 
@@ -95,6 +90,6 @@ def _files_named_in(sql: str) -> list[str]:
 def _print_csv(result: duckdb.DuckDBPyRelation) -> None:
     with TemporaryDirectory() as folder:
         path = Path(folder) / "result.csv"
-        write_result(result, path)
+        write_rows(result, "csv", path)
         with path.open("rb") as file:
             shutil.copyfileobj(file, sys.stdout.buffer)

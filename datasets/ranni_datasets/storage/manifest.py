@@ -65,3 +65,7 @@ class Manifest(Document):
     def files(self) -> list[StoredFile]:
         groups = [(shard.episodes, shard.steps, *shard.media) for shard in self.shards]
         return [file for group in (*groups, *self.tables.values()) for file in group]
+
+
+def short_reference(name: str, revision_id: str) -> str:
+    return f"{name}@{revision_id[:SHORT_ID_LENGTH]}"

@@ -38,6 +38,11 @@ def episode_ids(store: Store, shard: Shard) -> list[str]:
     return read_table(store, shard, "episodes", ["episode_id"])["episode_id"].to_pylist()
 
 
+def episodes_by_id(store: Store, shards: Iterable[Shard]) -> dict[str, dict[str, Any]]:
+    tables = (read_table(store, shard, "episodes") for shard in shards)
+    return {row["episode_id"]: row for table in tables for row in table.to_pylist()}
+
+
 def read_table(
     store: Store, shard: Shard, table: TableName, columns: list[str] | None = None
 ) -> pa.Table:
@@ -57,6 +62,15 @@ def without_episodes(store: Store, shards: Sequence[Shard], unwanted: set[str]) 
     touched = [shard for shard in shards if unwanted and unwanted & {*episode_ids(store, shard)}]
     kept = (e for e in read_episodes(store, touched) if e.summary["episode_id"] not in unwanted)
     return [shard for shard in shards if shard not in touched] + write_shards(store, kept)
+
+
+def union(store: Store, first: Sequence[Shard], second: Sequence[Shard]) -> list[Shard]:
+    """`first`, and the episodes of `second` whose ids it lacks."""
+    present = {id for shard in first for id in episode_ids(store, shard)}
+    others = [shard for shard in second if shard not in first]
+    for shard in others:
+        store.verified_path(shard.steps)
+    return [*first, *without_episodes(store, others, present)]
 
 
 def compact(store: Store, shards: Sequence[Shard]) -> list[Shard]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from ranni_datasets.util.spans import stretches
+from ranni_datasets.util.spans import true_spans
 
 BANNERS = ("none", "died", "felled")
 READING = np.dtype(
@@ -67,7 +67,7 @@ class _Video:
         self.readings, self.step_hz = readings, step_hz
         self.banner = np.zeros(len(readings), np.uint8)
         for kind in (1, 2):
-            for start, stop in stretches(readings["banner"] == kind):
+            for start, stop in true_spans(readings["banner"] == kind):
                 self.banner[start:stop] = kind * (stop - start >= steps_in(BANNER_S, step_hz))
         self.hero = readings["hp"][:, 0] / readings["hp"][:, 1]
         known = ~np.isnan(self.hero)

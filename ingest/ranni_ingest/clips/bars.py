@@ -11,7 +11,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ranni_datasets.util.spans import stretches
+from ranni_datasets.util.spans import true_spans
 from ranni_ingest.clips.layout import BarLayout, Layout
 from ranni_ingest.clips.picture import Picture
 
@@ -271,7 +271,7 @@ def _median(values: np.ndarray) -> float:
 
 def _runs(mask: np.ndarray) -> np.ndarray:
     """Specks of noise do not end one."""
-    return stretches(cv2.medianBlur(mask.view(np.uint8)[None], 5)[0])
+    return true_spans(cv2.medianBlur(mask.view(np.uint8)[None], 5)[0])
 
 
 def _extent(drawn: np.ndarray) -> int:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from ranni_datasets.util.spans import stretches
+from ranni_datasets.util.spans import true_spans
 from ranni_ingest.clips.attempts import MAX_DIP_S, steps_in, without_dips, without_spikes
 from ranni_ingest.clips.bars import CAP_PX, FULL_BOSS_PX
 from ranni_ingest.clips.layout import Layout
@@ -50,7 +50,7 @@ def hidden_rows(columns: dict[str, np.ndarray], step_hz: float) -> np.ndarray:
     """Rows of a cutscene or a long overlay, and rows that hold a change that was not seen."""
     changed = np.fmax(columns["damage_taken_frac"], columns["healed_frac"]) > 0
     hidden = changed & np.isnan(columns["hero_hp_frac"])
-    for start, stop in stretches(np.isnan(columns["boss_hp_frac"])):
+    for start, stop in true_spans(np.isnan(columns["boss_hp_frac"])):
         hidden[start:stop] |= stop - start > steps_in(MAX_UNSEEN_S, step_hz)
     return hidden
 
@@ -97,9 +97,9 @@ def _losses(
     rows = np.where(timed, before, known[1:] - 1)
     losses[before[timed]] = 0
     falling = falls * length_px[before] > JITTER_PX
-    for start, stop in stretches(~falling):
+    for start, stop in true_spans(~falling):
         falling[start:stop] = start > 0 and stop < len(falls) and stop - start < pause_s * step_hz
-    for start, stop in stretches(falling):
+    for start, stop in true_spans(falling):
         fall = falls[start:stop].clip(0)
         if fall.sum() * length_px[before[start]] > min_px:
             losses[rows[start + (fall > fall.max() / 4).argmax()]] = fall.sum()

@@ -5,10 +5,11 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from ranni_datasets.episodes.episode import Episode
+from ranni_datasets.storage.commit import latest_shards
 from ranni_datasets.storage.shards import read_table
 from ranni_datasets.storage.store import Store
 from ranni_datasets.util.files import Document
-from ranni_datasets.writer import add_episodes, catch_up, latest_shards
+from ranni_datasets.writer import add_episodes, catch_up
 from ranni_ingest.clips.names import UNKNOWN_BOSS
 from ranni_ingest.clips.request import Result, Settings, Video
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from ranni_datasets.errors import RanniError
-from ranni_datasets.schema import EXPORT_FORMATS
+from ranni_datasets.outputs import EXPORT_FORMATS
 from ranni_datasets.ui.console import note
 
 Kind = Literal["npz", "parquet", "arrow", "text", "siphon", "zarr", "json"]

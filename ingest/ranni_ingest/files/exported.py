@@ -18,10 +18,11 @@ import pyarrow.parquet as pq
 from ranni_datasets.catalog import check_name
 from ranni_datasets.episodes.episode import Episode
 from ranni_datasets.errors import RanniError
-from ranni_datasets.schema import EPISODES, EXPORT_FORMATS, OUTCOMES, STEPS, refuse_later_columns
-from ranni_datasets.sql.database import quoted
+from ranni_datasets.outputs import EXPORT_FORMATS
+from ranni_datasets.schema import EPISODES, OUTCOMES, STEPS, refuse_later_columns
 from ranni_datasets.sql.export import CSV_TYPES, MEDIA_PATTERN
 from ranni_datasets.storage.store import Store
+from ranni_datasets.storage.views import quoted
 from ranni_datasets.ui.console import note
 from ranni_datasets.util.csv import MAX_BYTES, find_header
 from ranni_datasets.util.files import read_json, read_text, sha256_of

@@ -7,16 +7,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from ranni_datasets.admission import Admission
 from ranni_datasets.catalog import find_workspace
+from ranni_datasets.copies.deduplicate import Admission
 from ranni_datasets.episodes.episode import Episode
 from ranni_datasets.errors import RanniError
 from ranni_datasets.game.profile import DEFAULT_BOSS, load_profile
 from ranni_datasets.revision import Revision
+from ranni_datasets.storage.commit import latest_shards
 from ranni_datasets.storage.store import Store, Workspace
 from ranni_datasets.ui.console import counted, note, tracked
 from ranni_datasets.util.files import read_json
-from ranni_datasets.writer import add_episodes, latest_shards, writable_name
+from ranni_datasets.writer import add_episodes, writable_name
 from ranni_ingest.files import npz
 from ranni_ingest.files.discovery import TABLE_KINDS, Kind, discover
 from ranni_ingest.files.options import ImportOptions

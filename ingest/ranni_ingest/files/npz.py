@@ -13,7 +13,7 @@ from numpy.lib.npyio import NpzFile
 from ranni_datasets.episodes.episode import Episode
 from ranni_datasets.errors import RanniError
 from ranni_datasets.game.profile import HeroProfile
-from ranni_datasets.util.spans import stretches
+from ranni_datasets.util.spans import true_spans
 from ranni_ingest.files.options import ImportOptions
 from ranni_ingest.files.press_rate import is_scripted
 from ranni_ingest.user_files import read_vocabulary
@@ -143,7 +143,7 @@ def read_demo(path: Path, options: ImportOptions) -> Episode:
 def infer_presses(hero_anim_id: np.ndarray, hero: HeroProfile, step_hz: float) -> np.ndarray:
     """A press shortly before each roll shows. Chained rolls share one run, so its length tells."""
     pressed = np.zeros(len(hero_anim_id), bool)
-    for start, stop in stretches(hero.is_rolling(hero_anim_id)):
+    for start, stop in true_spans(hero.is_rolling(hero_anim_id)):
         rolls = max(round((stop - start) / (ROLL_SHOWS_FOR_S * step_hz)), 1)
         onsets = np.linspace(start, stop, rolls, endpoint=False)
         rows = np.round(onsets - hero.press_to_roll_s * step_hz).astype(int)

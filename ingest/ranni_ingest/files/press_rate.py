@@ -10,6 +10,7 @@ from scipy.special import bdtr
 
 from ranni_datasets.errors import RanniError
 from ranni_datasets.game.profile import USUAL_DODGE_PROB
+from ranni_datasets.util.spans import steps_since
 
 SIGNIFICANCE = 1e-6  # to refuse a stated probability
 USUAL_SIGNIFICANCE = 1e-3  # to prefer a measured rate to the usual one
@@ -82,13 +83,13 @@ def is_scripted(columns: Mapping[str, np.ndarray]) -> bool:
 def _situations(pressed: np.ndarray, columns: Mapping[str, np.ndarray]) -> list[np.ndarray]:
     """Masks of rows in which a script might press more or less. None depends on the row's press."""
     row = np.arange(len(pressed))
-    since_press = row - np.maximum.accumulate(np.where(np.append(True, pressed[:-1]), row, 0))
+    since_press = steps_since(np.append(True, pressed[:-1]), row)
     masks = [since_press < gap for gap in (1, 2, 3, 4, 6, 8, 12, 16)]
     masks += [np.roll(pressed, lag) & (row >= lag) for lag in range(2, MAX_GAP_STEPS)]
     keys: list[np.ndarray] = [since_press]
     if "boss_anim_id" in columns:
         anim = np.nan_to_num(columns["boss_anim_id"].astype(float))
-        anim_step = row - np.maximum.accumulate(np.where(np.diff(anim, prepend=-1) != 0, row, 0))
+        anim_step = steps_since(np.diff(anim, prepend=-1) != 0, row)
         keys += [anim, anim_step, anim * len(row) + anim_step]
     if "dist_to_boss" in columns:
         keys.append(np.round(2 * columns["dist_to_boss"]))

@@ -21,7 +21,7 @@ from ranni_datasets.episodes.quality import MAX_HP, impossible_hp
 from ranni_datasets.errors import RanniError
 from ranni_datasets.schema import TABLE
 from ranni_datasets.splits import id_beside
-from ranni_datasets.sql.database import quoted
+from ranni_datasets.storage.views import quoted
 from ranni_datasets.ui.console import note
 from ranni_datasets.util.csv import LINE, column_key, read_text_table
 from ranni_ingest.files.discovery import Kind

@@ -14,9 +14,9 @@ from ranni_datasets.schema import SIMULATED
 from ranni_datasets.ui.console import note, panel
 from ranni_datasets.writer import writable_name
 from ranni_ingest.journal import Header, Journal
-from ranni_ingest.recovery import fetch_footage, recover, store_journal
 from ranni_ingest.siphon.footage import start_recording
 from ranni_ingest.siphon.game import Game, Sample
+from ranni_ingest.siphon.recovery import fetch_footage, recover, store_journal
 
 RECONNECT_S = 10
 # Each read must win the interpreter back from the storing thread. Python's usual turn is 5 ms.
@@ -160,7 +160,7 @@ class Recorder:
             journal.release()
         self._revision = revision or self._revision
         if revision and self._push_to:
-            from ranni_datasets.hub.push import push
+            from ranni_datasets.sharing.push import push
 
             try:
                 push(revision, self._push_to)

@@ -61,7 +61,9 @@ class Provenance(Document):
         stores = (revision.store, Store(workspace))
         home = next((x for x in stores if self.revision in x.revision_ids(self.dataset)), None)
         originals = find_episodes(home or revision.store, fitted, self.revision)
-        selection = selection.without([*copies_of(fitted, originals, revision, {*selection.ids})])
+        store, shards = revision.store, revision.manifest.shards
+        copies = copies_of(fitted, originals, store, shards, {*selection.ids})
+        selection = selection.without([*copies])
         tables = selection.where(pl.col("source") == TABLE).ids
         if tables and home is None and not fitted <= set(originals.ids):
             note(

@@ -1,4 +1,4 @@
-"""Dodge windows: when to press for each strike of each attack."""
+"""The table of dodge windows, and the choice of a method to measure them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,9 +14,10 @@ from ranni_datasets.selection import IS_RANDOM, Selection, clean_episodes
 from ranni_datasets.storage.store import Workspace
 from ranni_features import tables
 from ranni_features.fights import load_fights
-from ranni_features.press_effect import measured_windows
-from ranni_features.roll_timing import struck_windows, timed_windows
+from ranni_features.windows.press_effect import measured_windows
+from ranni_features.windows.roll_timing import struck_windows, timed_windows
 
+CHART_COMMAND = "features windows --chart"
 METHODS = ("random", "demos", "hits")
 _WHOLE = ("boss_anim_id", "strike", "press_from_step", "press_best_step", "press_to_step")
 _COUNTS = ("best_low_step", "best_high_step", "swings", "presses")

@@ -1,46 +1,15 @@
 """From the Hub to the store. Nothing gets in without its sha256 being checked."""
 
-from ranni_datasets.catalog import CatalogEntry, catalog_entry, split_reference, update_catalog
-from ranni_datasets.edits import union
+from ranni_datasets.catalog import CatalogEntry
 from ranni_datasets.errors import DamagedDataError, RanniError
 from ranni_datasets.hub.ancestry import merge_base
 from ranni_datasets.hub.footage import footage_licences
 from ranni_datasets.hub.remote import INDEX, HubUnreachableError, Snapshot, persist
-from ranni_datasets.revision import Revision
-from ranni_datasets.storage.manifest import Manifest, StoredFile
-from ranni_datasets.storage.shards import without_episodes
-from ranni_datasets.storage.store import Store, Synced, Workspace, match_revision
+from ranni_datasets.storage.commit import commit
+from ranni_datasets.storage.manifest import Manifest, StoredFile, short_reference
+from ranni_datasets.storage.shards import episodes_by_id, union, without_episodes
+from ranni_datasets.storage.store import Store, Synced, match_revision
 from ranni_datasets.ui.console import note, tracked
-from ranni_datasets.versions import episodes_by_id
-from ranni_datasets.writer import commit
-
-
-def pull(dataset: str, repo: str | None = None, workspace: Workspace = None) -> Revision:
-    """Bring a dataset up to date with the Hub, and mend any of its files that are damaged.
-
-    If both sides have changed, the new latest revision has the changes of both. No pin moves,
-    and a dataset that has a repository in the catalog keeps it.
-    """
-    store, (name, wanted) = Store(workspace), split_reference(dataset)
-    entry = catalog_entry(store.workspace, name)
-    repo = repo_for(name, entry, repo)
-
-    def attempt() -> Revision:
-        snapshot = Snapshot.of(store, repo)
-        latest = _synchronise(snapshot, name)
-        if entry.repo in (None, repo):
-            update_catalog(store.workspace, name, repo=repo, hub_commit=snapshot.commit)
-        else:
-            note(f"A push or pull of '{name}' with no --repo still goes to {entry.repo}.")
-        if entry.pin:
-            _fetch_named(snapshot, name, entry.pin)
-        found = _fetch_named(snapshot, name, wanted) if wanted not in (None, "latest") else latest
-        if found is None:
-            raise RanniError(f"{repo} has no revision '{wanted}'. Its owner can push {dataset}.")
-        return Revision.at(store, name, found)
-
-    with store.writing():
-        return persist(attempt, repo)
 
 
 def fetch_catalogued(store: Store, name: str, entry: CatalogEntry, revision: str) -> str | None:
@@ -50,10 +19,10 @@ def fetch_catalogued(store: Store, name: str, entry: CatalogEntry, revision: str
     def attempt() -> str | None:
         snapshot = Snapshot.of(store, repo, entry.hub_commit)
         if revision != "latest":
-            return _fetch_named(snapshot, name, revision)
+            return fetch_named(snapshot, name, revision)
         if _predates_last_sync(snapshot, name):
             return store.refs(name).latest  # An older catalog does not turn back a later pull.
-        return _synchronise(snapshot, name)
+        return synchronise(snapshot, name)
 
     with store.writing():
         try:
@@ -83,7 +52,7 @@ def _predates_last_sync(snapshot: Snapshot, name: str) -> bool:
     return synced.latest in Snapshot.of(snapshot.store, snapshot.repo).revision_ids
 
 
-def _fetch_named(snapshot: Snapshot, name: str, revision: str) -> str | None:
+def fetch_named(snapshot: Snapshot, name: str, revision: str) -> str | None:
     revision_id = match_revision(name, revision, snapshot.index.tags, snapshot.revision_ids)
     if revision_id is not None:
         _fetch(snapshot, name, revision_id)
@@ -118,7 +87,7 @@ def _excuse_withheld(snapshot: Snapshot, manifest: Manifest, absent: list[Stored
         note(f"{len(absent):,} clips were kept off the Hub. Their tables and links are here.")
 
 
-def _synchronise(snapshot: Snapshot, name: str) -> str:
+def synchronise(snapshot: Snapshot, name: str) -> str:
     store, theirs = snapshot.store, snapshot.index.latest
     if theirs is None:
         raise RanniError(f"{snapshot.repo} has no {INDEX}, so `datasets push` did not write it.")
@@ -139,15 +108,16 @@ def _synchronise(snapshot: Snapshot, name: str) -> str:
 
 def _merge(store: Store, name: str, base: str | None, ours: str, theirs: str) -> str:
     """Keep what either side added, corrected or removed. Where both changed one episode, ours."""
-    local, remote = Revision.at(store, name, ours), Revision.at(store, name, theirs)
-    before = episodes_by_id(Revision.at(store, name, base)) if base else {}
-    here, there = episodes_by_id(local), episodes_by_id(remote)
+    local, remote = store.manifest(name, ours), store.manifest(name, theirs)
+    before = episodes_by_id(store, store.manifest(name, base).shards if base else ())
+    here, there = episodes_by_id(store, local.shards), episodes_by_id(store, remote.shards)
     theirs_decides = {id for id in before if here.get(id) == before[id] != there.get(id)}
     removed_here = before.keys() - here.keys()
     shards = union(
         store,
-        without_episodes(store, local.manifest.shards, theirs_decides),
-        without_episodes(store, remote.manifest.shards, removed_here),
+        without_episodes(store, local.shards, theirs_decides),
+        without_episodes(store, remote.shards, removed_here),
     )
-    note(f"Both sides have changed. Merging {remote} from the Hub into {local}.")
-    return commit(store, name, shards, f"Merge {remote} from the Hub", [remote.manifest.tables]).id
+    source = f"{short_reference(name, theirs)} from the Hub"
+    note(f"Both sides have changed. Merging {source} into {short_reference(name, ours)}.")
+    return commit(store, name, shards, f"Merge {source}", [remote.tables])

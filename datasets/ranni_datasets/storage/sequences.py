@@ -1,4 +1,4 @@
-"""Sampling windows of consecutive steps. Columns are loaded once, and a batch is one gather."""
+"""Sampling sequences of consecutive steps. Columns are loaded once, and a batch is one gather."""
 
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
@@ -9,44 +9,45 @@ import pyarrow.compute as pc
 
 from ranni_datasets.episodes.episode import NUMERIC_COLUMNS
 from ranni_datasets.errors import RanniError
-from ranni_datasets.revision import Revision
-from ranni_datasets.selection import clean_episodes
+from ranni_datasets.storage.manifest import Shard
 from ranni_datasets.storage.shards import read_table
+from ranni_datasets.storage.store import Store
 
 
-class WindowSource(NamedTuple):
+class SequenceSampler(NamedTuple):
     columns: dict[str, np.ndarray]
     steps: int
-    stretch_starts: np.ndarray  # of the unbroken stretches of rows that can hold a window
-    windows_before: np.ndarray  # in earlier stretches, and lastly in all
+    span_starts: np.ndarray  # the first row of each span of usable rows that is long enough
+    sequences_before: np.ndarray  # how many fit in all earlier spans; the last entry is the total
 
     def batches(self, batch_size: int, seed: int) -> Iterator[dict[str, np.ndarray]]:
         rng = np.random.default_rng(seed)
         while True:
-            window = rng.integers(self.windows_before[-1], size=batch_size)
-            stretch = self.windows_before.searchsorted(window, side="right") - 1
-            first = self.stretch_starts[stretch] + window - self.windows_before[stretch]
+            drawn = rng.integers(self.sequences_before[-1], size=batch_size)
+            span = self.sequences_before.searchsorted(drawn, side="right") - 1
+            first = self.span_starts[span] + drawn - self.sequences_before[span]
             rows = first[:, None] + np.arange(self.steps)
             yield {name: values[rows] for name, values in self.columns.items()}
 
 
-def load_windows(
-    revision: Revision,
+def load_sequences(
+    store: Store,
+    shards: Sequence[Shard],
     columns: Sequence[str],
     steps: int,
-    episode_ids: Collection[str] | None,
+    episode_ids: Collection[str],
     include_flagged: bool,
-) -> WindowSource:
+) -> SequenceSampler:
     if steps < 1 or not columns or not set(columns) <= set(NUMERIC_COLUMNS):
-        raise RanniError(f"A window needs a step or more, of: {', '.join(NUMERIC_COLUMNS)}.")
-    if episode_ids is None:
-        episode_ids = clean_episodes(revision, include_flagged=include_flagged).ids
-    episodes = revision.arrow("episodes", ["episode_id", "steps", "flagged_steps"])
+        raise RanniError(f"Ask for a step or more, of columns among: {', '.join(NUMERIC_COLUMNS)}.")
+    episodes = pa.concat_tables(
+        read_table(store, shard, "episodes", ["episode_id", "steps"]) for shard in shards
+    )
     lengths = episodes["steps"].to_numpy()
     usable = np.repeat(np.isin(episodes["episode_id"].to_pylist(), list(episode_ids)), lengths)
     arrays, start = {}, 0
-    for shard in revision.manifest.shards:
-        table = read_table(revision.store, shard, "steps", [*dict.fromkeys(columns), "flags"])
+    for shard in shards:
+        table = read_table(store, shard, "steps", [*dict.fromkeys(columns), "flags"])
         rows = slice(start, start := start + len(table))
         if not include_flagged:
             usable[rows] &= pc.call_function("list_value_length", [table["flags"]]).to_numpy() == 0
@@ -61,9 +62,9 @@ def load_windows(
             arrays[name][rows] = values
     bounds = np.union1d([0, *lengths.cumsum()], np.flatnonzero(usable[1:] != usable[:-1]) + 1)
     counts = np.where(usable[bounds[:-1]], np.diff(bounds) - steps + 1, 0)
-    if not (counts > 0).any():
+    if not (fits := counts > 0).any():
         raise RanniError(
-            f"{revision} has no {steps} clean rows in a row with all of {', '.join(columns)}. "
+            f"The dataset has no {steps} clean rows in a row with all of {', '.join(columns)}. "
             "Ask for fewer steps or columns."
         )
-    return WindowSource(arrays, steps, bounds[:-1][counts > 0], np.cumsum([0, *counts[counts > 0]]))
+    return SequenceSampler(arrays, steps, bounds[:-1][fits], np.cumsum([0, *counts[fits]]))

@@ -5,8 +5,7 @@ from pathlib import Path
 from ranni_datasets.outputs import output_file
 from ranni_datasets.ui.charts import BLUE, GREEN, GREY, RED, attack_panels, chart
 from ranni_datasets.ui.page import Section, write_page
-from ranni_features.windows import Windows
-from ranni_features.windows_file import CHART_COMMAND
+from ranni_features.windows.measure import CHART_COMMAND, Windows
 
 _CURVES = {
     "random": "Blue is the chance of the hit after a press at that step, with a 95% band. Grey is "

@@ -10,9 +10,8 @@ import pyarrow as pa
 from ranni_datasets.copies.index import Content, EpisodeIndex, Overlap, covers
 from ranni_datasets.copies.overlaps import DISTANCE, anchors_of, could_be_same, rounding
 from ranni_datasets.copies.stored import is_firsthand, readable_shards
-from ranni_datasets.episodes.episode import ID_LENGTH, Episode
+from ranni_datasets.episodes.episode import ID_LENGTH, STEP_HZ_TOLERANCE, Episode
 from ranni_datasets.schema import SIMULATED, TABLE
-from ranni_datasets.selection import STEP_HZ_TOLERANCE
 from ranni_datasets.splits import id_beside
 from ranni_datasets.storage.manifest import Shard
 from ranni_datasets.storage.store import Store

@@ -8,11 +8,8 @@ from huggingface_hub import CommitOperationAdd, HfApi
 from ranni_datasets.catalog import catalog_entry, update_catalog
 from ranni_datasets.errors import RanniError
 from ranni_datasets.hub.ancestry import ancestry, merge_base
-from ranni_datasets.hub.card import dataset_card
-from ranni_datasets.hub.exposure import Publication
 from ranni_datasets.hub.footage import footage_licences
 from ranni_datasets.hub.layout import with_new_files
-from ranni_datasets.hub.pull import repo_for
 from ranni_datasets.hub.remote import (
     CARD,
     GIT_ATTRIBUTES,
@@ -22,7 +19,10 @@ from ranni_datasets.hub.remote import (
     manifest_name,
     persist,
 )
+from ranni_datasets.hub.sync import repo_for
 from ranni_datasets.revision import Revision, open_dataset
+from ranni_datasets.sharing.card import dataset_card
+from ranni_datasets.sharing.publication import Publication
 from ranni_datasets.storage.manifest import SHORT_ID_LENGTH
 from ranni_datasets.storage.store import Synced, Workspace
 from ranni_datasets.ui.console import counted, note

@@ -1,0 +1,1 @@
+"""`datasets push` and `datasets pull`, and what a push may make public."""

@@ -1,4 +1,4 @@
-"""`datasets check`: is a revision whole, and which of its episodes are suspect?"""
+"""`datasets check`: is a revision intact, and which of its episodes are suspect?"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -27,8 +27,8 @@ class Suspect(Document):
     episode_id: str
     source_name: str
     flagged_steps: int
-    left_out: bool  # of fits and scores, as a whole
-    flags: dict[str, int]  # rows with each
+    left_out: bool  # the whole episode is excluded from fitting and evaluation
+    flags: dict[str, int]  # the number of rows with each flag
     reason: str
 
 

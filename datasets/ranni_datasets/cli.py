@@ -174,7 +174,9 @@ def gc(
             help="Also drop all but this many revisions, unless tagged, pinned or in use."
         ),
     ] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only report what would be removed.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Remove files that no revision needs."""

@@ -22,7 +22,7 @@ DatasetOption = Annotated[
 ]
 OptionalDatasetOption = Annotated[
     str | None,
-    typer.Option("--dataset", metavar="NAME[@REV]", help="The dataset, if not the recorded one."),
+    typer.Option("--dataset", metavar="NAME[@REV]", help="The dataset, if not the training one."),
 ]
 TargetOption = Annotated[
     str, typer.Option("--dataset", metavar="NAME", help="The dataset to add to, or to create.")
@@ -69,6 +69,11 @@ def command_group(summary: str) -> typer.Typer:
     return app
 
 
+def parameters(context: typer.Context, *but: str) -> dict[str, Any]:
+    """A command's parameters except `--json`, for a function that has the same ones."""
+    return {name: x for name, x in context.params.items() if name not in ("as_json", *but)}
+
+
 def report(as_json: bool, value: Any, text: str) -> None:
     if as_json:
         print_json(value)
@@ -96,7 +101,7 @@ def write_predictions(
 
 
 def report_revision(revision: "Revision", as_json: bool) -> None:
-    """Say what a write left the dataset as, and whether its bare name now means something else."""
+    """Print the dataset's totals after a write, and warn if it is pinned to another revision."""
     from ranni_datasets.catalog import catalog_entry
 
     totals, store, name = revision.totals(), revision.store, revision.name

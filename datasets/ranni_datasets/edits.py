@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from ranni_datasets.copies.deduplicate import Admission
+from ranni_datasets.copies.deduplicate import Deduplicator
 from ranni_datasets.episodes.episode import Episode
 from ranni_datasets.errors import RanniError
 from ranni_datasets.revision import Revision, open_dataset
@@ -21,7 +21,7 @@ from ranni_datasets.writer import catch_up, writable_name
 
 
 def merge(sources: Sequence[str | Revision], dataset: str, workspace: Workspace = None) -> Revision:
-    """Add the sources' episodes to `dataset`. Of copies, the first or the fullest is kept."""
+    """Add the sources' episodes to `dataset`. Of duplicates, the most complete is kept."""
     store, name = Store(workspace), writable_name(dataset)
     with store.writing():
         revisions = [open_dataset(source, workspace) for source in sources]
@@ -41,14 +41,14 @@ def _union_without_copies(
 ) -> list[Shard]:
     if not first:
         return union(store, first, second)
-    admission, others = Admission(store, first), [x for x in second if x not in first]
+    deduplicator, others = Deduplicator(store, first), [x for x in second if x not in first]
     left_out, replaced = set[str](), set[str]()
 
     def changed() -> Iterator[Episode]:
-        """Most are admitted as they are, and stay in their shards."""
+        """The episodes to rewrite. The others stay in their shards."""
         for episode in read_episodes(store, others):
             id = episode.summary["episode_id"]
-            admitted = admission.admit(episode, keep_id=True)
+            admitted = deduplicator.admit(episode, keep_id=True)
             if admitted is None or admitted.replaces or admitted.summary["episode_id"] != id:
                 left_out.add(id)
             if admitted and admitted.replaces:
@@ -57,7 +57,7 @@ def _union_without_copies(
                 yield admitted
 
     rewritten = write_shards(store, changed())
-    admission.report()
+    deduplicator.report()
     kept = union(store, without_episodes(store, first, replaced), rewritten)
     return union(store, kept, without_episodes(store, others, left_out))
 

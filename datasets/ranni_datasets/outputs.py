@@ -28,7 +28,7 @@ def refusal(path: Path, reason: str) -> RanniError:
 def check_outputs(
     outputs: Mapping[str, Path | str | None], *, force: bool = False, inputs: Inputs = ()
 ) -> None:
-    """Refuse, before any work, what `output_file` would refuse after it. The keys are commands."""
+    """Refuse before any work what `output_file` would refuse after it. Keys name the commands."""
     paths = {command: Path(path) for command, path in outputs.items() if path is not None}
     inputs, checked = list(inputs), list[Path]()
     for command, path in paths.items():
@@ -80,16 +80,16 @@ def is_own_output(path: Path, command: str, sha256: str) -> bool:
 
 
 def has_receipt(path: Path) -> bool:
-    return bool(_receipts(path))
+    return any(_receipts(path))
 
 
 def write_receipt(path: Path, command: str, sha256: str) -> None:
-    with suppress(OSError):  # Without its receipt, a file is merely protected from the next run.
+    with suppress(OSError):  # At worst, the next run refuses to overwrite the file.
         write_bytes(_receipt_paths(path)[0], f"{command} {sha256}".encode())
 
 
 def _check_place(path: Path, command: str, inputs: Inputs) -> None:
-    """What `force` does not override."""
+    """The refusals that `force` does not override."""
     require_writable_folder(path.parent)
     if not path.exists():
         return
@@ -120,12 +120,10 @@ def _overlap(first: Path, second: Path) -> bool:
     return a.is_relative_to(b) or b.is_relative_to(a)
 
 
-def _receipts(path: Path) -> list[bytes]:
-    found = []
+def _receipts(path: Path) -> Iterator[bytes]:
     for receipt in _receipt_paths(path):
         with suppress(OSError):
-            found.append(receipt.read_bytes())
-    return found
+            yield receipt.read_bytes()
 
 
 def _receipt_paths(path: Path) -> list[Path]:

@@ -163,21 +163,19 @@ class Revision:
     @cached_property
     def withheld_videos(self) -> frozenset[str]:
         """The values of the `video` column whose clips were kept off the Hub, and are not here."""
-        videos = (file for shard in self.manifest.shards for file in shard.media)
-        return frozenset(file.path for file in videos if self.store.withheld(file))
+        return frozenset(file.path for file in self.manifest.videos if self.store.withheld(file))
 
     def media_path(self, video: str) -> Path:
         """The file behind a value of the `video` column."""
-        for shard in self.manifest.shards:
-            for file in shard.media:
-                if file.path == video and self.store.withheld(file):
-                    raise RanniError(
-                        f"{self} came without the clips of other people's footage. Make them with "
-                        "`ingest youtube URL --again`, or drop those episodes: `datasets filter`."
-                    )
-                if file.path == video:
-                    return self.store.verified_path(file)
-        raise DamagedDataError(f"{self} does not list the video {video!r}. Import it again.")
+        file = next((file for file in self.manifest.videos if file.path == video), None)
+        if file is None:
+            raise DamagedDataError(f"{self} does not list the video {video!r}. Import it again.")
+        if self.store.withheld(file):
+            raise RanniError(
+                f"{self} came without the clips of other people's footage. Make them with "
+                "`ingest youtube URL --again`, or drop those episodes: `datasets filter`."
+            )
+        return self.store.verified_path(file)
 
     def duckdb(self) -> duckdb.DuckDBPyConnection:
         """A connection with the views `episodes` and `steps`."""

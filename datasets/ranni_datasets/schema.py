@@ -8,7 +8,7 @@ from ranni_datasets.columns import COLUMNS
 from ranni_datasets.errors import LaterVersionError, RanniError
 
 SIMULATED = "simulated"  # the `source` of episodes that did not come from the game
-TABLE = "table"  # the `source` of episodes from a CSV or Parquet file, which may be anyone's
+TABLE = "table"  # the `source` of episodes from a CSV or Parquet file of unknown origin
 MODEL_LABELLED = "model-labelled"  # in `assumed`, where a model gave the animations
 OUTCOMES = ("won", "died", "timeout", "unknown")
 

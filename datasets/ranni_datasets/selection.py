@@ -1,4 +1,4 @@
-"""Choosing the episodes that a fit or a score may use."""
+"""Choosing the episodes that a fit or an evaluation may use."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -84,7 +84,7 @@ class Selection:
         return self.where(pl.col("video").is_not_null() & ~pl.col("video").is_in(withheld))
 
     def sample(self, max_steps: int) -> Self:
-        """Ids are hashes, so the first by id are a random sample."""
+        """A random subset of about `max_steps` rows: the first episodes by id, which is a hash."""
         by_id = self.episodes.sort("episode_id")
         before = _STEPS_SO_FAR - pl.col("steps")
         return self.without(by_id.filter(before >= max_steps)["episode_id"])
@@ -101,9 +101,9 @@ class Selection:
         return self.only(validation_ids(self.ids))
 
     def mixed_parts(self, about_steps: int, seed: int) -> list[Self]:
-        """Every episode once, in parts of like size that each draw on all of the dataset.
+        """Partition the episodes at random into parts of about `about_steps` rows.
 
-        Neighbours are dealt in blocks, so that a part is read from few files.
+        Neighbouring episodes stay together in blocks, so that a part is read from few files.
         """
         ends = self.episodes.select(_STEPS_SO_FAR).to_series()
         block = (ends * BLOCKS_IN_A_PART // about_steps).rle_id().to_numpy()
@@ -114,7 +114,7 @@ class Selection:
     def steps(self, columns: Sequence[str]) -> pl.DataFrame:
         """`episode_id`, `step`, `columns`, `flagged` and `missed`, sorted by episode and step.
 
-        Flagged rows stay, since dropping them would close up time around them.
+        Flagged rows stay, so that consecutive rows are always one step apart.
         """
         return (
             self.revision.steps_of(self.ids)

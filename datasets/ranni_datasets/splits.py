@@ -1,4 +1,4 @@
-"""Which side of a split an episode is on. Its id alone decides, so it never changes side."""
+"""Test folds and the validation split. Both hash the episode's id, so they never change."""
 
 import hashlib
 from collections.abc import Collection
@@ -13,18 +13,18 @@ def fold_of(episode_id: str) -> int:
 
 
 def validation_ids(episode_ids: Collection[str]) -> list[str]:
-    """The tenth that chooses a model's weights. A small set may have none, and gives its last."""
+    """The 10% validation split. If that is empty or everything, the episode with the last id."""
     held = [id for id in episode_ids if _validates(id)]
     return held if 0 < len(held) < len(episode_ids) else [max(episode_ids)]
 
 
 def same_side(first_id: str, second_id: str) -> bool:
-    """Whether every split keeps the two together."""
+    """Whether both episodes have the same fold, and both or neither are for validation."""
     return (fold_of(first_id), _validates(first_id)) == (fold_of(second_id), _validates(second_id))
 
 
 def id_beside(original_id: str, own_id: str) -> str:
-    """An id for a piece of an episode, which puts it on the original's side of every split."""
+    """An id for a piece of an episode that puts it in the same splits as the original."""
     if same_side(own_id, original_id):
         return own_id
     ids = (f"{_draw(f'piece {attempt}', own_id):016x}" for attempt in count())

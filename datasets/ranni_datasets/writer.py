@@ -1,4 +1,4 @@
-"""The one way in: episodes are added to a dataset as a new revision, all of them or none."""
+"""Adding episodes to a dataset as one new revision, atomically. Every recording comes this way."""
 
 import math
 import re
@@ -73,7 +73,7 @@ def writable_name(dataset: str) -> str:
 
 
 def catch_up(store: Store, name: str) -> None:
-    """Before a write, fetch what the catalog says is on the Hub, so that it builds on that."""
+    """Fetch the Hub commit that the catalog records, so that the next write builds on it."""
     if catalog_entry(store.workspace, name).hub_commit is not None:
         try:
             open_dataset(f"{name}@latest", store.workspace)
@@ -105,11 +105,7 @@ def _new_episodes(
     Those go in `corrected` if they were stored before, and in `dropped` if they were just written.
     """
     shard_of = {id: place for place, shard in enumerate(shards) for id in episode_ids(store, shard)}
-    seen = set()
-
-    @cache
-    def summaries(place: int) -> dict[str, dict[str, Any]]:
-        return episodes_by_id(store, [shards[place]])
+    summaries, seen = cache(lambda place: episodes_by_id(store, [shards[place]])), set()
 
     for episode in episodes:
         id = episode.summary["episode_id"]
@@ -124,30 +120,27 @@ def _new_episodes(
             corrected.add(id)
             yield episode
         elif _corrects(episode.summary, stored := summaries(shard_of[id])[id]):
-            _refuse_to_forget(episode.summary, stored)
             corrected.add(id)
             licence = episode.summary["licence"] or stored["licence"]
             yield episode._replace(summary=episode.summary | {"licence": licence})
 
 
 def _corrects(new: dict[str, Any], old: dict[str, Any]) -> bool:
-    return any(_is_stated(new, key) for key in _differences(new, old))
-
-
-def _refuse_to_forget(new: dict[str, Any], old: dict[str, Any]) -> None:
-    for key in _differences(new, old):
+    """Whether `new` states a different value. It may not replace a stated one by a guess."""
+    differences = [key for key in _CORRECTABLE if not _same(new[key], old[key])]
+    if not any(_is_stated(new, key) for key in differences):
+        return False
+    for key in differences:
         if key != "licence" and _is_stated(old, key) and not _is_stated(new, key):
             raise RanniError(
                 f"{new['source_name']} is stored with a stated {key}, which this "
                 "correction would replace by a guess. State it again too."
             )
+    return True
 
 
-def _differences(new: dict[str, Any], old: dict[str, Any]) -> list[str]:
-    def same(a: Any, b: Any) -> bool:
-        return a == b or (isinstance(a, float) and math.isclose(a, b or 0, rel_tol=1e-3))
-
-    return [key for key in _CORRECTABLE if not same(new[key], old[key])]
+def _same(a: Any, b: Any) -> bool:
+    return a == b or (isinstance(a, float) and math.isclose(a, b or 0, rel_tol=1e-3))
 
 
 def _is_stated(summary: dict[str, Any], key: str) -> bool:

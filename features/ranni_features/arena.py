@@ -15,7 +15,7 @@ OUT_COMMAND, CHART_COMMAND = "features arena --out", "features arena --chart"
 MAX_TRACE_BYTES = 2**26
 MAX_STRIDE = 20  # A longer step is a bad read or a teleport.
 MIN_AREA = 25
-MAX_GAP_SHARE = 0.25  # of the way round, between the walk's two ends
+MAX_GAP_SHARE = 0.25  # of the perimeter, that may lie between the walk's two ends
 
 
 class Arena(NamedTuple):
@@ -43,7 +43,7 @@ def read_arena(path: Path | str, tolerance: float = 0.5) -> Arena:
 
 
 def write_arena(arena: Arena, path: Path | str, *, force: bool = False) -> None:
-    """Write its boundary, in upstream's format."""
+    """Write the boundary as JSON, in the format that dhmnr/ProjectRanni also reads."""
     with output_file(path, OUT_COMMAND, force=force) as scratch:
         write_boundary(arena.boundary, scratch)
 

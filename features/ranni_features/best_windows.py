@@ -15,7 +15,7 @@ TIMES = ("strike_mean_s", "press_from_s", "press_best_s", "press_to_s")
 
 
 def in_seconds(windows: Windows, basis: str) -> pl.DataFrame:
-    """So that windows measured at one step rate can judge recordings at another."""
+    """The windows in seconds, so that they apply to recordings at any step rate."""
     return windows.table.select(
         "boss_anim_id", "strike", *TIMES, step_s=1 / windows.step_hz, basis=pl.lit(basis)
     )

@@ -36,7 +36,7 @@ def windows(
         str | None, typer.Option(metavar="NAME[@REV]", help="The dataset to read.")
     ] = None,
     method: Annotated[
-        str | None, typer.Option(help="random, demos or hits. The first that the dataset allows.")
+        str | None, typer.Option(help="random, demos or hits. By default, chosen from the data.")
     ] = None,
     file: Annotated[Path | None, typer.Option(help="Read a dodge_windows.json instead.")] = None,
     export: Annotated[Path | None, typer.Option(help="Also write a dodge_windows.json.")] = None,
@@ -56,7 +56,7 @@ def windows(
         found = api.read_windows(file)
     else:
         raise RanniError("Give either --dataset or --file.")
-    for path, write in ((export, "write_windows"), (chart, "draw_windows")):
+    for path, write in ((export, "write_windows"), (chart, "draw_windows")):  # loaded if needed
         if path is not None:
             getattr(api, write)(found, path, force=force)
             note(f"Wrote {path}.")
@@ -70,9 +70,7 @@ def openings(dataset: DatasetOption, as_json: JsonOption = False) -> None:
     rows = api.openings(dataset).to_dicts()
     if not rows:
         raise RanniError("No attack occurs ten times in these recordings. Add more.")
-    _show(
-        rows, as_json, "'safe' held nine times in ten. Your swing and its recovery must fit in it."
-    )
+    _show(rows, as_json, "90% of openings lasted 'safe' or longer. Fit attack and recovery in it.")
 
 
 @app.command()
@@ -99,7 +97,7 @@ def arena(
     file: Annotated[Path, typer.Argument(help="A trace from `ingest trace`, or a boundary.")],
     out: Annotated[Path | None, typer.Option(help="The boundary file to write.")] = None,
     chart: Annotated[Path, typer.Option(help="The page to draw it on.")] = Path("arena.html"),
-    tolerance: Annotated[float, typer.Option(min=0, help="How far corners may be cut.")] = 0.5,
+    tolerance: Annotated[float, typer.Option(min=0, help="Most deviation from the walk.")] = 0.5,
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:

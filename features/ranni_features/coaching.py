@@ -15,14 +15,15 @@ from ranni_datasets.util.spans import true_spans
 from ranni_features.best_windows import best_windows, in_seconds
 from ranni_features.fights import Fights, load_fights
 from ranni_features.runs import ROLLING
+from ranni_features.tables import STRIKE
 from ranni_features.windows import Windows
 
 STRIKE_REACH_S = 0.3  # a hit this near a strike's usual time is that strike's
 ATTEMPT_S = (0.6, 0.35)  # a press up to this long before or after a window was meant for it
 MAX_TAP_S = 0.38  # a longer press sprints
-VERDICTS = ("early", "late", "on_time", "no_roll", "unknown")
+TIMINGS = ("early", "late", "on_time", "no_roll", "unknown")
 _KEYS = {"boss_anim_id": pl.Int64, "strike": pl.Int64, "press_best_s": pl.Float64}
-_COUNTS = dict.fromkeys(("swings", "swings_hit", "hits", *VERDICTS), pl.Int64)
+_COUNTS = dict.fromkeys(("swings", "swings_hit", "hits", *TIMINGS), pl.Int64)
 
 
 class _Presses(NamedTuple):
@@ -38,7 +39,7 @@ def coach(
 ) -> pl.DataFrame:
     """For each strike: how often it came and hit, and those hits by the timing of the press.
 
-    Every hit of the dataset is in one row. Those that cannot be judged have no `strike`, count as
+    Every hit of the dataset is in one row. Hits that cannot be timed have no `strike`, count as
     `unknown`, and have the reason in `basis`. `windows` defaults to the measured ones.
     """
     fights = _players_fights(open_dataset(dataset, workspace))
@@ -52,20 +53,13 @@ def coach(
         .filter(pl.col("swings") + pl.col("hits") > 0)
         .with_columns(swings=pl.when(pl.col("strike").is_not_null()).then("swings"))
         .with_columns(hit_share=(pl.col("swings_hit") / pl.col("swings")).round(2))
-        .select(*_KEYS, "swings", "hits", "hit_share", *VERDICTS, "basis")
-        .sort(
-            pl.col("strike").is_not_null(),
-            "hits",
-            "boss_anim_id",
-            "strike",
-            "basis",
-            descending=True,
-        )
+        .select(*_KEYS, "swings", "hits", "hit_share", *TIMINGS, "basis")
+        .sort(pl.col("strike").is_not_null(), "hits", *STRIKE, "basis", descending=True)
     )
 
 
 def _players_fights(revision: Revision) -> Fights:
-    """Random play is left out if there is other."""
+    """The episodes to coach. Random play is used only if there is nothing else."""
     episodes = clean_episodes(revision).where(pl.col("hits").is_not_null())
     try:
         return load_fights(episodes.preferring(~IS_RANDOM))
@@ -80,15 +74,15 @@ def _review(batch: pl.DataFrame, windows: pl.DataFrame, fights: Fights) -> list[
     """A row for each window, and one for each animation's hits that lie near no window."""
     presses, step_hz = _presses(batch, fights), fights.step_hz
     rows = _nearest_strikes(batch, windows, step_hz)
-    by_strike = rows.partition_by("boss_anim_id", "strike", as_dict=True)
+    by_strike = rows.partition_by(STRIKE, as_dict=True)
     reviewed = []
     for window in windows.to_dicts():
         if (near := by_strike.get((window["boss_anim_id"], window["strike"]))) is not None:
             hits = near.filter("hit")
-            verdicts = Counter(_verdict(window, x, presses, step_hz) for x in hits["move_start"])
+            timings = Counter(_timing(window, x, presses, step_hz) for x in hits["move_start"])
             swings, swings_hit = (x["move_start"].n_unique() for x in (near, hits))
             counts = {"swings": swings, "swings_hit": swings_hit, "hits": len(hits)}
-            reviewed.append(window | counts | verdicts)
+            reviewed.append(window | counts | timings)
     strays = rows.filter("hit", pl.col("strike").is_null())["boss_anim_id"].value_counts()
     return reviewed + [_unjudged(hits, "no window", id) for id, hits in strays.iter_rows()]
 
@@ -128,8 +122,8 @@ def _presses(batch: pl.DataFrame, fights: Fights) -> _Presses:
     return _Presses(taps, unknown.to_series().to_numpy(), bounds)
 
 
-def _verdict(window: dict[str, Any], move_start: int, presses: _Presses, step_hz: float) -> str:
-    """By the first tap near the window: later ones fall inside its roll."""
+def _timing(window: dict[str, Any], move_start: int, presses: _Presses, step_hz: float) -> str:
+    """Classify a hit by the first tap near the window. Later taps fall inside that tap's roll."""
     opens = move_start + step_hz * (window["press_from_s"] - window["step_s"] / 2)
     closes = move_start + step_hz * (window["press_to_s"] + window["step_s"] / 2)
     episode = presses.episode_bounds.searchsorted(move_start, side="right")

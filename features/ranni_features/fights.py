@@ -26,13 +26,10 @@ class Fights:
     selection: Selection
     profile: Profile
     step_hz: float
-    needed: tuple[str, ...] = (
-        "boss_anim_id",
-        "damage_taken",
-    )  # A row without one counts as missed.
+    needed: tuple[str, ...] = ("boss_anim_id", "damage_taken")  # A null in one is a missed step.
 
     def batches(self) -> Iterator[pl.DataFrame]:
-        """From `label_fight`. Runs are numbered within each batch."""
+        """Rows from `label_fight`. Animation runs are numbered within each batch."""
         small = self.selection.episodes["steps"].sum() < BATCH_STEPS
         return iter(self._kept) if small else self._read()
 
@@ -55,14 +52,15 @@ class Fights:
                 yield rows
 
 
+def as_selection(data: str | Revision | Selection, workspace: Workspace) -> Selection:
+    return data if isinstance(data, Selection) else clean_episodes(open_dataset(data, workspace))
+
+
 def load_fights(
     source: str | Revision | Selection, workspace: Workspace = None, *, timed: bool = True
 ) -> Fights:
     """`timed` refuses a step rate that would make times in seconds wrong."""
-    chosen = (
-        source if isinstance(source, Selection) else clean_episodes(open_dataset(source, workspace))
-    )
-    chosen = chosen.where(pl.col("hits").is_not_null())
+    chosen = as_selection(source, workspace).where(pl.col("hits").is_not_null())
     if not chosen.episodes.is_empty():
         profile = load_profile(chosen.boss, chosen.revision.store.workspace)
         fights = Fights(chosen, profile, chosen.step_hz)

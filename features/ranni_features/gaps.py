@@ -1,7 +1,7 @@
-"""Missed steps: which rows they spoil, and how to say so. Rows are sorted by episode and step.
+"""Missed steps, and the rows that they make unusable. Rows are sorted by episode and step.
 
-Steps are missed whatever the fight is doing. So a sample that is chosen only by where the gaps
-fall, and never by whether a hit came, is a fair one.
+Whether a step is missed does not depend on the fight. So selecting rows by where the gaps fall, and
+never by whether a hit came, adds no bias.
 """
 
 from collections.abc import Sequence
@@ -53,7 +53,7 @@ def is_missed(steps: pl.DataFrame, needed: Sequence[str]) -> pl.Expr:
 
 
 def is_untimed() -> pl.Expr:
-    """`move_step` is not known: the move began in a gap, or a long gap has passed since."""
+    """Rows whose `move_step` is unknown: the move began in a gap, or has had a long one."""
     missed = pl.col("missed")
     began_unseen = missed | (missed.shift(fill_value=False) & (pl.col("step") > 0))
     long_gap = missed.cast(pl.Int32).rolling_sum(MAX_BRIDGED_STEPS + 1) > MAX_BRIDGED_STEPS

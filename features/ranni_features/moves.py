@@ -53,7 +53,7 @@ def move_list(dataset: str | Revision, workspace: Workspace = None) -> pl.DataFr
 def openings(dataset: str | Revision, workspace: Workspace = None) -> pl.DataFrame:
     """For each attack, how long it is from its last strike until any strike can next land.
 
-    `safe_*` held nine times in ten. An attack seen under ten times is left out.
+    `safe_*` is the 10th percentile, `usual_*` the median. Attacks seen under 10 times are omitted.
     """
     fights = load_fights(dataset, workspace)
     strikes = tables.strikes(fights)

@@ -11,7 +11,7 @@ from ranni_features.windows import dodge_windows
 
 
 def build_table(revision: Revision, name: str) -> Iterable[pl.DataFrame]:
-    """In parts, since one table is as long as `steps`."""
+    """The derived table `name`, in batches, since `sequences` is as long as `steps`."""
     if name == "windows":
         return [dodge_windows(revision).table]
     table = getattr(tables, name)(load_fights(revision, timed=False))

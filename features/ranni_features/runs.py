@@ -1,4 +1,4 @@
-"""Splitting steps into runs of one animation. Rows must be sorted by episode and step."""
+"""Animation runs: consecutive steps of one animation. Rows are sorted by episode and step."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ FIGHT_COLUMNS = ("boss_anim_id", "hero_anim_id", "dist_to_boss", "dodge", "damag
 
 
 def split_runs(column: str, name: str) -> list[pl.Expr]:
-    """`NAME_run` numbers the stretches of equal `column`; `NAME_step` counts from 0 in each."""
+    """`NAME_run` numbers the runs of equal `column`; `NAME_step` counts from 0 in each."""
     starts = pl.col(column).ne_missing(pl.col(column).shift()) | (pl.col("step") == 0)
     step_in_run = pl.map_batches(
         [starts, "step"],

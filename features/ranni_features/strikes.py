@@ -26,7 +26,7 @@ def strike_steps(fight: pl.DataFrame) -> pl.DataFrame:
 
 
 def split_strikes(hits_by_step: np.ndarray) -> list[range]:
-    """Stretches of steps with hits, cut at clear valleys. Stray hits belong to none."""
+    """Split a histogram of hits by step into strikes, at clear valleys. Outliers are dropped."""
     # With much data, strays would otherwise join strikes that have nothing to do with each other.
     active = hits_by_step > 0.002 * hits_by_step.max(initial=0)
     spans = [span for edges in true_spans(active) for span in _cut(hits_by_step, range(*edges))]

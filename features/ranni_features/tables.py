@@ -57,7 +57,7 @@ def rolls(fights: Fights) -> pl.DataFrame:
 
 
 def strikes(fights: Fights) -> pl.DataFrame:
-    """One row for each separate strike of each attack. It counts the swings with no gap."""
+    """One row for each strike of each attack. `swings` counts its occurrences with no gap."""
     cell, clean = ["boss_anim_id", "move_step"], ~pl.col("flagged")
     kept = (*cell, "hit", "flagged", "damage_taken", "dist_to_boss")
     hits = fights.each(lambda rows: rows.filter("hit", clean).select(kept))
@@ -92,7 +92,7 @@ def strikes(fights: Fights) -> pl.DataFrame:
         .join(landed, on=STRIKE)
         .select(pl.exclude("hits", "damage", "reach"), "hits", "damage", "reach")
         .filter(pl.col("hits") > 0)
-        # An animation played twice running keeps its id, and would seem to have rare late strikes.
+        # An animation played twice in a row keeps its id, and would seem to have rare late strikes.
         .filter(pl.col("swings") >= MIN_SWING_SHARE * pl.col("swings").max().over("boss_anim_id"))
         .sort(STRIKE)
     )

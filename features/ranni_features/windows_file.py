@@ -1,4 +1,4 @@
-"""Upstream's `dodge_windows.json`. Its times are those at which the roll shows, not the press."""
+"""dhmnr/ProjectRanni's `dodge_windows.json`. Its times are of the roll's onset, not the press."""
 
 import json
 from collections import defaultdict
@@ -16,7 +16,7 @@ from ranni_features.windows import Windows
 from ranni_features.windows.roll_timing import gaussian_window
 
 EXPORT_COMMAND = "features windows --export"
-EXPERT_SD_S = 0.11  # usual in upstream's file
+EXPERT_SD_S = 0.11  # a typical standard deviation of the expert's roll onsets
 
 
 class _Window(Document):
@@ -33,7 +33,7 @@ class _File(Document):
     model_config = ConfigDict(extra="ignore")
     anim_vocab: dict[int, str | int]
     windows: dict[int, list[_Window]]
-    step_hz: PositiveFloat = USUAL_STEP_HZ  # Upstream states none; we add it.
+    step_hz: PositiveFloat = USUAL_STEP_HZ  # Only the files that we write have it.
 
 
 def read_windows(
@@ -59,7 +59,7 @@ def read_windows(
 
 
 def write_windows(windows: Windows, path: Path | str, *, force: bool = False) -> None:
-    """Indices follow upstream's vocabulary, with any other animation after it."""
+    """Indices follow the profile's `demo_vocabulary`, as demos do. Other animations come last."""
     anim_ids = dict.fromkeys([*windows.profile.demo_vocabulary, *windows.table["boss_anim_id"]])
     index_of = {anim_id: index for index, anim_id in enumerate(anim_ids, start=1)}
     listed = defaultdict(list)

@@ -29,8 +29,8 @@ ATTRIBUTES = [
 ]
 
 
-class Samples(NamedTuple):
-    """One entry for each time that the memory was read."""
+class MemoryColumns(NamedTuple):
+    """Each array has one entry for each time that the game's memory was read."""
 
     columns: dict[str, np.ndarray]
     wrong_target: np.ndarray
@@ -52,7 +52,7 @@ def boss_offset(values: Mapping[str, Any]) -> tuple[Any, Any, Any]:
     return x, y, height
 
 
-def interpret(attributes: Mapping[str, np.ndarray], count: int) -> Samples:
+def interpret(attributes: Mapping[str, np.ndarray], count: int) -> MemoryColumns:
     read = dict.fromkeys(ATTRIBUTES, np.full(count, np.nan)) | dict(attributes)
     columns = {column: read[name] for name, column in _DIRECT.items()}
     offsets = dict(zip(_AXES, boss_offset(read), strict=True))
@@ -73,7 +73,7 @@ def interpret(attributes: Mapping[str, np.ndarray], count: int) -> Samples:
         if (most > 0).any():
             columns[f"{name}_frac"] = (amount / np.where(most > 0, most, np.nan)).clip(0, 1)
     hp_lost = {"damage_taken": _drops(hero_hp), "damage_dealt": _drops(boss_hp)}
-    return Samples(
+    return MemoryColumns(
         columns, wrong_target, hp_lost, _outcome(hero_hp, boss_hp), hero_wrong | boss_wrong
     )
 
@@ -85,7 +85,7 @@ def _unusual(values: np.ndarray) -> np.ndarray:
 
 
 def _drops(hp: np.ndarray) -> np.ndarray:
-    """A drop during failed reads counts on the first good one."""
+    """The HP lost since the previous read. A loss in failed reads counts on the next good one."""
     known = ~np.isnan(hp)
     drops = np.full(len(hp), np.nan)
     drops[known] = (-np.diff(hp[known], prepend=hp[known][:1])).clip(0)
@@ -93,7 +93,7 @@ def _drops(hp: np.ndarray) -> np.ndarray:
 
 
 def _outcome(hero_hp: np.ndarray, boss_hp: np.ndarray) -> str:
-    """Decided by who falls first. Recordings often stop with both alive: that is unknown."""
+    """Decided by whose HP reaches 0 first. If neither does, the outcome is unknown."""
     falls = {
         outcome: np.flatnonzero((hp <= 0) & np.logical_or.accumulate(hp > 0))
         for outcome, hp in (("won", boss_hp), ("died", hero_hp))

@@ -13,6 +13,7 @@ from ranni_datasets.commands import (
     TargetOption,
     command_group,
     interrupt_on_signals,
+    parameters,
     report,
     report_revision,
 )
@@ -39,6 +40,7 @@ app.add_typer(udp_commands)
 
 @app.command("import")
 def import_files(
+    context: typer.Context,
     paths: Annotated[list[Path], typer.Argument(help="Files or folders, recognised by content.")],
     dataset: TargetOption,
     dodge_prob: Annotated[
@@ -54,17 +56,7 @@ def import_files(
     as_json: JsonOption = False,
 ) -> None:
     """Import .npz episodes, Siphon recordings, zarr datasets, and CSV or Parquet tables."""
-    revision = ranni_ingest.import_files(
-        paths,
-        dataset,
-        dodge_prob=dodge_prob,
-        step_hz=step_hz,
-        boss=boss,
-        licence=licence,
-        keybinds=keybinds,
-        vocabulary=vocabulary,
-    )
-    report_revision(revision, as_json)
+    report_revision(ranni_ingest.import_files(**parameters(context)), as_json)
 
 
 @app.command()
@@ -87,7 +79,7 @@ def record(
     keybinds: KeybindsOption = None,
     restore_save: RestoreSaveOption = False,
     seed: Annotated[
-        int | None, typer.Option(help="Of the presses. New each time if left out.")
+        int | None, typer.Option(help="Seed for the presses. Random if left out.")
     ] = None,
     as_json: JsonOption = False,
 ) -> None:

@@ -1,4 +1,4 @@
-"""The small JSON files that give recordings their meaning: keybinds and vocabularies."""
+"""Reading keybinds files and animation vocabularies, both JSON."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,6 +9,7 @@ from ranni_datasets.game.profile import Profile
 from ranni_datasets.util.files import read_json
 
 MOUSE_BUTTONS = {"LEFT", "RIGHT", "MIDDLE", "BUTTON4", "BUTTON5"}
+_NAVIGATION = {"INSERT", "DELETE", "HOME", "END", "PAGE_UP", "PAGE_DOWN"}
 KEYS = {
     *"ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789",
     *(f"F{number}" for number in range(1, 13)),
@@ -17,19 +18,9 @@ KEYS = {
     *(f"{side}_{key}" for side in ("LEFT", "RIGHT") for key in ("SHIFT", "CTRL", "ALT", "BRACKET")),
     *("ESC", "BACKSPACE", "TAB", "ENTER", "SPACE", "CAPSLOCK", "NUMLOCK", "SCROLLLOCK", "MINUS"),
     *("EQUALS", "SEMICOLON", "APOSTROPHE", "GRAVE", "BACKSLASH", "COMMA", "PERIOD", "SLASH"),
-    *("INSERT", "DELETE", "HOME", "END", "PAGE_UP", "PAGE_DOWN"),
+    *_NAVIGATION,
 }
-# Siphon logs these, but cannot send them.
-SENDABLE_KEYS = KEYS - {
-    "RIGHT_CTRL",
-    "RIGHT_ALT",
-    "INSERT",
-    "DELETE",
-    "HOME",
-    "END",
-    "PAGE_UP",
-    "PAGE_DOWN",
-}
+SENDABLE_KEYS = KEYS - _NAVIGATION - {"RIGHT_CTRL", "RIGHT_ALT"}  # Siphon only logs the others.
 ARROWS = {side: f"{side}_ARROW" for side in ("UP", "DOWN", "LEFT", "RIGHT")}  # as Siphon logs them
 
 
@@ -61,9 +52,8 @@ def _checked_bindings(pairs: Iterable[tuple[Any, Any]], origin: object) -> dict[
     for written, action in pairs:
         name = str(written).strip().upper()
         name = name if name in MOUSE_BUTTONS else _arrow(name)
-        if not (name in KEYS | MOUSE_BUTTONS or name.startswith("UNKNOWN_")) or not isinstance(
-            action, str
-        ):
+        is_key = name in KEYS | MOUSE_BUTTONS or name.startswith("UNKNOWN_")
+        if not (is_key and isinstance(action, str)):
             raise RanniError(
                 f"{origin}: cannot bind {written!r} to {action!r}. Bind one of Siphon's key names, "
                 "such as W, LEFT_SHIFT or BUTTON5, to the name of an action."

@@ -1,4 +1,4 @@
-"""What an import or a merge does with an episode that the workspace already shows, in any form."""
+"""What an import or a merge does with an episode that duplicates or overlaps a stored one."""
 
 import hashlib
 from collections.abc import Sequence
@@ -18,8 +18,8 @@ from ranni_datasets.storage.store import Store
 from ranni_datasets.ui.console import counted, note
 
 
-class Admission:
-    """For one write to the dataset that has these shards. Needs the write lock."""
+class Deduplicator:
+    """Checks the episodes of one write against a dataset's shards. Needs the write lock."""
 
     def __init__(self, store: Store, shards: Sequence[Shard]) -> None:
         self._store, self._shards = store, set(shards)
@@ -28,15 +28,16 @@ class Admission:
         self._left_out: list[str] = []
 
     def admit(self, episode: Episode, *, keep_id: bool = False) -> Episode | None:
-        """The episode as it should be written, or None if the dataset has all of it.
+        """The episode as it should be written, or None if the dataset already has all its rows.
 
-        `keep_id` is for an episode of another dataset, which may repeat its own neighbours.
+        `keep_id` is for episodes of another dataset, which stay even if they overlap each other.
         """
         content = Content.of(episode)
         anchors = anchors_of(content.signals)
         admitted = episode
         if not self._is_known_by_id(episode, keep_id):
             episode, same = self._with_free_id(episode, content)
+            admitted = episode
             overlaps = [same] if same else [*self._here.overlaps(content, anchors)]
             if keep_id and not same:
                 overlaps = [x for x in overlaps if _id(x.other) in self._stored_ids]
@@ -44,8 +45,6 @@ class Admission:
                 admitted = self._among_copies(episode, content, overlaps, keep_id)
             elif not keep_id and (other := next(self._elsewhere.overlaps(content, anchors), None)):
                 admitted = self._from_another_dataset(episode, content, other)
-            else:
-                admitted = episode
         if admitted is None:
             self._left_out.append(episode.summary["source_name"])
         elif admitted.replaces or _id(admitted) not in self._here.place_of:
@@ -68,15 +67,15 @@ class Admission:
         )
 
     def _is_known_by_id(self, episode: Episode, keep_id: bool) -> bool:
-        """The id of a live or filmed episode says more than its table can."""
-        if not _is_firsthand(episode):
+        """Live and video episodes are matched by id, which hashes more than their rows."""
+        if not (is_firsthand(episode.summary) or episode.write_video):
             return False
         if _id(episode) in self._here.place_of:
             return self._here.content(_id(episode)).summary["steps"] == len(episode.steps)
         return keep_id
 
     def _with_free_id(self, episode: Episode, content: Content) -> tuple[Episode, Overlap | None]:
-        """An id hashes only some columns, so another episode may have it. Or this one is stored."""
+        """Rename the episode if a different one has its id. If it is that one, give the overlap."""
         while (id := _id(episode)) in self._here.place_of:
             other = self._here.content(id)
             if could_be_same(content.signals, other.signals):
@@ -110,7 +109,7 @@ class Admission:
     def _from_another_dataset(
         self, episode: Episode, content: Content, overlap: Overlap
     ) -> Episode:
-        """A whole copy takes its original's id, and a piece gets one on the same side."""
+        """A whole copy takes its original's id, and a piece gets an id in the same splits."""
         other, id = overlap.other, _id(overlap.other)
         episode = _inheriting(episode, other)
         is_original = _has_all_of(content, other) and not _has_all_of(other, content)
@@ -125,12 +124,8 @@ def _id(episode: Episode | Content) -> str:
     return episode.summary["episode_id"]
 
 
-def _is_firsthand(episode: Episode) -> bool:
-    return is_firsthand(episode.summary) or episode.write_video is not None
-
-
 def _has_all_of(ours: Content, theirs: Content) -> bool:
-    """As many rows, every column that no import option supplies, and no coarser distances."""
+    """Whether ours has as many rows, the same measured columns, and distances as precise."""
     return (
         ours.summary["steps"] >= theirs.summary["steps"]
         and ours.columns >= theirs.columns - {"dodge_prob"}
@@ -142,11 +137,11 @@ def _has_all_of(ours: Content, theirs: Content) -> bool:
 
 
 def _inheriting(episode: Episode, original: Content) -> Episode:
-    """What the original states replaces what the copy could only assume."""
+    """The episode, with the original's boss and step rate in place of assumed ones."""
     ours, theirs = episode.summary, original.summary
     guessed = {"boss", "step_hz"} & set(ours["assumed"])
     if ours["source"] == TABLE and abs(ours["step_hz"] / theirs["step_hz"] - 1) < STEP_HZ_TOLERANCE:
-        guessed |= {"step_hz"} if is_firsthand(theirs) else set()  # Its clock has jitter.
+        guessed |= {"step_hz"} if is_firsthand(theirs) else set()  # Row times have jitter.
     summary = ours | {key: theirs[key] for key in guessed}
     summary["assumed"] = sorted({*ours["assumed"]} - guessed | {*theirs["assumed"]} & guessed)
     if theirs["source"] == SIMULATED:

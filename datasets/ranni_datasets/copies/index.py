@@ -18,7 +18,7 @@ from ranni_datasets.storage.store import Store
 from ranni_datasets.util.files import replacing
 
 ANCHORS_FOLDER = "anchors-1"  # a cache; change the number whenever the anchors change
-MAX_FALSE_LEADS = 8  # for each episode, which keeps the time linear on repetitive play
+MAX_FALSE_LEADS = 8  # failed comparisons per episode; keeps the time linear on repetitive play
 
 
 class Content(NamedTuple):
@@ -41,7 +41,7 @@ class Content(NamedTuple):
 
 class Overlap(NamedTuple):
     other: Content
-    rows: np.ndarray  # our [start, stop) stretches that it shows too
+    rows: np.ndarray  # the [start, stop) spans of our rows that `other` has too
 
     @property
     def steps(self) -> int:
@@ -63,8 +63,8 @@ class EpisodeIndex:
         self, store: Store, shards: Iterable[Shard], only: Collection[str] | None = None
     ) -> None:
         self._store, self._only = store, only
-        self.ids: list[str] = []  # by place
-        self._shards: list[tuple[Shard, int]] = []  # each with its first place
+        self.ids: list[str] = []  # an episode's `place` is its index in this list
+        self._shards: list[tuple[Shard, int]] = []  # each with its first episode's place
         self._shard_at: list[int] = []
         for shard in dict.fromkeys(shards):
             ids = episode_ids(store, shard)
@@ -74,7 +74,7 @@ class EpisodeIndex:
                 self.ids += ids
         self.place_of = {id: place for place, id in enumerate(self.ids)}
         self._packed: dict[int, tuple[Content, pa.Buffer]] = {}
-        self._added: dict[int, int] = {}  # an anchor's hash, to its place and row
+        self._added: dict[int, int] = {}  # from an anchor's hash to (place << 32) + row
         self._content_at = lru_cache(MAX_FALSE_LEADS)(self._unpack)
 
     def add(self, content: Content, anchors: Anchors) -> None:
@@ -89,7 +89,7 @@ class EpisodeIndex:
         return self._content_at(self.place_of[episode_id])
 
     def overlaps(self, content: Content, anchors: Anchors, but: str = "") -> Iterator[Overlap]:
-        """The likeliest first. `but` is an episode to pass over."""
+        """The indexed episodes that overlap `content`, likeliest first, except the id `but`."""
         false_leads, shown = 0, np.zeros(content.signals.shape[1], bool)
         for (place, offset), _ in self._leads(anchors).most_common():
             if self.ids[place] == but:
@@ -113,7 +113,7 @@ class EpisodeIndex:
         return [self.ids[place] for place in np.flatnonzero(enough)]
 
     def _leads(self, anchors: Anchors) -> Counter[tuple[int, int]]:
-        """Votes for each place and offset. Of equal anchors, the first and the last vote."""
+        """Candidate matches: how many anchors suggest each (episode, row offset)."""
         leads: Counter[tuple[int, int]] = Counter()
         hashes, places, rows = self._stored
         if len(hashes):
@@ -157,7 +157,7 @@ class EpisodeIndex:
 
 
 def _shard_anchors(store: Store, shard: Shard) -> pa.Table:
-    """Kept once they are worked out, so that a small import does not read a large dataset."""
+    """Cached on disk, so that a small import does not read all of a large dataset."""
     path = store.derived / ANCHORS_FOLDER / f"{shard.steps.sha256}.parquet"
     with suppress(OSError, pa.ArrowException), pq.ParquetFile(path) as file:
         return file.read()

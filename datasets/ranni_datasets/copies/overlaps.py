@@ -23,7 +23,6 @@ SIGNALS = (
     "hero_stamina_frac",
 )
 BOSS_ANIM, HERO_ANIM, HERO_HP, BOSS_HP, DAMAGE, DODGE, DISTANCE, *BARS = range(len(SIGNALS))
-STATE = [BOSS_ANIM, HERO_ANIM, HERO_HP, BOSS_HP]
 
 # Which signals an anchor covers, and how many of their changes. A copy may lack any of them.
 _ANCHORS = (
@@ -41,7 +40,7 @@ _MULTIPLIERS = np.uint64(0x9E3779B97F4A7C15) ** np.arange(1, 18, dtype=np.uint64
 _ROUNDINGS = (1, 0.5, 0.25, 0.1, 0.05, 0.01)
 FINE_DISTANCE = 0.1
 MIN_CHANGES_INSIDE = 10  # to tell that all of one episode lies in the other
-MIN_CHANGES_SHARED = 32  # to tell that they share a stretch; different fights may open alike
+MIN_CHANGES_SHARED = 32  # to tell that they overlap in part; different fights may start alike
 
 Signals = np.ndarray  # float32 [signal, row], with NaN for unknown
 
@@ -51,7 +50,7 @@ class Anchors(NamedTuple):
     rows: np.ndarray  # where each begins
 
     def sample(self) -> "Anchors":
-        """Those to index: some by hash, which a copy picks too, and some at regular intervals."""
+        """The anchors to index: one in eight by hash, as a copy would pick, and every eighth."""
         kept = (self.hashes >> np.uint64(61) == 0) | (np.arange(len(self.rows)) % 8 == 0)
         return Anchors(self.hashes[kept], self.rows[kept])
 
@@ -67,16 +66,16 @@ def anchors_of(signals: Signals) -> Anchors:
             continue
         values = _MULTIPLIERS[: len(chosen)] @ codes[chosen].view(np.uint64)
         starts = np.flatnonzero(values[1:] != values[:-1]) + 1
-        if len(starts) > changes:  # The first and last runs may have been trimmed.
-            runs = values[starts[:-1]] + np.diff(starts).astype(np.uint64) * _MULTIPLIERS[-1]
-            runs = (runs ^ (runs >> np.uint64(29))) + np.uint64(number)
-            hashes.append(np.convolve(runs, _MULTIPLIERS[:changes], "valid"))
+        if len(starts) > changes:  # Skip the first and last values, which a copy may have trimmed.
+            segments = values[starts[:-1]] + np.diff(starts).astype(np.uint64) * _MULTIPLIERS[-1]
+            segments = (segments ^ (segments >> np.uint64(29))) + np.uint64(number)
+            hashes.append(np.convolve(segments, _MULTIPLIERS[:changes], "valid"))
             rows.append(starts[: len(hashes[-1])])
     return Anchors(np.concatenate(hashes), np.concatenate(rows))
 
 
 def rounding(values: np.ndarray) -> float:
-    """The coarsest usual step of which every value is a multiple, or else 0."""
+    """The precision that the values were rounded to, such as 0.1, or 0 if they were not."""
     known = values[~np.isnan(values)]
     return next(
         (x for x in _ROUNDINGS if (np.abs(known - np.rint(known / x) * x) < 1e-4).all()), 0.0
@@ -84,24 +83,24 @@ def rounding(values: np.ndarray) -> float:
 
 
 def shared_rows(ours: Signals, theirs: Signals, offset: int) -> np.ndarray:
-    """Our [start, stop) stretches that they show too, if our row 0 is their row `offset`."""
+    """The [start, stop) spans of our rows that match theirs, if our row 0 is their `offset`."""
     first, last = max(-offset, 0), min(ours.shape[1], theirs.shape[1] - offset)
     a, b = ours[:, first:last], theirs[:, first + offset : last + offset]
     compared = _compared(a, b)
     spans = true_spans(_agreeing_rows(a, b, compared))
     inside = spans[:, 1] - spans[:, 0] == min(ours.shape[1], theirs.shape[1])
-    # Two fights may have the same seed for their presses, and the same run up to the boss.
-    telling = compared.copy()
-    telling[DODGE] &= inside.any()
-    telling[DISTANCE] &= inside.any() and _tolerance(a[DISTANCE], b[DISTANCE]) <= FINE_DISTANCE
-    changed = (np.abs(np.diff(a[telling])) > 0) & (np.abs(np.diff(b[telling])) > 0)
+    # Presses and distance are weak evidence: two fights may share a seed and a walk to the boss.
+    evidence = compared.copy()
+    evidence[DODGE] &= inside.any()
+    evidence[DISTANCE] &= inside.any() and _tolerance(a[DISTANCE], b[DISTANCE]) <= FINE_DISTANCE
+    changed = (np.abs(np.diff(a[evidence])) > 0) & (np.abs(np.diff(b[evidence])) > 0)
     so_far = np.append(0, np.cumsum(changed.any(axis=0)))
     changes = so_far[spans[:, 1] - 1] - so_far[spans[:, 0]]
     return spans[changes >= np.where(inside, MIN_CHANGES_INSIDE, MIN_CHANGES_SHARED)] + first
 
 
 def could_be_same(ours: Signals, theirs: Signals) -> bool:
-    """Whether nothing but the keys, which import options can change, tells the two apart."""
+    """Whether the two agree in everything but presses, which import options can change."""
     if ours.shape != theirs.shape:
         return False
     compared = _compared(ours, theirs)
@@ -115,7 +114,7 @@ def _known(signals: Signals) -> np.ndarray:
 
 def _compared(a: Signals, b: Signals) -> np.ndarray:
     shared = _known(a + b)
-    # A share of HP may have been worked out from a piece's own highest HP.
+    # Prefer absolute HP: a piece's HP fractions may be relative to its own highest HP.
     shared[BARS] &= ~shared[[HERO_HP, BOSS_HP]].any()
     return shared
 

@@ -1,4 +1,4 @@
-"""Copies among stored episodes, which no fit or score may count as other play."""
+"""Finding duplicates among stored episodes, so that none leaks from training into a test."""
 
 import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -25,7 +25,7 @@ def is_firsthand(summary: dict[str, Any]) -> bool:
 
 
 def stored_copies(store: Store, revision_id: str, shards: Sequence[Shard]) -> list[str]:
-    """The episodes that repeat another, or that share play with one across a split.
+    """The episodes that repeat another, or that overlap one in a different split.
 
     An import stores none, but earlier releases did, and `add_episodes` stores what it is given.
     """
@@ -53,9 +53,9 @@ def copies_of(
     shards: Iterable[Shard],
     among: Collection[str],
 ) -> Iterator[str]:
-    """Those episodes of `among` that share play with any of the originals.
+    """The ids in `among` of episodes that overlap any of the originals.
 
-    An original that is not in the index is known only by its id, and so only if it is unchanged.
+    An original that is not in the index is matched by id, which finds only unchanged copies.
     """
     shards = (x for x in shards if any(y in among for y in episode_ids(store, x)))
     for episode in read_episodes(store, shards):
@@ -83,7 +83,7 @@ def find_episodes(store: Store, wanted: Collection[str], revision_id: str) -> Ep
 
 
 def readable_shards(store: Store, revisions: Iterable[tuple[str, str]]) -> Iterator[Shard]:
-    """Each once. Damage to a dataset that nobody named is passed over."""
+    """Each intact shard once. Damage is skipped, since the user did not ask for these datasets."""
     listed = set()
     for name, revision_id in revisions:
         with suppress(RanniError):

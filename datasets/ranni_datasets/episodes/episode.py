@@ -49,13 +49,14 @@ IDENTITY = (
     "damage_taken",
 )
 NUMERIC_COLUMNS = [name for name in STEPS.names if name not in ("episode_id", "actions", "flags")]
+_NAME_LIST = STEPS.field("flags").type
 
 
 class Episode(NamedTuple):
     summary: dict[str, Any]  # its row of `episodes`
     steps: pa.Table
     write_video: Callable[[Path], object] | None = None  # an MP4; called only if it is stored
-    replaces: str | None = None  # the id of a poorer copy, which is dropped
+    replaces: str | None = None  # the id of a less complete copy, which is dropped
 
     def with_columns(self, **columns: pa.Array) -> "Episode":
         steps = self.steps
@@ -104,9 +105,7 @@ def build_episode(
     episode_id = content_hash[:ID_LENGTH] if content_hash else content_id(columns)
     arrays |= {
         "episode_id": pa.repeat(episode_id, length),
-        "actions": _name_lists(actions)
-        if actions
-        else pa.nulls(length, STEPS.field("actions").type),
+        "actions": _name_lists(actions) if actions else pa.nulls(length, _NAME_LIST),
         "flags": _name_lists(row_flags),
     }
     dodge_prob = columns["dodge_prob"]
@@ -213,7 +212,7 @@ def _name_lists(masks: Mapping[str, np.ndarray]) -> pa.Array:
     raised = np.stack(list(masks.values()), axis=1)
     offsets = np.concatenate([[0], raised.sum(axis=1).cumsum()]).astype(np.int32)
     names = pa.array(list(masks)).take(raised.nonzero()[1])
-    return pa.ListArray.from_arrays(offsets, names, type=STEPS.field("flags").type)
+    return pa.ListArray.from_arrays(offsets, names, type=_NAME_LIST)
 
 
 def _count_positive(values: np.ndarray) -> int | None:

@@ -30,7 +30,7 @@ MAX_GLITCH_STEPS = 2
 def flag_episode(
     columns: Mapping[str, np.ndarray], suspect: Mapping[str, np.ndarray]
 ) -> tuple[list[str], dict[str, np.ndarray]]:
-    """The episode's own flags, and a mask of rows for each row flag, with those in `suspect`."""
+    """The flags of the whole episode, and a row mask for each row flag, including `suspect`."""
     boss_anim = columns["boss_anim_id"]
     idle = len(boss_anim) >= MIN_IDLE_STEPS and bool((boss_anim == boss_anim[0]).all())
     dead_so_far = np.logical_and.accumulate(columns["hero_hp"] == 0)
@@ -54,7 +54,7 @@ def impossible_hp(hp: np.ndarray, who: str, full_hp: np.ndarray | float = np.nan
 
 
 def wrong_target_hp(boss_hp: np.ndarray) -> np.ndarray:
-    """Real HP only falls, and a falling series equals its own running median."""
+    """Rows far from the running median. Real boss HP only falls, so it equals that median."""
     wrong = np.zeros(len(boss_hp), bool)
     known = ~np.isnan(boss_hp)
     hp = boss_hp[known]

@@ -1,4 +1,4 @@
-"""An arena's edge, in global X and Y, and upstream's file for it."""
+"""An arena's boundary in global X and Y, and its JSON file in dhmnr/ProjectRanni's format."""
 
 import json
 from functools import cached_property
@@ -40,7 +40,7 @@ class Boundary(Document):
         return shapely.Polygon(self.corners)
 
     def signed_distance(self, x: Any, y: Any) -> Any:
-        """Negative inside, and NaN where the position is."""
+        """Distance to the edge: negative inside, and NaN for an unknown position."""
         import shapely
 
         with np.errstate(invalid="ignore"):
@@ -68,7 +68,7 @@ def look_up(field: DistanceField, position: Any) -> Any:
 
 
 def read_boundary(path: Path) -> Boundary:
-    """Upstream's pairs are (Y, -X)."""
+    """The file stores each corner as (Y, -X)."""
     content = read_json(path)
     if not isinstance(content, dict) or "polygon" not in content:
         raise RanniError(f'{path} needs a "polygon". `features arena` makes one from a trace.')

@@ -14,14 +14,14 @@ from ranni_datasets.game.arena import Boundary, Point, read_boundary
 from ranni_datasets.util.files import Document, read_yaml
 
 DEFAULT_BOSS = "margit"
-USUAL_STEP_HZ = 9.0  # upstream's unpaced loop, inferred from how fast the hero runs
-USUAL_DODGE_PROB = 0.1  # what upstream's collector uses, whatever it is told
+USUAL_STEP_HZ = 9.0  # of the public recordings, inferred from how fast the hero runs in them
+USUAL_DODGE_PROB = 0.1  # dhmnr/ProjectRanni's collector always uses this, whatever its options
 USUAL_EPISODE_STEPS = 1024  # as in the public recordings
 _SHIPPED = Path(__file__).with_name("profiles")
 _GAME = _SHIPPED / "elden_ring.yaml"
 
 IdRanges = tuple[tuple[int, int], ...]  # inclusive
-Span = tuple[NonNegativeFloat, NonNegativeFloat]  # of a value that is not known exactly
+Span = tuple[NonNegativeFloat, NonNegativeFloat]  # the lowest and highest plausible value
 
 
 class Stagger(Document):
@@ -49,7 +49,7 @@ class Character(Document):
     stamina: PositiveInt
     damage_dealt_factor: Span = (1, 1)
     damage_taken_factor: Span = (1, 1)
-    attack_damage: Span | None = None  # HP a blow, in place of the twin's ability
+    attack_damage: Span | None = None  # HP per hit; replaces the twin's own value
 
     @property
     def abilities(self) -> dict[str, Span]:
@@ -58,7 +58,7 @@ class Character(Document):
 
 class Entrance(Document):
     gate: tuple[float, float, float]  # X, Y and height, just outside the fog
-    turn_mouse: int  # to face it
+    turn_mouse: int  # horizontal mouse movement that turns the camera to the gate
     hero_start: Point
     boss_start: Point
 
@@ -82,9 +82,9 @@ def is_dodge(action: str) -> bool:
 
 
 def load_profile(boss: str, workspace: Path) -> Profile:
-    """The game's facts, then ours about this boss, then the workspace's `profiles/BOSS.yaml`.
+    """Merge the game's profile, the shipped boss profile and the workspace's, in that order.
 
-    Each file changes only the entries that it names, and null removes one.
+    The workspace's is `profiles/BOSS.yaml`. Each changes only the entries it names; null removes.
     A `profiles/BOSS.arena.json` in the workspace replaces the boundary.
     """
     file_name = f"{check_name(boss, 'boss')}.yaml"
@@ -109,7 +109,7 @@ def profiled_bosses(workspace: Path) -> list[str]:
 
 def boss_with_npc_id(npc_id: float, workspace: Path) -> str | None:
     for boss in profiled_bosses(workspace):
-        with suppress(RanniError):  # Another boss's broken profile is no matter here.
+        with suppress(RanniError):  # Skip a broken profile of another boss.
             if load_profile(boss, workspace).npc_id == npc_id:
                 return boss
     return None
@@ -142,7 +142,7 @@ def _not_rebound(keybinds: dict[str, str], changes: dict[Any, Any]) -> dict[str,
 
 
 def _merged(base: Any, changes: Any) -> Any:
-    """Groups merge at every depth. Lists and single values are replaced."""
+    """Mappings merge at every depth. Lists and single values are replaced."""
     if not isinstance(changes, Mapping):
         return changes
     merged = {str(key): value for key, value in base.items()} if isinstance(base, Mapping) else {}

@@ -30,7 +30,7 @@ def merge_base(snapshot: Snapshot, name: str) -> str | None:
 
 
 def ancestry(store: Store, name: str, start: str | None) -> Iterator[str]:
-    """Short ids of a revision and of what went into it, newest first. Some may not be here."""
+    """Short ids of a revision and its ancestors, newest first. Some may not be stored locally."""
     if start is not None:
         yield start[:SHORT_ID_LENGTH]
     for id in lineage(store, name, start):

@@ -1,4 +1,4 @@
-"""Where a stored file lies in a repository. A full `media/` goes on in `media-2/`, and so on."""
+"""A stored file's path in a repository. When `media/` is full, files go to `media-2/`, etc."""
 
 import re
 from collections import Counter

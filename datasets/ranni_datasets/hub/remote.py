@@ -63,11 +63,9 @@ class Snapshot:
 
     @cached_property
     def index(self) -> Index:
-        return (
-            Index.parse(self._read(INDEX), f"{self.repo}/{INDEX}")
-            if INDEX in self.files
-            else Index()
-        )
+        if INDEX not in self.files:
+            return Index()
+        return Index.parse(self._read(INDEX), f"{self.repo}/{INDEX}")
 
     @property
     def revision_ids(self) -> list[str]:
@@ -109,8 +107,8 @@ class Snapshot:
         )
 
 
-def persist(attempt: Callable[[], Result], repo: str) -> Result:
-    """Run an attempt that is safe to repeat, until it succeeds or the fault proves lasting."""
+def with_retries(attempt: Callable[[], Result], repo: str) -> Result:
+    """Run `attempt`, which must be safe to repeat, and retry it after transient failures."""
     waits_s = iter(RETRY_WAITS_S)
     while True:
         try:
@@ -125,7 +123,7 @@ def persist(attempt: Callable[[], Result], repo: str) -> Result:
             ConnectionError,
             RuntimeError,
         ) as error:
-            cause = _passing_fault(error, repo)
+            cause = _transient_fault(error, repo)
             if (wait_s := next(waits_s, None)) is None:
                 raise HubUnreachableError(
                     f"The Hub kept failing for {repo} ({cause}). Nothing is lost: try again later."
@@ -134,22 +132,22 @@ def persist(attempt: Callable[[], Result], repo: str) -> Result:
             time.sleep(wait_s)
 
 
-def _passing_fault(error: BaseException, repo: str) -> str:
-    """Describe a fault that is worth another try, and raise the user's error for any other."""
+def _transient_fault(error: BaseException, repo: str) -> str:
+    """Describe a transient failure. For any other, raise an error that the user can act on."""
     if isinstance(error, errors.OfflineModeIsEnabled | httpx2.ConnectError):
         raise HubUnreachableError(f"The Hub cannot be reached for {repo} ({error}).") from error
     if isinstance(error, errors.HfHubHTTPError):
-        return _passing_status(error.response.status_code, error.server_message, repo)
+        return _transient_status(error.response.status_code, error.server_message, repo)
     if xet := _XET_STATUS.search(str(error)):
-        return _passing_status(int(xet[1]), xet[2], repo)
+        return _transient_status(int(xet[1]), xet[2], repo)
     if isinstance(error, httpx2.HTTPError | ConnectionError):
         return "the connection was cut"
     if error.__cause__ is None:
         raise error
-    return _passing_fault(error.__cause__, repo)  # The client wraps the faults of a transfer.
+    return _transient_fault(error.__cause__, repo)  # The client wraps the faults of a transfer.
 
 
-def _passing_status(status: int, reason: str | None, repo: str) -> str:
+def _transient_status(status: int, reason: str | None, repo: str) -> str:
     if status in (408, 429, *MOVED_STATUSES) or status >= 500:
         return f"status {status}"
     raise RanniError(

@@ -1,10 +1,10 @@
-"""From the Hub to the store. Nothing gets in without its sha256 being checked."""
+"""Downloading revisions and merging them with local ones. Every file's sha256 is checked."""
 
 from ranni_datasets.catalog import CatalogEntry
 from ranni_datasets.errors import DamagedDataError, RanniError
 from ranni_datasets.hub.ancestry import merge_base
 from ranni_datasets.hub.footage import footage_licences
-from ranni_datasets.hub.remote import INDEX, HubUnreachableError, Snapshot, persist
+from ranni_datasets.hub.remote import INDEX, HubUnreachableError, Snapshot, with_retries
 from ranni_datasets.storage.commit import commit
 from ranni_datasets.storage.manifest import Manifest, StoredFile, short_reference
 from ranni_datasets.storage.shards import episodes_by_id, union, without_episodes
@@ -21,12 +21,12 @@ def fetch_catalogued(store: Store, name: str, entry: CatalogEntry, revision: str
         if revision != "latest":
             return fetch_named(snapshot, name, revision)
         if _predates_last_sync(snapshot, name):
-            return store.refs(name).latest  # An older catalog does not turn back a later pull.
+            return store.refs(name).latest  # An older catalog must not undo a later pull.
         return synchronise(snapshot, name)
 
     with store.writing():
         try:
-            return persist(attempt, repo)
+            return with_retries(attempt, repo)
         except HubUnreachableError as error:
             raise HubUnreachableError(
                 f"{name}@{revision} is not here as catalog.yaml records it, and must be "
@@ -72,11 +72,11 @@ def _fetch(snapshot: Snapshot, name: str, revision_id: str) -> None:
         else:
             absent.append(file)
     _excuse_withheld(snapshot, manifest, absent)
-    manifest.save(store.manifest_path(name, revision_id))  # last, so a listed revision is whole
+    manifest.save(store.manifest_path(name, revision_id))  # last, after all its files
 
 
 def _excuse_withheld(snapshot: Snapshot, manifest: Manifest, absent: list[StoredFile]) -> None:
-    """Only clips of footage may be missing from the Hub."""
+    """Record absent third-party clips as withheld. Any other absent file is damage."""
     only_media = all(file.path.startswith("media/") for file in absent)
     footage = footage_licences(snapshot.store, manifest) if absent and only_media else {}
     if lost := [file.path for file in absent if file.path not in footage]:

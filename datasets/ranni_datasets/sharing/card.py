@@ -22,19 +22,11 @@ _FOOTAGE = (
 def dataset_card(revision: Revision, repo: str, hub_paths: Mapping[str, str]) -> str:
     summary = summarise(revision)
     sources = [row | {"licence": row["licence"] or "not stated"} for row in summary["sources"]]
-    configs = [
-        {
-            "config_name": table,
-            "default": table == "steps",
-            "data_files": [
-                {
-                    "split": "train",
-                    "path": [hub_paths[getattr(s, table).path] for s in revision.manifest.shards],
-                }
-            ],
-        }
-        for table in ("steps", "episodes")
-    ]
+    configs = []
+    for table in ("steps", "episodes"):
+        paths = [hub_paths[getattr(shard, table).path] for shard in revision.manifest.shards]
+        files = [{"split": "train", "path": paths}]
+        configs.append({"config_name": table, "default": table == "steps", "data_files": files})
     # The Hub accepts only licence ids from its own list, so the terms themselves go in the table.
     stated = any(row["licence"] for row in summary["sources"])
     front_matter = DatasetCardData(
@@ -74,11 +66,8 @@ def _feature(field: pa.Field) -> dict[str, str]:
 
 
 def _table(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> str:
-    lines = [
-        header,
-        ["---"] * len(header),
-        *([_plain(format_cell(x)) for x in row] for row in rows),
-    ]
+    cells = ([_plain(format_cell(x)) for x in row] for row in rows)
+    lines = [header, ["---"] * len(header), *cells]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 

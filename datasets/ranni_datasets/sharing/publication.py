@@ -12,7 +12,7 @@ from huggingface_hub import HfApi
 from ranni_datasets.errors import RanniError
 from ranni_datasets.hub.remote import CARD, GIT_ATTRIBUTES, INDEX, Snapshot, manifest_name
 from ranni_datasets.revision import Revision
-from ranni_datasets.storage.manifest import SHORT_ID_LENGTH, Manifest, Shard, StoredFile
+from ranni_datasets.storage.manifest import SHORT_ID_LENGTH, Manifest, Shard
 from ranni_datasets.storage.shards import read_episodes
 from ranni_datasets.ui.console import counted, note, tracked
 
@@ -27,6 +27,14 @@ class Publication:
     restricted_clips: set[str]
     snapshot: Snapshot
     _covered_shards: dict[Shard, bool] = field(default_factory=dict)
+
+    def select(self, revisions: dict[str, Revision]) -> dict[str, Revision]:
+        """The revisions that may be sent along with this one."""
+        self.check_repository()
+        covered = {id: one for id, one in revisions.items() if self.covers(one.manifest)}
+        if others := sorted(str(one) for id, one in revisions.items() if id not in covered):
+            note(f"Not sent, as they hold data that {self.revision} lacks: {', '.join(others)}.")
+        return covered
 
     def covers(self, manifest: Manifest) -> bool:
         """Whether another revision's every episode and extra row is in this one too."""
@@ -69,7 +77,7 @@ class Publication:
         return None
 
     def _unchecked_history(self) -> str | None:
-        """A push never deletes, so the newest commit shows all, unless something else wrote."""
+        """A push never deletes, so the last commit has every file, unless another tool wrote."""
         api, repo = HfApi(), self.snapshot.repo
         commits = api.list_repo_commits(repo, repo_type="dataset", revision=self.snapshot.commit)
         if others := [x.commit_id for x in commits[:-1] if not _PUSH_TITLE.fullmatch(x.title)]:
@@ -91,14 +99,11 @@ class Publication:
         if {shard.episodes.path, shard.steps.path} <= self._paths:
             return True
         if shard not in self._covered_shards:
-            self._fetch_if_absent(shard.episodes)
-            self._fetch_if_absent(shard.steps)
+            for file in (shard.episodes, shard.steps):
+                if file.path in self.snapshot.files and not self.revision.store.holds(file):
+                    self.snapshot.download(file)
             self._covered_shards[shard] = all(x in self._episodes for x in self._digests(shard))
         return self._covered_shards[shard]
-
-    def _fetch_if_absent(self, file: StoredFile) -> None:
-        if file.path in self.snapshot.files and not self.revision.store.holds(file):
-            self.snapshot.download(file)
 
     def _digests(self, shard: Shard) -> Iterator[bytes]:
         for episode in read_episodes(self.revision.store, [shard]):

@@ -2,7 +2,7 @@
 
 from ranni_datasets.catalog import catalog_entry, split_reference, update_catalog
 from ranni_datasets.errors import RanniError
-from ranni_datasets.hub.remote import Snapshot, persist
+from ranni_datasets.hub.remote import Snapshot, with_retries
 from ranni_datasets.hub.sync import fetch_named, repo_for, synchronise
 from ranni_datasets.revision import Revision
 from ranni_datasets.storage.store import Store, Workspace
@@ -10,7 +10,7 @@ from ranni_datasets.ui.console import note
 
 
 def pull(dataset: str, repo: str | None = None, workspace: Workspace = None) -> Revision:
-    """Bring a dataset up to date with the Hub, and mend any of its files that are damaged.
+    """Bring a dataset up to date with the Hub, and replace any of its files that are damaged.
 
     If both sides have changed, the new latest revision has the changes of both. No pin moves,
     and a dataset that has a repository in the catalog keeps it.
@@ -34,4 +34,4 @@ def pull(dataset: str, repo: str | None = None, workspace: Workspace = None) -> 
         return Revision.at(store, name, found)
 
     with store.writing():
-        return persist(attempt, repo)
+        return with_retries(attempt, repo)

@@ -17,7 +17,7 @@ from ranni_datasets.hub.remote import (
     Index,
     Snapshot,
     manifest_name,
-    persist,
+    with_retries,
 )
 from ranni_datasets.hub.sync import repo_for
 from ranni_datasets.revision import Revision, open_dataset
@@ -80,7 +80,7 @@ def push(
 
     open_dataset(f"{name}@latest", store.workspace)  # fetched, if only a pin has been so far
     with store.writing():
-        pushed = persist(attempt, repo)
+        pushed = with_retries(attempt, repo)
         synced = Synced(repo=repo, commit=pushed.hub_commit, latest=pushed.revision)
         store.record_sync(name, synced)
         update_catalog(store.workspace, name, repo=repo, hub_commit=pushed.hub_commit)
@@ -96,7 +96,7 @@ def _plan(snapshot: Snapshot, named: Revision, public: bool, include_footage: bo
     revisions = {id: Revision.at(store, name, id) for id in ids if id}
     restricted = set() if include_footage else _restricted_clips([*revisions.values()], latest)
     if public:
-        revisions = _publishable(Publication(named, restricted, snapshot), revisions)
+        revisions = Publication(named, restricted, snapshot).select(revisions)
     elif sent := restricted & snapshot.files.keys():
         note(f"An earlier push sent {counted(len(sent), 'clip')} with no open licence.")
     head = latest if latest.id in revisions else _newer_of(snapshot, named)
@@ -111,16 +111,8 @@ def _plan(snapshot: Snapshot, named: Revision, public: bool, include_footage: bo
     )
 
 
-def _publishable(publication: Publication, revisions: dict[str, Revision]) -> dict[str, Revision]:
-    publication.check_repository()
-    covered = {id: one for id, one in revisions.items() if publication.covers(one.manifest)}
-    if others := sorted(str(one) for id, one in revisions.items() if id not in covered):
-        note(f"Not sent, as they hold data that {publication.revision} lacks: {', '.join(others)}.")
-    return covered
-
-
 def _newer_of(snapshot: Snapshot, named: Revision) -> Revision:
-    """Of the named revision and the repository's latest, which a push never turns back."""
+    """The newer of the named revision and the repository's latest: a push never rolls back."""
     store, name, theirs = named.store, named.name, snapshot.index.latest
     if theirs is None:
         return named

@@ -1,4 +1,4 @@
-"""Tables that are worked out from a revision when a query first names them, and then kept."""
+"""Derived tables: computed when a query first names them, and cached for the revision."""
 
 import hashlib
 from importlib.metadata import entry_points, version

@@ -33,7 +33,7 @@ def export_dataset(
 ) -> list[Path]:
     """Write every table and video into the folder `out`. Returns the tables' paths.
 
-    Nothing stays of an earlier export there: its other formats are brought up to date too.
+    An earlier export there is replaced entirely, in every format that it had.
     """
     revision, out = open_dataset(dataset, workspace), Path(out)
     check_format(format, f"steps.{format}")
@@ -65,8 +65,7 @@ def _writers(revision: Revision, out: Path, formats: list[str]) -> dict[Path, Ca
     if extra and "csv" in formats:
         types = {x: dict(zip(rows[x].columns, map(str, rows[x].types), strict=True)) for x in extra}
         writers[out / "tables" / CSV_TYPES] = lambda path: path.write_text(json.dumps(types))
-    videos = (file for shard in revision.manifest.shards for file in shard.media)
-    for file in (file for file in videos if not revision.store.withheld(file)):
+    for file in (file for file in revision.manifest.videos if not revision.store.withheld(file)):
         writers[out / file.path] = partial(shutil.copyfile, revision.store.verified_path(file))
     return writers
 

@@ -30,7 +30,8 @@ def commit(
     if latest is None or set(shards) != set(latest_shards(store, name)) or tables != held:
         compacted = tuple(compact(store, shards))
         manifest = Manifest(parent=latest, message=message, shards=compacted, tables=tables)
-        store.commit(name, manifest)
+        manifest.save(store.manifest_path(name, manifest.id))
+        store.update_refs(name, latest=manifest.id)
         latest = manifest.id
         pack_if_crowded(store, name)
     return latest

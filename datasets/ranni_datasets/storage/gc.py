@@ -13,8 +13,8 @@ from ranni_datasets.storage.store import Store, Workspace
 from ranni_datasets.ui.console import counted, note
 from ranni_datasets.util.files import PARTIAL_SUFFIX
 
-CROWDED_REVISIONS = 100
-LOOSE_REVISIONS = 30  # recent ones stay loose, as a reader may have them open
+CROWDED_REVISIONS = 100  # unpacked manifests at which packing starts
+LOOSE_REVISIONS = 30  # the newest stay unpacked, as a reader may have them open
 MAX_PACKED_BYTES = 2**20
 
 
@@ -68,7 +68,7 @@ def pack_if_crowded(store: Store, name: str) -> None:
 
 
 def lineage(store: Store, name: str, start: str | None) -> Iterator[str]:
-    """A revision and its ancestors, for as far back as they are here."""
+    """A revision and its ancestors, as far back as they are stored locally."""
     present = set(store.revision_ids(name))
     while start in present:
         yield start

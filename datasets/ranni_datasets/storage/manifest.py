@@ -62,6 +62,10 @@ class Manifest(Document):
         return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
     @property
+    def videos(self) -> list[StoredFile]:
+        return [file for shard in self.shards for file in shard.media]
+
+    @property
     def files(self) -> list[StoredFile]:
         groups = [(shard.episodes, shard.steps, *shard.media) for shard in self.shards]
         return [file for group in (*groups, *self.tables.values()) for file in group]

@@ -9,7 +9,7 @@ from ranni_datasets.errors import DamagedDataError
 
 
 class Pack:
-    """Files are addressed by the path that they have when they are loose."""
+    """Files are addressed by the path that they had before they were packed."""
 
     def __init__(self, root: Path) -> None:
         self._root = root
@@ -25,7 +25,7 @@ class Pack:
         return [self._root / path for path in self._select(query, f"{key}/", f"{key}0")]
 
     def absorb(self, paths: list[Path]) -> None:
-        """The loose files go only after their copies are committed."""
+        """Move files into the pack. The originals are deleted only after the commit."""
         with self._connect() as connection:
             rows = ((self._key(path), path.read_bytes()) for path in paths)
             connection.executemany("insert or replace into files values (?, ?)", rows)

@@ -18,7 +18,7 @@ _REVISION_ID = re.compile(r"\b[0-9a-f]{64}\b")
 
 
 def recorded_revisions(workspace: Path) -> set[str]:
-    """Every id in a card, or in a JSON file beside one, such as a saved verdict.
+    """Every id in a run's or model's metadata file (its card), or in a JSON file beside one.
 
     They are searched as text, so a card of any version counts, and so does a damaged one.
     """

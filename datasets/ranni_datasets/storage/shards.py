@@ -74,7 +74,7 @@ def union(store: Store, first: Sequence[Shard], second: Sequence[Shard]) -> list
 
 
 def compact(store: Store, shards: Sequence[Shard]) -> list[Shard]:
-    """Merge small shards of like size, so that a row is rewritten only a few times in all."""
+    """Merge small shards of similar size, so that a row is rewritten only a few times in all."""
     tiers = defaultdict(list)
     for shard in shards:
         if shard.step_count < SHARD_STEPS // 2:

@@ -1,7 +1,7 @@
-"""The data folder of a workspace: files named by hash, manifests, and the names for them.
+"""The data folder of a workspace: files named by hash, manifests, and tags.
 
 A write adds files, then a manifest, then moves `latest`, each by an atomic rename. Nothing that
-a revision lists is ever changed, so a crash at any point leaves every revision whole.
+a revision lists is ever changed, so a crash at any point leaves every revision intact.
 """
 
 from collections.abc import Iterator, Mapping
@@ -146,10 +146,6 @@ class Store:
         if manifest.id != revision_id:
             raise DamagedDataError(f"{path} does not match its id. Restore it from a backup.")
         return manifest
-
-    def commit(self, name: str, manifest: Manifest) -> None:
-        manifest.save(self.manifest_path(name, manifest.id))
-        self.update_refs(name, latest=manifest.id)
 
     def find(self, name: str, revision: str) -> str | None:
         """The full id that `latest`, a tag or a prefix stands for, if it is here."""

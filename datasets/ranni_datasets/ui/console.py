@@ -127,7 +127,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def with_interval(value: float | None, interval: tuple[float, float] | None, digits: int) -> str:
-    """With more digits where fewer would make the interval look like a single point."""
+    """`value (low to high)`, with extra digits if the two bounds would otherwise look equal."""
     if value is None:
         return "-"
     for places in range(digits, digits + 4) if interval else ():

@@ -1,4 +1,4 @@
-"""CSV as people and spreadsheets save it: read to the same numbers, or refused by line."""
+"""Reading CSV as people and spreadsheets save it. An ambiguous cell is refused, by line."""
 
 import csv
 import re
@@ -29,7 +29,7 @@ def read_text_table(
     text_columns: Collection[str] = (),
     on_unknown: Callable[[list[str]], None] = lambda _: None,
 ) -> pl.DataFrame:
-    """The columns in `names` (as written, to as wanted), and `line`. All but text are floats."""
+    """Read the columns that `names` maps to new names, plus `line`. Non-text ones are floats."""
     known = {column_key(written): wanted for written, wanted in names.items()}
     text = read_text(path, MAX_BYTES).replace("\r\n", "\n").replace("\r", "\n")
     skipped, separator, header = find_header(text, known, path)
@@ -156,7 +156,7 @@ def _number(name: str, decimal: str, thousands: str) -> pl.Expr:
 
 
 def _where(cells: pl.DataFrame, masks: dict[str, pl.Series]) -> tuple[int, str] | None:
-    """The first marked cell: its line, and words for it."""
+    """The first cell that any mask marks: its row, and a description for an error message."""
     firsts = [(mask.arg_true()[0], name) for name, mask in masks.items() if mask.any()]
     if not firsts:
         return None

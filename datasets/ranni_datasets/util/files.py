@@ -1,4 +1,4 @@
-"""Writing files whole or not at all, and reading typed documents."""
+"""Writing files atomically, and reading typed documents."""
 
 import difflib
 import hashlib
@@ -23,7 +23,7 @@ MAX_DOCUMENT_VALUES = 1_000_000
 
 
 def format_version(latest: int) -> Any:
-    """A stored document's field. Raise `latest` when the last release could not read it."""
+    """The version field of a stored document. Raise `latest` at each incompatible change."""
     return Field(default=latest, ge=1, le=latest)
 
 
@@ -87,7 +87,7 @@ def read_json(path: Path, max_bytes: int = MAX_DOCUMENT_BYTES) -> Any:
     try:
         return json.loads(read_text(path, max_bytes), object_pairs_hook=unique)
     except (ValueError, RecursionError) as error:
-        raise RanniError(f"{path} is not valid JSON: {error}. Mend it there.") from error
+        raise RanniError(f"{path} is not valid JSON: {error}. Fix it there.") from error
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -152,7 +152,7 @@ def sole_writer(lock: Path, command: str) -> Iterator[None]:
 
 @contextmanager
 def scratch_file(folder: Path) -> Iterator[Path]:
-    """An unused path in `folder`, which is removed unless it has been published."""
+    """An unused path in `folder`, which is deleted afterwards unless it was renamed."""
     folder.mkdir(parents=True, exist_ok=True)
     scratch = folder / f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}"
     try:

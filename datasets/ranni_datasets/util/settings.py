@@ -9,7 +9,7 @@ from ranni_datasets.errors import RanniError
 
 
 def overlaid(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """`base` with `changes` laid over it, group by group. A key `a.b` means `b` in group `a`."""
+    """`base` updated with `changes`, recursively. A key `a.b` means `b` in the group `a`."""
     result = dict(base)
     for key, value in changes.items():
         key, _, inner = str(key).partition(".")
@@ -57,7 +57,7 @@ def changed_keys(values: Mapping[str, Any], base: Mapping[str, Any]) -> list[str
 
 
 def unused_keys(keys: Iterable[str], needs: Sequence[Needs], subject: Any) -> dict[str, str]:
-    """Those that have no effect, each with the first condition that `subject` does not meet."""
+    """The keys that have no effect, each with the first condition that `subject` does not meet."""
     unmet = [need for need in needs if not need.holds(subject)]
     return {
         key: need.condition
@@ -84,7 +84,7 @@ def refuse_unused(unused: Mapping[str, str]) -> None:
 
 
 def with_seed(settings: Mapping[str, Any] | None, seed: int) -> dict[str, Any]:
-    """For a function that takes a seed, 0 by default, beside a config that may hold one too."""
+    """Merge a `seed` argument, 0 by default, into settings. Two different seeds are an error."""
     settings = {"seed": seed, **(settings or {})}
     if seed not in (0, settings["seed"]):
         raise RanniError(f"The seed is both {seed} and {settings['seed']}. Give it once.")

@@ -1,4 +1,4 @@
-"""`datasets view`: one offline page. Each episode is packed apart, and unpacked only when shown."""
+"""`datasets view`: one offline page. Each episode is compressed, and unpacked only when shown."""
 
 import base64
 import gzip
@@ -22,7 +22,7 @@ from ranni_datasets.viewer.videos import COMMAND, VideoFolder
 
 MAX_STEPS = 25_000_000
 UNKNOWN = np.iinfo(np.int32).min
-# Each column travels as whole numbers, in these parts of its unit.
+# Each column is multiplied by its scale, and stored in the page as integers.
 SCALES = {
     "time_s": 1000,
     "video_time_s": 1000,
@@ -91,16 +91,14 @@ def _timelines(selection: Selection) -> dict[str, dict[str, Any]]:
                 for name, scale in SCALES.items()
             ).to_numpy()
             starts = np.flatnonzero(steps["step"].to_numpy() == 0)
-            for id, rows in zip(
-                steps["episode_id"][starts], np.split(numbers, starts[1:]), strict=True
-            ):
+            ids = steps["episode_id"][starts]
+            for id, rows in zip(ids, np.split(numbers, starts[1:]), strict=True):
                 # Differences compress better.
                 changes = np.diff(rows.T, prepend=np.int32(0)).astype("<i4")
                 packed = gzip.compress(changes.tobytes(), compresslevel=4, mtime=0)
                 timelines[id] = {"packed": base64.b64encode(packed).decode(), "flags": {}}
-            for id, step, flags in (
-                steps.filter("flagged").select("episode_id", "step", "flags").rows()
-            ):
+            flagged = steps.filter("flagged").select("episode_id", "step", "flags")
+            for id, step, flags in flagged.rows():
                 timelines[id]["flags"][step] = flags
             report(len(timelines))
     return timelines

@@ -1,4 +1,4 @@
-"""The folder beside the page. People share the two, so it keeps only what the page shows."""
+"""The viewer's video folder. It is shared with the page, so it holds only the page's videos."""
 
 import re
 import shutil
@@ -27,7 +27,7 @@ class VideoFolder:
 
     @classmethod
     def plan(cls, revision: Revision, videos: set[str], page: Path, force: bool) -> Self:
-        """Whatever can be refused is refused here, before anything is written."""
+        """Decide what to copy and delete. Every refusal comes before anything is written."""
         folder = page.with_name(f"{page.stem}_videos")
         wanted = {folder / Path(video).name: video for video in videos}
         present = [path for path in folder.glob("*") if path.is_file()]

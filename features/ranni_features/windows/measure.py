@@ -8,27 +8,25 @@ import polars as pl
 
 from ranni_datasets.errors import RanniError
 from ranni_datasets.game.profile import Profile
-from ranni_datasets.revision import Revision, open_dataset
+from ranni_datasets.revision import Revision
 from ranni_datasets.schema import MODEL_LABELLED
-from ranni_datasets.selection import IS_RANDOM, Selection, clean_episodes
+from ranni_datasets.selection import IS_RANDOM, Selection
 from ranni_datasets.storage.store import Workspace
 from ranni_features import tables
-from ranni_features.fights import load_fights
-from ranni_features.windows.press_effect import measured_windows
-from ranni_features.windows.roll_timing import struck_windows, timed_windows
+from ranni_features.fights import as_selection, load_fights
+from ranni_features.windows.press_effect import windows_from_random_play
+from ranni_features.windows.roll_timing import windows_from_hits, windows_from_rolls
 
 CHART_COMMAND = "features windows --chart"
-METHODS = ("random", "demos", "hits")
+METHODS = {  # the episodes that each method uses, and its function
+    "random": (IS_RANDOM & pl.col("presses").is_not_null(), windows_from_random_play),
+    "demos": (~IS_RANDOM, windows_from_rolls),
+    "hits": (pl.lit(True), windows_from_hits),
+}
 _WHOLE = ("boss_anim_id", "strike", "press_from_step", "press_best_step", "press_to_step")
 _COUNTS = ("best_low_step", "best_high_step", "swings", "presses")
-_FRACTIONAL = (
-    "strike_mean_step",
-    "roll_step",
-    "press_sd_steps",
-    "hit_rate_undodged",
-    "hit_rate_best",
-)
-_LENGTHS = ("move_mean_steps", "move_sd_steps")
+_STEPS = ("strike_mean_step", "roll_step", "press_sd_steps")
+_FRACTIONAL = (*_STEPS, "hit_rate_undodged", "hit_rate_best", "move_mean_steps", "move_sd_steps")
 _CURVE = {"boss_anim_id": pl.Int64, "strike": pl.Int64} | dict.fromkeys(
     ("step", "value", "low", "high"), pl.Float64
 )
@@ -54,7 +52,7 @@ class Windows:
         profile: Profile,
     ) -> Self:
         schema: dict[str, Any] = dict.fromkeys(_WHOLE + _COUNTS, pl.Int64)
-        table = pl.DataFrame(windows, schema | dict.fromkeys(_FRACTIONAL + _LENGTHS, pl.Float64))
+        table = pl.DataFrame(windows, schema | dict.fromkeys(_FRACTIONAL, pl.Float64))
         delay_steps = profile.hero.press_to_roll_s * step_hz
         timed = ("strike_mean", "press_from", "press_best", "press_to", "roll")
         table = (
@@ -72,26 +70,18 @@ class Windows:
 def dodge_windows(
     dataset: str | Revision | Selection, *, method: str | None = None, workspace: Workspace = None
 ) -> Windows:
-    """Measure windows on the dataset's random play, or else on its people's successful rolls.
+    """Measure windows on the dataset's random play, or else on its human successful rolls.
 
     Labelled videos show neither presses nor rolls, so there they follow from when hits landed.
     """
-    chosen = (
-        dataset
-        if isinstance(dataset, Selection)
-        else clean_episodes(open_dataset(dataset, workspace))
-    )
+    chosen = as_selection(dataset, workspace)
     filmed = chosen.episodes["assumed"].list.contains(MODEL_LABELLED).all()
     method = method or (
         "random" if len(chosen.where(IS_RANDOM).episodes) else "hits" if filmed else "demos"
     )
     if method not in METHODS:
         raise RanniError(f"There is no method {method!r}. Choose from {', '.join(METHODS)}.")
-    used, measure = {
-        "random": (IS_RANDOM & pl.col("presses").is_not_null(), measured_windows),
-        "demos": (~IS_RANDOM, timed_windows),
-        "hits": (pl.lit(True), struck_windows),
-    }[method]
+    used, measure = METHODS[method]
     fights = load_fights(chosen.where(used))
     windows, curves = measure(fights)
     if not windows:

@@ -19,13 +19,8 @@ def draw_windows(windows: Windows, path: Path | str, *, force: bool = False) -> 
     for anim_id, axes in grid.items():
         for row in windows.table.filter(boss_anim_id=anim_id).iter_rows(named=True):
             curve = windows.curves.filter(boss_anim_id=row["boss_anim_id"], strike=row["strike"])
-            axes.axvspan(
-                row["press_from_step"] - 0.5,
-                row["press_to_step"] + 0.5,
-                color=GREEN,
-                alpha=0.2,
-                lw=0,
-            )
+            opens, closes = row["press_from_step"] - 0.5, row["press_to_step"] + 0.5
+            axes.axvspan(opens, closes, color=GREEN, alpha=0.2, lw=0)
             axes.axvline(row["strike_mean_step"], color=RED)
             axes.plot(curve["step"], curve["value"], ".-", color=BLUE, lw=1)
             if row["hit_rate_undodged"] is not None:

@@ -12,22 +12,22 @@ from ranni_features.strikes import MIN_STRIKE_HITS
 
 EARLIEST_S, LATEST_S = 1.1, -0.1  # the presses looked at, in seconds before a strike
 PROTECTS_S = (0.1, 0.7)  # a swing with no press this long before it counts as undodged
-PRIOR_PRESSES = 80  # the weight of all strikes' common curve against one strike's own presses
-WINDOW_SHARE = 0.75  # of the best press's protection
+PRIOR_PRESSES = 80  # the strength, in presses, of the Beta prior that all strikes share
+WINDOW_SHARE = 0.75  # a window's presses cut the hit rate by this share of the best one's cut
 DRAWS = 400
 MIN_UNDODGED_HITS = 20
 
 
 class _Swings(NamedTuple):
     strike: dict[str, Any]
-    steps: np.ndarray  # of the move; below 0 is in the move before
+    steps: np.ndarray  # from the attack's start; below 0 is in the previous move
     pressed: np.ndarray  # [swing, step]
     hit: np.ndarray  # [swing]
     undodged_rate: float
     undodged_hits: int
 
 
-def measured_windows(fights: Fights) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+def windows_from_random_play(fights: Fights) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     """A window for each strike, and the hit rate after a press at each step around it."""
     strikes = tables.strikes(fights).to_dicts()
     batches = [
@@ -46,7 +46,7 @@ def measured_windows(fights: Fights) -> tuple[list[dict[str, Any]], list[dict[st
 
 
 def _well_seen(swings: list[_Swings]) -> list[_Swings]:
-    """The strikes of which gaps leave enough to measure a press against."""
+    """The strikes that have enough undodged hits away from missed steps to give a baseline."""
     kept = [one for one in swings if one.undodged_hits >= MIN_STRIKE_HITS]
     return kept if sum(one.undodged_hits for one in kept) >= MIN_UNDODGED_HITS else []
 
@@ -69,17 +69,15 @@ def _gather(rows: pl.DataFrame, strike: dict[str, Any], step_hz: float) -> tuple
     starts = starts[~rows["uncertain"].to_numpy()[starts[:, None] + span].any(axis=1)]
     places, missed = starts[:, None] + steps, rows["missed"].to_numpy()
     key_down = rows["dodge"].to_numpy()[places]
-    # No key is drawn on a missed step, and one drawn just before it is held for too long.
+    # No action is sampled on a missed step, and a press just before one is held for too long.
     tapped = key_down & ~missed[places] & ~missed.take(places + 1, mode="clip")
     hit = rows["hit"].to_numpy()[starts[:, None] + span].sum(axis=1) > 0
     return tapped, ~key_down & ~missed[places], hit
 
 
 def _pool(strike: dict[str, Any], parts: list, step_hz: float) -> _Swings:
-    steps, (pressed, idle, hit) = (
-        _press_steps(strike, step_hz),
-        map(np.concatenate, zip(*parts, strict=True)),
-    )
+    steps = _press_steps(strike, step_hz)
+    pressed, idle, hit = map(np.concatenate, zip(*parts, strict=True))
     lead_s = (strike["mean_step"] - steps) / step_hz
     undodged = idle[:, (PROTECTS_S[0] <= lead_s) & (lead_s <= PROTECTS_S[1])].all(axis=1)
     undodged_rate = (hit[undodged].sum() + 0.5) / (undodged.sum() + 1)
@@ -96,8 +94,8 @@ def _common_ratio(one: _Swings, everyone: list[_Swings], step_hz: float) -> np.n
     return (weight @ hits + 1) / (weight @ expected + 1)
 
 
-def _with_slips(rates: np.ndarray) -> np.ndarray:
-    """The best press is one that still works a step early or late."""
+def _smoothed(rates: np.ndarray) -> np.ndarray:
+    """Smooth over steps, so that the best press is one that still works a step early or late."""
     return convolve1d(rates, [0.2, 0.6, 0.2], mode="nearest")
 
 
@@ -106,13 +104,13 @@ def _window(one: _Swings, ratio: np.ndarray, rng: np.random.Generator) -> tuple[
     prior = np.clip(one.undodged_rate * ratio, 0.01, 0.99)
     alpha, beta = hits + PRIOR_PRESSES * prior, presses - hits + PRIOR_PRESSES * (1 - prior)
     rate, draws = alpha / (alpha + beta), rng.beta(alpha, beta, (DRAWS, len(prior)))
-    best = int(_with_slips(rate).argmin())
+    best = int(_smoothed(rate).argmin())
     poor = np.flatnonzero(
         one.undodged_rate - rate < WINDOW_SHARE * (one.undodged_rate - rate[best])
     )
     start, stop = poor[poor < best].max(initial=-1) + 1, poor[poor > best].min(initial=len(rate))
     best_low, best_high = np.quantile(
-        one.steps[_with_slips(draws).argmin(axis=1)], [0.025, 0.975], method="nearest"
+        one.steps[_smoothed(draws).argmin(axis=1)], [0.025, 0.975], method="nearest"
     )
     name = {key: one.strike[key] for key in tables.STRIKE}
     window = name | {

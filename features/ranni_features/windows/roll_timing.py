@@ -1,4 +1,4 @@
-"""Dodge windows from people's play: a Gaussian on when their successful rolls began to show."""
+"""Dodge windows from human play: a Gaussian fitted to the onsets of successful rolls."""
 
 from typing import Any
 
@@ -12,18 +12,18 @@ from ranni_features.gaps import any_within
 from ranni_features.runs import ROLLING
 from ranni_features.strikes import split_strikes
 
-ANTICIPATION_S = 0.22  # a roll that shows this shortly before a move answers that move
-MIN_RUN_SHARE = 0.1  # of an animation's runs; fewer rolls are not an answer to it
+ANTICIPATION_S = 0.22  # a roll that starts this shortly before a move counts as dodging that move
+MIN_RUN_SHARE = 0.1  # a cluster needs a roll in this share of the animation's occurrences
 MAX_SPREAD_S = 0.3
 STRIKE_LEAD_S = 0.39  # A press protects from 0.22 to 0.56 s later.
 NEAR_STRIKE_S = 0.25
-ROUNDING_SD_STEPS = 12**-0.5  # a few rolls on the same step do not show that there is no spread
+ROUNDING_SD_STEPS = 12**-0.5  # the least spread, which comes from rounding times to whole steps
 
 
 def gaussian_window(
     boss_anim_id: int, onset_step: float, sd_steps: float, press_to_roll_steps: float
 ) -> dict[str, Any]:
-    """The presses that make a roll show within two deviations of `onset_step`."""
+    """The presses whose roll starts within two standard deviations of `onset_step`."""
     press, reach = onset_step - press_to_roll_steps, max(2 * sd_steps, 0.5)
     return {
         "boss_anim_id": boss_anim_id,
@@ -36,7 +36,7 @@ def gaussian_window(
     }
 
 
-def timed_windows(fights: Fights) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+def windows_from_rolls(fights: Fights) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     """A window for each cluster of rolls, and the share of runs with a press at each step."""
     lead_steps = round(ANTICIPATION_S * fights.step_hz)
     delay_steps = fights.profile.hero.press_to_roll_s * fights.step_hz
@@ -78,8 +78,8 @@ def timed_windows(fights: Fights) -> tuple[list[dict[str, Any]], list[dict[str, 
     return windows, curves
 
 
-def struck_windows(fights: Fights) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
-    """Strike times are measured. The presses are those whose i-frames would cover each."""
+def windows_from_hits(fights: Fights) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """Windows from hit times alone: the presses whose i-frames would cover each strike."""
     hero, step_hz = fights.profile.hero, fights.step_hz
     runs = dict(tables.vocabulary(fights).select("boss_anim_id", "runs").iter_rows())
     strikes = tables.strikes(fights).select("boss_anim_id", "strike", "mean_step")

@@ -1,4 +1,4 @@
-"""From what the HUD showed at each step to attempts. Nothing here touches a picture."""
+"""Splitting a video's HUD readings into fight attempts. Nothing here reads pixels."""
 
 import math
 from collections.abc import Iterator
@@ -24,10 +24,10 @@ BANNER_S = 0.3  # Anything shorter is a misreading.
 MIN_ATTEMPT_S = 0.75  # with the boss's bar in view
 MAX_GAP_S = 180  # The longest cutscenes between phases take about two minutes.
 MAX_DIP_S = 1.5  # An overlay may make a bar read low for this long.
-CUTSCENE_S, AWAY_S, WALK_S = 1.0, 2.0, 5.0  # the shortest of each
-BANNER_DELAY_S, VICTORY_DELAY_S = 8, 20  # after the bar goes; longer once the boss is spent
+CUTSCENE_S, AWAY_S, WALK_S = 1.0, 2.0, 5.0  # the least time that counts as each
+BANNER_DELAY_S, VICTORY_DELAY_S = 8, 20  # from the bar vanishing to the banner; longer after a kill
 MAX_BOSS_HEAL = 0.08  # Malenia's hits heal her by less.
-SAME, SPENT, FULL = 0.02, 0.05, 0.99  # shares of a bar
+SAME, SPENT, FULL = 0.02, 0.05, 0.99  # fractions of a bar: no change, nearly empty, and full
 
 
 class Attempt(NamedTuple):
@@ -82,16 +82,16 @@ class _Video:
         seen = np.flatnonzero(shown & (company > 0.25 * len(window)))
         banners = np.cumsum(self.banner > 0)[seen]
         apart = (np.diff(banners) > 0) | (np.diff(seen) > steps_in(MAX_GAP_S, self.step_hz))
-        for stretch in np.split(seen, np.flatnonzero(apart) + 1) if len(seen) else ():
-            self.boss[stretch] = without_spikes(self.boss[stretch], self.step_hz)
-            for span in np.split(stretch, self._cuts(stretch)):
+        for shown_steps in np.split(seen, np.flatnonzero(apart) + 1) if len(seen) else ():
+            self.boss[shown_steps] = without_spikes(self.boss[shown_steps], self.step_hz)
+            for span in np.split(shown_steps, self._cuts(shown_steps)):
                 # The bar can outlast a banner, and an attempt does not begin with someone dead.
                 begun = np.logical_or.accumulate((self.hero[span] != 0) & (self.boss[span] > 0))
                 if begun.sum() >= MIN_ATTEMPT_S * self.step_hz:
                     yield span[begun]
 
     def outcome(self, seen: np.ndarray, limit: int) -> tuple[str, bool]:
-        """From a banner that follows in time, or else from an empty bar."""
+        """The outcome, and whether a banner gave it. With no banner, an empty bar decides."""
         last = seen[-1]
         spent = self.boss[last] < 2 * SPENT
         delay_s = VICTORY_DELAY_S if spent else BANNER_DELAY_S

@@ -15,20 +15,20 @@ from ranni_datasets.util.spans import true_spans
 from ranni_ingest.clips.layout import BarLayout, Layout
 from ranni_ingest.clips.picture import Picture
 
-MARGIN_PX = 48  # cut out on either side of a bar
+MARGIN_PX = 48  # extra width read on either side of a bar
 FULL_BOSS_PX = 5  # A boss this near full reads as full, as the HUD's width varies a little.
-ORNAMENT_PX = 6  # of the bar's start that its ornament hides
-PALE_PX = 22  # over which a fill pales into its tick
-CAP_PX = 7  # by which the rim of a full bar may outrun the tick
+ORNAMENT_PX = 6  # width hidden by the ornament at the bar's start
+PALE_PX = 22  # width over which a fill fades into its white tick
+CAP_PX = 7  # how far the rim of a full bar may extend past the tick
 MIN_LENGTH_PX = 50
-PLACING_PX = 240  # of the bar's start, by which its height is found
-SCENE_TEXTURE = 0.2  # the share of its brightness by which a scene may pass for a track
-MAX_HUE_SHIFT = 16  # that blur can give a fill
+PLACING_PX = 240  # width, from the bar's start, used to find its vertical position
+SCENE_TEXTURE = 0.2  # noise in the track signal, as a share of the scene's brightness
+MAX_HUE_SHIFT = 16  # the most that blur can shift a fill's hue
 MIN_RIM_CONTRAST = 14  # of one column, in whiteness and lost colour together
 FAINTEST_RIM_CONTRAST = 8  # of a whole fill, in whiteness alone
 SHARP_RIM_CONTRAST = 100  # assumed when there is no fill to go by
 MIN_BOSS_SHARE = 0.7  # of the boss's bar that must be in view
-ROWS_ABOVE, ROWS_BELOW = 4, 17  # of its top, that measuring a bar takes
+ROWS_ABOVE, ROWS_BELOW = 4, 17  # rows read above and below a bar's top
 START = MARGIN_PX + ORNAMENT_PX  # the first column that shows the bar's inside
 
 
@@ -185,7 +185,7 @@ def _measure(strip: np.ndarray, layout: Layout, bar: BarLayout) -> _Columns:
 def _filled(columns: _Columns, layout: Layout) -> tuple[float, float]:
     """How far the fill reaches, and its rim's contrast, which tells how sharp the picture is."""
     tickless = None
-    for first, last in (_runs(columns.fill[START:]) + START).tolist():
+    for first, last in (_fill_spans(columns.fill[START:]) + START).tolist():
         anchored = first < START + PALE_PX / 2
         if not anchored and last - first < MIN_LENGTH_PX:
             continue  # A long one is the rest of a fill that an overlay hides in part.
@@ -193,7 +193,7 @@ def _filled(columns: _Columns, layout: Layout) -> tuple[float, float]:
         if contrast < FAINTEST_RIM_CONTRAST:
             continue
         doubtful = columns.scenery[first:last].mean() > 0.5
-        reach = last if doubtful else _carry_on(columns, first, last)
+        reach = last if doubtful else _fill_end(columns, first, last)
         tick, strength = _tick(columns, first, reach, contrast, layout)
         ticked = strength - doubtful * columns.scene[int(tick)] / 2 > layout.tick_contrast
         # The edge of a bright overlay is no tick: it stays bright, and no track follows it.
@@ -208,8 +208,8 @@ def _filled(columns: _Columns, layout: Layout) -> tuple[float, float]:
     return tickless or (_sliver(columns, layout), SHARP_RIM_CONTRAST)
 
 
-def _carry_on(columns: _Columns, first: int, last: int) -> int:
-    """Where a run's own colour ends. Blur lets the scene pale a fill, but keeps its hue."""
+def _fill_end(columns: _Columns, first: int, last: int) -> int:
+    """Extend a span of fill while its hue lasts. Blur makes a fill paler, but keeps its hue."""
     turn = (columns.hue[last:] - _median(columns.hue[first:last]) + 90) % 180 - 90
     pure = columns.purity[last:] > 0.75 * _median(columns.purity[first:last])
     alike = pure & (np.abs(turn) < MAX_HUE_SHIFT) & ~columns.trail[last:]
@@ -260,7 +260,7 @@ def _starts_empty(columns: _Columns, layout: Layout) -> bool:
 
 
 def _drawn(columns: _Columns, layout: Layout, contrast: float) -> np.ndarray:
-    """The columns of trail or empty track."""
+    """The columns that show an empty track, or the yellow trail of HP just lost."""
     noise = 2 + SCENE_TEXTURE * columns.scene
     return columns.trail | (columns.track > np.maximum(layout.track_share * contrast, noise))
 
@@ -269,13 +269,13 @@ def _median(values: np.ndarray) -> float:
     return float(np.sort(values)[len(values) // 2])  # a tenth of the cost of np.median
 
 
-def _runs(mask: np.ndarray) -> np.ndarray:
-    """Specks of noise do not end one."""
+def _fill_spans(mask: np.ndarray) -> np.ndarray:
+    """The spans of True in a mask, ignoring specks of noise."""
     return true_spans(cv2.medianBlur(mask.view(np.uint8)[None], 5)[0])
 
 
 def _extent(drawn: np.ndarray) -> int:
-    """How far a stretch that is mostly True goes, before it has been False for a while."""
+    """The length of the mostly True prefix, which ends at the first long span of False."""
     score = np.concatenate([[0], np.where(drawn, 1, -1).cumsum()])
     lost = np.maximum.accumulate(score) - score > PALE_PX
     return int(score[: lost.argmax() if lost.any() else None].argmax())

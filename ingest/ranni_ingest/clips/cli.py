@@ -12,6 +12,7 @@ from ranni_datasets.commands import (
     JsonOption,
     TargetOption,
     interrupt_on_signals,
+    parameters,
     report_revision,
 )
 from ranni_datasets.errors import RanniError
@@ -29,8 +30,12 @@ def seconds(text: str | float) -> float:
     return sum(float(part) * 60**i for i, part in enumerate(reversed(str(text).split(":"))))
 
 
-Start = Annotated[float, typer.Option(parser=seconds, metavar="TIME", help="Read from here.")]
-End = Annotated[float | None, typer.Option(parser=seconds, metavar="TIME", help="Read to here.")]
+Start = Annotated[
+    float, typer.Option("--start", parser=seconds, metavar="TIME", help="Read from here.")
+]
+End = Annotated[
+    float | None, typer.Option("--end", parser=seconds, metavar="TIME", help="Read to here.")
+]
 Boss = Annotated[str | None, typer.Option(help="Keep only this boss. Needs the ocr extra.")]
 AssumeBoss = Annotated[str | None, typer.Option(help="The boss, where no name can be read.")]
 StepHz = Annotated[float, typer.Option(help="Steps a second, whatever the frame rate.")]
@@ -44,6 +49,7 @@ Dask = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Use this Dask
 
 @app.command()
 def youtube(
+    context: typer.Context,
     dataset: TargetOption,
     urls: Annotated[list[str] | None, typer.Argument(help="Videos, playlists or channels.")] = None,
     search: Annotated[str | None, typer.Option(metavar="WORDS", help="Search YouTube.")] = None,
@@ -52,8 +58,8 @@ def youtube(
     ] = None,
     cookies: Annotated[Path | None, typer.Option(help="A Netscape cookie file.")] = None,
     cookies_from_browser: Annotated[str | None, typer.Option(metavar="BROWSER[:PROFILE]")] = None,
-    start: Start = 0,
-    end: End = None,
+    start_s: Start = 0,
+    end_s: End = None,
     boss: Boss = None,
     assume_boss: AssumeBoss = None,
     step_hz: StepHz = 9,
@@ -65,32 +71,16 @@ def youtube(
 ) -> None:
     """Download videos, and add each fight attempt in them as an episode."""
     interrupt_on_signals()
-    ingested = ranni_ingest.ingest_youtube(
-        urls or [],
-        dataset,
-        search=search,
-        limit=limit,
-        cookies=cookies,
-        cookies_from_browser=cookies_from_browser,
-        start_s=start,
-        end_s=end,
-        boss=boss,
-        assume_boss=assume_boss,
-        step_hz=step_hz,
-        licence=licence,
-        again=again,
-        jobs=jobs,
-        dask=dask,
-    )
-    _report(ingested, as_json)
+    _report(ranni_ingest.ingest_youtube(urls or [], **parameters(context, "urls")), as_json)
 
 
 @app.command()
 def video(
+    context: typer.Context,
     paths: Annotated[list[Path], typer.Argument(help="Video files, or folders of them.")],
     dataset: TargetOption,
-    start: Start = 0,
-    end: End = None,
+    start_s: Start = 0,
+    end_s: End = None,
     boss: Boss = None,
     assume_boss: AssumeBoss = None,
     step_hz: StepHz = 9,
@@ -102,20 +92,7 @@ def video(
 ) -> None:
     """Add each fight attempt in video files as an episode."""
     interrupt_on_signals()
-    ingested = ranni_ingest.ingest_videos(
-        paths,
-        dataset,
-        start_s=start,
-        end_s=end,
-        boss=boss,
-        assume_boss=assume_boss,
-        step_hz=step_hz,
-        licence=licence,
-        again=again,
-        jobs=jobs,
-        dask=dask,
-    )
-    _report(ingested, as_json)
+    _report(ranni_ingest.ingest_videos(**parameters(context)), as_json)
 
 
 @app.command()

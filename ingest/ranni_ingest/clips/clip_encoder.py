@@ -1,4 +1,4 @@
-"""Clips. Small frames are encoded as they go by, and each attempt is copied from that reel."""
+"""Clips. Frames are encoded once into a small scratch video, and each clip is cut from that."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +18,7 @@ CLIP_WIDTH_PX, CLIP_HEIGHT_PX = 480, 270
 _PLANE_SIZES = [(CLIP_WIDTH_PX // n, CLIP_HEIGHT_PX // n) for n in (1, 2, 2)]
 
 
-class Reel:
+class ClipEncoder:
     """H.264 with a frame for each step that is added, timed by the step's number."""
 
     def __init__(self, container: OutputContainer, step_hz: float) -> None:
@@ -49,14 +49,16 @@ class Reel:
 
 
 @contextmanager
-def recording(path: Path, step_hz: float) -> Iterator[Reel]:
+def recording(path: Path, step_hz: float) -> Iterator[ClipEncoder]:
     with av.open(path, "w", format="mp4", options={"movie_timescale": "1000000"}) as container:
-        yield Reel(container, step_hz)
+        yield ClipEncoder(container, step_hz)
 
 
-def copy_clip(reel: Path, step_hz: float, keyframe_step: int, stop_step: int, path: Path) -> None:
+def copy_clip(
+    scratch_video: Path, step_hz: float, keyframe_step: int, stop_step: int, path: Path
+) -> None:
     with (
-        av.open(reel, format="mp4") as source,
+        av.open(scratch_video, format="mp4") as source,
         writing_mp4(path) as clip,
     ):
         original = source.streams.video[0]

@@ -1,4 +1,4 @@
-"""An attempt's readings as columns of `steps`: steadied bars, hits and heals."""
+"""An attempt's readings as columns of `steps`: smoothed bars, hits and heals."""
 
 import numpy as np
 from scipy import ndimage
@@ -74,7 +74,7 @@ def _share(bar: np.ndarray, step_hz: float) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _plausible(share: np.ndarray, dip_s: float, step_hz: float) -> np.ndarray:
-    """Readings that jump away and come back become unknown, and the rest are steadied."""
+    """Readings that jump away and come back become unknown, and the rest are smoothed."""
     rows = np.flatnonzero(~np.isnan(share))
     unseen = np.flatnonzero(np.diff(rows) > steps_in(MAX_UNSEEN_S, step_hz))
     for known in np.split(rows, unseen + 1) if len(rows) else ():
@@ -87,9 +87,9 @@ def _plausible(share: np.ndarray, dip_s: float, step_hz: float) -> np.ndarray:
 def _losses(
     share: np.ndarray, length_px: np.ndarray, min_px: float, step_hz: float, pause_s: float = 0
 ) -> np.ndarray:
-    """Each fall, whole, on the row before it began. A flask's rise takes several rows.
+    """The total of each drop, on the row before it began. A drop may last several rows.
 
-    One that came while the bar was long hidden goes on the last hidden row.
+    A drop while the bar was hidden for long goes on the last hidden row.
     """
     losses, known = np.full(len(share), np.nan), np.flatnonzero(~np.isnan(share))
     timed = np.diff(known) <= steps_in(MAX_UNSEEN_S, step_hz)

@@ -19,7 +19,7 @@ from ranni_datasets.errors import RanniError
 
 MIN_SIDE_PX, MAX_SIDE_PX = 128, 8192
 FRAMES_AHEAD = 6
-MISSING_END_S = 0.5  # that a whole file may have, by its container's rounding
+MISSING_END_S = 0.5  # how much shorter than its stated duration an intact file may be
 EARLY_S = 0.002  # Containers round timestamps, some to a millisecond.
 
 
@@ -108,7 +108,7 @@ def _opened(path: Path) -> Iterator[InputContainer]:
 
 
 def _timestamps(container: InputContainer, origin_s: float) -> tuple[np.ndarray, float]:
-    """Of every frame in order, and when the last one leaves the screen."""
+    """Every frame's timestamp in order, and the time at which the last frame ends."""
     video, pts, ends, torn = container.streams.video[0], array("q"), {}, False
     for packet in container.demux():  # Sound too, which may outlast the picture.
         if packet.pts is not None and not packet.is_discard:

@@ -15,12 +15,12 @@ from ranni_ingest.clips.request import Result, Settings, Video
 
 
 class _Visits(Document):
-    """By settings: the episodes that hold what was found in a video, or why there are none."""
+    """For each hash of settings: the episode ids that a video gave, or why it gave none."""
 
     found: dict[str, list[str] | str] = {}
 
 
-class Ledger:
+class IngestedVideos:
     def __init__(self, store: Store, dataset: str, settings: Settings, again: bool) -> None:
         self._store, self._dataset, self._again = store, dataset, again
         self._key = hashlib.sha256(settings.model_dump_json().encode()).hexdigest()[:16]
@@ -31,8 +31,8 @@ class Ledger:
             rows = read_table(store, shard, "episodes")
             self._remember(rows.filter(rows["source_start_s"].is_valid()).to_pylist())
 
-    def settled(self, video: Video) -> Result | None:
-        """The result of a video that need not be read."""
+    def earlier_result(self, video: Video) -> Result | None:
+        """The earlier result if the video need not be read again, or else None."""
         visits = self._visits(video).found
         found = visits.get(self._key)
         if self._again:
@@ -40,13 +40,13 @@ class Ledger:
         if isinstance(found, str):
             message = f"{found} That is from an earlier run; --again reads it anew."
             return Result(video.name, "failed", 0, message, video.listed)
-        # With no visit on record, its episodes came from a colleague.
+        # Stored episodes with no local record of reading the video were pulled or merged in.
         if (found and set(found) <= self._rows.keys()) or (not visits and self._stored(video)):
             return Result(video.name, "skipped", 0, "It is already there.", video.listed)
         return None
 
     def add(self, video: Video, episodes: list[Episode]) -> Result:
-        """Store the attempts, except those that overlap one cut by another range or step rate."""
+        """Store the attempts, except those already stored with another time range or step rate."""
         stored, new, improved, holders = self._stored(video), [], [], []
         for episode in episodes:
             id = episode.summary["episode_id"]

@@ -29,7 +29,7 @@ def ocr_is_installed() -> bool:
 
 
 def name_plate(picture: Picture, layout: Layout, bar_top: int) -> bytes:
-    """As a grey JPEG, so that hours of them fit in memory."""
+    """The image of the boss's name, as a grey JPEG so that hours of them fit in memory."""
     left, top, right, bottom = layout.boss_name
     drift = bar_top - layout.boss.top
     size = round(right - left), round(bottom - top)
@@ -38,12 +38,11 @@ def name_plate(picture: Picture, layout: Layout, bar_top: int) -> bytes:
 
 
 def read_boss(plates: Sequence[bytes], layout: Layout) -> str:
-    """A vote among a few plates of one attempt, which a plain reading of a listed name ends."""
+    """Vote among OCR readings of one attempt. A confident match to a known name ends the vote."""
     votes: Counter[str] = Counter()
     distinct = list(dict.fromkeys(plates))
-    for plate in distinct[len(distinct) > MAX_TRIES :: max(len(distinct) // MAX_TRIES, 1)][
-        :MAX_TRIES
-    ]:
+    spaced = distinct[len(distinct) > MAX_TRIES :: max(len(distinct) // MAX_TRIES, 1)]
+    for plate in spaced[:MAX_TRIES]:
         text, confidence = _recognise(plate)
         if key := boss_key(text, layout, legible=confidence > LEGIBLE):
             votes[key] += 1

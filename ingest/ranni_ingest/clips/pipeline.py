@@ -12,7 +12,7 @@ from ranni_datasets.storage.store import Store, Workspace
 from ranni_datasets.ui.console import note, tracked
 from ranni_datasets.util.files import read_text, sha256_of
 from ranni_datasets.writer import writable_name
-from ranni_ingest.clips.ingested import Ledger
+from ranni_ingest.clips.ingested import IngestedVideos
 from ranni_ingest.clips.layout import load_layout
 from ranni_ingest.clips.names import boss_key, ocr_is_installed
 from ranni_ingest.clips.request import Login, NoFightError, Result, Settings, Video
@@ -73,34 +73,41 @@ def ingest_youtube(
             )
     login = Login(None if cookies is None else _read_cookies(Path(cookies)), cookies_from_browser)
 
-    def find(ledger: Ledger) -> Iterator[Video | Result]:
+    def find(ingested: IngestedVideos) -> Iterator[Video | Result]:
         for url in tracked(urls, "Listing"):
-            settled = ledger.settled(Video(public_name(url), public_name(url)))
-            yield from [settled] if settled else list_videos(url, limit, login)
+            earlier_result = ingested.earlier_result(Video(public_name(url), public_name(url)))
+            yield from [earlier_result] if earlier_result else list_videos(url, limit, login)
 
     return _ingest(find, dataset, login, options)
 
 
 def _ingest(
-    find: Callable[[Ledger], Iterable[Video | Result]], dataset: str, login: Login, options: Options
+    find: Callable[[IngestedVideos], Iterable[Video | Result]],
+    dataset: str,
+    login: Login,
+    options: Options,
 ) -> Ingested:
     store, name = Store(options.get("workspace")), writable_name(dataset)
     settings = _settings(options)
-    ledger = Ledger(store, name, settings, options.get("again", False))
+    ingested = IngestedVideos(store, name, settings, options.get("again", False))
     results, videos = [], {}
-    for found in find(ledger):
-        if result := found if isinstance(found, Result) else ledger.settled(found):
+    for found in find(ingested):
+        if result := found if isinstance(found, Result) else ingested.earlier_result(found):
             results.append(_announced(result))
         elif isinstance(found, Video):
             videos.setdefault(found.identity, found)
     if videos:
-        results += _read_all(list(videos.values()), settings, login, ledger, options)
+        results += _read_all(list(videos.values()), settings, login, ingested, options)
     latest = store.refs(name).latest
     return Ingested(Revision.at(store, name, latest) if latest else None, results)
 
 
 def _read_all(
-    videos: list[Video], settings: Settings, login: Login, ledger: Ledger, options: Options
+    videos: list[Video],
+    settings: Settings,
+    login: Login,
+    ingested: IngestedVideos,
+    options: Options,
 ) -> Iterator[Result]:
     if not (settings.read_names or settings.assume_boss):
         note('Bosses will be stored as unknown. To read their names: pip install ".[ocr]"')
@@ -116,10 +123,10 @@ def _read_all(
             except Exception as error:  # Whatever is wrong with one video, the rest go on.
                 cause = str(error) if isinstance(error, RanniError | OSError) else repr(error)
                 if isinstance(error, NoFightError):
-                    ledger.no_fight(video, cause)
+                    ingested.no_fight(video, cause)
                 yield _announced(Result(video.name, "failed", 0, cause, video.listed))
             else:
-                yield _announced(ledger.add(video, episodes))
+                yield _announced(ingested.add(video, episodes))
 
 
 def _settings(options: Options) -> Settings:

@@ -3,6 +3,7 @@
 import bisect
 from collections import Counter
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,7 +16,7 @@ from ranni_ingest.clips.attempts import Attempt, find_attempts
 from ranni_ingest.clips.clip_encoder import copy_clip
 from ranni_ingest.clips.columns import attempt_columns, hidden_rows
 from ranni_ingest.clips.frames import plan_steps
-from ranni_ingest.clips.layout import Layout, load_layout
+from ranni_ingest.clips.layout import load_layout
 from ranni_ingest.clips.names import UNKNOWN_BOSS, read_boss
 from ranni_ingest.clips.request import Login, NoFightError, Settings, Video
 from ranni_ingest.clips.scan import Scan, scan_video
@@ -24,24 +25,45 @@ Report = Callable[[str, float], None]  # a stage, and the share of it that is do
 
 
 def read_video(
-    video: Video, settings: Settings, login: Login, reel: Path, threads: int, report: Report
+    video: Video,
+    settings: Settings,
+    login: Login,
+    scratch_video: Path,
+    threads: int,
+    report: Report,
 ) -> list[Episode]:
-    """The episodes' clips stay in the file `reel` until they are stored."""
-    read = partial(_read_file, video, settings, reel, threads, partial(report, "reading"))
-    if video.path is not None:
-        return read(video.path, {"source": "video"})
-    from ranni_ingest.clips.download import downloaded
+    """The clips stay in the file `scratch_video` until the episodes are stored."""
+    layout, step_hz, show = load_layout(), settings.step_hz, partial(report, "reading")
+    if video.path is None:
+        from ranni_ingest.clips.download import downloaded
 
-    with downloaded(video, login, partial(report, "downloading")) as (path, credits):
-        return read(path, {"source": "youtube", **credits})
+        file = downloaded(video, login, partial(report, "downloading"))
+    else:
+        file = nullcontext((video.path, {}))
+    with file as (path, credits):
+        steps = plan_steps(path, step_hz, settings.start_s, settings.end_s)
+        if not len(steps.pts):
+            raise NoFightError("It has no frame between --start and --end.")
+        scan = scan_video(path, steps, step_hz, layout, scratch_video, threads, show)
+        if not (attempts := find_attempts(scan.readings, step_hz)):
+            raise NoFightError(_why_no_fight(scan))
+        credits = credits | {"licence": settings.licence or credits.get("licence")}
+        episodes = []
+        for attempt in attempts:
+            show(1)
+            times_s = steps.times_s[attempt.start : attempt.stop]
+            episodes.append(
+                _episode(video, settings, scan, scratch_video, attempt, times_s, credits)
+            )
+        return _of_wanted_boss(episodes, settings)
 
 
 def read_video_elsewhere(video: Video, settings: Settings, login: Login) -> list[Episode]:
     """For a machine that shares no scratch folder with us: each episode carries its clip."""
     with TemporaryDirectory() as folder:
-        reel, clip = Path(folder, "reel.mp4"), Path(folder, "clip.mp4")
+        scratch_video, clip = Path(folder, "scratch.mp4"), Path(folder, "clip.mp4")
         carrying = []
-        for episode in read_video(video, settings, login, reel, 1, lambda *_: None):
+        for episode in read_video(video, settings, login, scratch_video, 1, lambda *_: None):
             assert episode.write_video is not None
             episode.write_video(clip)
             write = partial(Path.write_bytes, data=clip.read_bytes())
@@ -49,42 +71,16 @@ def read_video_elsewhere(video: Video, settings: Settings, login: Login) -> list
         return carrying
 
 
-def _read_file(
-    video: Video,
-    settings: Settings,
-    reel: Path,
-    threads: int,
-    report: Callable[[float], None],
-    path: Path,
-    credits: dict[str, Any],
-) -> list[Episode]:
-    layout, step_hz = load_layout(), settings.step_hz
-    steps = plan_steps(path, step_hz, settings.start_s, settings.end_s)
-    if not len(steps.pts):
-        raise NoFightError("It has no frame between --start and --end.")
-    scan = scan_video(path, steps, step_hz, layout, reel, threads, report)
-    if not (attempts := find_attempts(scan.readings, step_hz)):
-        raise NoFightError(_why_no_fight(scan))
-    credits = credits | {"licence": settings.licence or credits.get("licence")}
-    episodes = []
-    for attempt in attempts:
-        report(1)
-        times_s = steps.times_s[attempt.start : attempt.stop]
-        episodes.append(_episode(video, settings, layout, scan, reel, attempt, times_s, credits))
-    return _of_wanted_boss(episodes, settings)
-
-
 def _episode(
     video: Video,
     settings: Settings,
-    layout: Layout,
     scan: Scan,
-    reel: Path,
+    scratch_video: Path,
     attempt: Attempt,
     times_s: np.ndarray,
     credits: dict[str, Any],
 ) -> Episode:
-    (start, stop, outcome, by_banner), step_hz = attempt, settings.step_hz
+    (start, stop, outcome, by_banner), step_hz, layout = attempt, settings.step_hz, load_layout()
     plates = [scan.plates[step] for step in range(start, stop) if step in scan.plates]
     boss = read_boss(plates, layout) if settings.read_names else UNKNOWN_BOSS
     keyframe = scan.keyframe_steps[bisect.bisect(scan.keyframe_steps, start) - 1]
@@ -98,6 +94,7 @@ def _episode(
     }
     episode = build_episode(
         columns,
+        source="youtube" if video.path is None else "video",
         source_name=video.name,
         boss=settings.assume_boss or boss if assumed["boss"] else boss,
         step_hz=step_hz,
@@ -108,7 +105,7 @@ def _episode(
         source_start_s=float(times_s[0]),
         **credits,
     )
-    return episode._replace(write_video=partial(copy_clip, reel, step_hz, keyframe, stop))
+    return episode._replace(write_video=partial(copy_clip, scratch_video, step_hz, keyframe, stop))
 
 
 def _of_wanted_boss(episodes: list[Episode], settings: Settings) -> list[Episode]:

@@ -1,4 +1,4 @@
-"""One pass over a video: read the HUD at every step, and put what may be a fight on the reel."""
+"""One pass over a video: read the HUD at every step, and encode what may be a fight."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
@@ -31,7 +31,7 @@ def scan_video(
     steps: Steps,
     step_hz: float,
     layout: Layout,
-    reel_path: Path,
+    scratch_video: Path,
     threads: int,
     report: Callable[[float], None],
 ) -> Scan:
@@ -39,7 +39,7 @@ def scan_video(
     banner_steps, gap_steps = steps_in(BANNER_S, step_hz), steps_in(MAX_GAP_S, step_hz)
     film_until, next_plate = -1, 0
     frames = ahead(decode_steps(path, steps.pts, threads))
-    with closing(frames), recording(reel_path, step_hz) as reel:
+    with closing(frames), recording(scratch_video, step_hz) as encoder:
         for step, (frame, picture, hud) in enumerate(_huds(frames, layout)):
             report(step / len(readings))
             readings[step] = _reading(hud, picture)
@@ -50,11 +50,11 @@ def scan_video(
                     next_plate = step + int(PLATE_EVERY_S * step_hz)
             if step <= film_until:  # A keyframe goes wherever an attempt may begin.
                 before, now = readings["boss"][[step - 1, step]]
-                reel.add(step, picture, frame, bool(hud.bosses) and not now <= before + SAME)
+                encoder.add(step, picture, frame, bool(hud.bosses) and not now <= before + SAME)
             banners = readings["banner"][max(step + 1 - banner_steps, 0) : step + 1]
             if hud.banner != "none" and len(banners) == banner_steps and np.ptp(banners) == 0:
                 film_until = -1
-    return Scan(readings, plates, reel.keyframe_steps)
+    return Scan(readings, plates, encoder.keyframe_steps)
 
 
 def _huds(

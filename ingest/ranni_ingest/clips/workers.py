@@ -26,7 +26,7 @@ Finished = Generator[tuple[Video, Future[list[Episode]]], None, None]
 def read_here(
     videos: Sequence[Video], settings: Settings, login: Login, jobs: int | None
 ) -> Finished:
-    """Yield each video as it ends. Its clips last until the next is asked for.
+    """Yield each video when it has been read. Its clips are deleted when the next is asked for.
 
     Threads suffice, as decoding, encoding and OpenCV all release the interpreter's lock.
     """

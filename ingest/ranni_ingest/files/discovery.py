@@ -46,7 +46,7 @@ def _walk(folder: Path, depth: int) -> Iterator[tuple[Path, Kind]]:
     elif depth > MAX_DEPTH:
         raise RanniError(f"{folder} is over {MAX_DEPTH} folders deep. Name a nearer folder.")
     else:
-        # Upstream writes a metadata.npz beside its episodes.
+        # dhmnr/ProjectRanni writes a metadata.npz, which is no episode, beside its episodes.
         entries = [
             path
             for path in sorted(folder.iterdir())

@@ -1,4 +1,4 @@
-"""Reading back a folder that `datasets export` wrote: all that lies beside its steps."""
+"""Reading what `datasets export` wrote beside its steps: episodes, videos and extra tables."""
 
 import csv
 import glob
@@ -40,7 +40,7 @@ class Export:
     summaries: dict[str, dict[str, Any]]  # by episode id
 
     def add_extra_rows(self, rows: dict[str, pa.Table], store: Store, dataset: str) -> None:
-        """Add to `rows` what the extra tables hold, and neither `rows` nor the dataset does."""
+        """Add to `rows` the exported extra-table rows that neither it nor the dataset has yet."""
         latest = store.refs(dataset).latest
         held = store.manifest(dataset, latest).tables if latest else {}
         folder = self.folder / "tables"
@@ -57,7 +57,7 @@ class Export:
                 rows[name] = pa.concat_tables([*earlier, new])
 
     def restore(self, built: Episode, label: str, rows: pl.DataFrame) -> Episode:
-        """Give an episode that was built from its rows alone all else that was exported."""
+        """Add the exported metadata, flags and video to an episode that was built from its rows."""
         exported, whole = self.summaries[label], len(rows) == self.summaries[label]["steps"]
         kept = ["episode_id", "boss", "step_hz", "licence", "outcome", *_COUNTED]
         kept += [] if whole else ["source_start_s"]
@@ -165,7 +165,7 @@ def _newly_flagged(built: Episode, exported: pl.Series) -> bool:
 
 
 def _word_lists(cells: pl.Series) -> pa.Array:
-    """From DuckDB's text for a list, which quotes a word only where it must."""
+    """Parse DuckDB's text form of a list, such as `[a, 'b, c']`."""
     distinct = cells.unique(maintain_order=True)
     cursor = duckdb.cursor()
     (lists,) = cursor.execute("select ?::varchar[]::varchar[][]", [[*distinct]]).fetchall()[0]

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
 from ranni_datasets.catalog import find_workspace
-from ranni_datasets.copies.deduplicate import Admission
+from ranni_datasets.copies.deduplicate import Deduplicator
 from ranni_datasets.episodes.episode import Episode
 from ranni_datasets.errors import RanniError
 from ranni_datasets.game.profile import DEFAULT_BOSS, load_profile
@@ -24,9 +23,6 @@ from ranni_ingest.files.options import ImportOptions
 from ranni_ingest.files.press_rate import check_dodge_prob, infer_dodge_probs, scripted_error
 from ranni_ingest.step_rate import check_stated_step_hz
 from ranni_ingest.user_files import read_keybinds, read_vocabulary
-
-if TYPE_CHECKING:
-    from ranni_ingest.files.exported import Export
 
 
 def import_files(
@@ -72,16 +68,24 @@ def import_files(
 
     def episodes() -> Iterator[Episode]:
         """This runs under the write lock, and fills `rows` before the writer reads them."""
-        admission = Admission(store, latest_shards(store, name))
+        deduplicator = Deduplicator(store, latest_shards(store, name))
         for path in tracked(sorted(found, key=lambda x: found[x] in TABLE_KINDS), "Importing"):
-            export = _export_of(path) if found[path] in TABLE_KINDS else None
-            for episode in _read(path, found[path], dodge_probs, options, export):
+            export = None
+            if found[path] in TABLE_KINDS:
+                from ranni_ingest.files.exported import open_export
+                from ranni_ingest.files.table import read_steps_table
+
+                export = open_export(path)
+                read = read_steps_table(path, found[path], options, export)
+            else:
+                read = _read(path, found[path], dodge_probs, options)
+            for episode in read:
                 keep_id = export is not None and episode.summary["episode_id"] in export.summaries
-                if admitted := admission.admit(episode, keep_id=keep_id):
+                if admitted := deduplicator.admit(episode, keep_id=keep_id):
                     yield admitted
             if export:
                 export.add_extra_rows(rows, store, name)
-        admission.report()
+        deduplicator.report()
 
     message = f"Import {counted(len(found), 'file')}"
     return add_episodes(dataset, episodes(), message=message, rows=rows, workspace=workspace)
@@ -116,18 +120,8 @@ def _some(paths: list[Path]) -> str:
     return f"{counted(len(paths), 'file')}, such as {paths[0]}"
 
 
-def _export_of(path: Path) -> "Export | None":
-    from ranni_ingest.files.exported import open_export
-
-    return open_export(path)
-
-
 def _read(
-    path: Path,
-    kind: Kind,
-    dodge_probs: dict[Path, float | None],
-    options: ImportOptions,
-    export: "Export | None",
+    path: Path, kind: Kind, dodge_probs: dict[Path, float | None], options: ImportOptions
 ) -> Iterator[Episode]:
     # Each reader loads only when it is needed: together their libraries take a second to import.
     if path in dodge_probs:
@@ -138,11 +132,7 @@ def _read(
         from ranni_ingest.files.siphon_folder import read_recording
 
         yield read_recording(path, options)
-    elif kind == "zarr":
+    else:
         from ranni_ingest.files.zarr import read_zarr
 
         yield from read_zarr(path, options)
-    else:
-        from ranni_ingest.files.table import read_steps_table
-
-        yield from read_steps_table(path, kind, options, export)

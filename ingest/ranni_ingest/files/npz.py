@@ -1,4 +1,4 @@
-"""Project Ranni's `.npz` episodes: random play, and expert demos."""
+"""The `.npz` episodes of dhmnr/ProjectRanni: random play, and expert demos."""
 
 import zipfile
 import zlib
@@ -86,7 +86,7 @@ class Presses(NamedTuple):
 
 
 def count_presses(path: Path) -> Presses | None:
-    """Of a policy's episode, or None for a demo."""
+    """The presses of a random or scripted episode, or None for a demo."""
     with open_archive(path) as archive:
         if "anim_idx" in archive:
             return None
@@ -141,7 +141,7 @@ def read_demo(path: Path, options: ImportOptions) -> Episode:
 
 
 def infer_presses(hero_anim_id: np.ndarray, hero: HeroProfile, step_hz: float) -> np.ndarray:
-    """A press shortly before each roll shows. Chained rolls share one run, so its length tells."""
+    """Put a press shortly before each roll. Chained rolls are counted from their total length."""
     pressed = np.zeros(len(hero_anim_id), bool)
     for start, stop in true_spans(hero.is_rolling(hero_anim_id)):
         rolls = max(round((stop - start) / (ROLL_SHOWS_FOR_S * step_hz)), 1)
@@ -161,10 +161,8 @@ def _demo_vocabulary(path: Path, options: ImportOptions) -> tuple[dict, tuple[st
 
 def _outcome(arrays: dict[str, np.ndarray]) -> str | None:
     """A win pays +100 and a death -100, and the last row's HP shows neither."""
-    if (
-        arrays["dones"].ravel()[-1:].any()
-        and (np.abs(reward := arrays["rewards"].ravel()[-1:]) > 50).any()
-    ):
+    done, reward = (arrays[name].ravel()[-1:] for name in ("dones", "rewards"))
+    if done.any() and (np.abs(reward) > 50).any():
         return "won" if reward[0] > 0 else "died"
     return None
 

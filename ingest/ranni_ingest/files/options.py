@@ -1,4 +1,4 @@
-"""What the user states about the files being imported. The rest is assumed, and recorded so."""
+"""The user's import options. A value that is left out gets a default, listed in `assumed`."""
 
 from dataclasses import dataclass
 from pathlib import Path

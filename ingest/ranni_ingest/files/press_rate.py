@@ -1,6 +1,6 @@
-"""Reconciling the presses in random-policy recordings with the probability behind them.
+"""Checking or inferring the press probability of random-policy recordings.
 
-Every real-data estimate divides by this probability, so a wrong one must not get in.
+Importance weights in off-policy evaluation divide by it, so a wrong value must not be stored.
 """
 
 from collections.abc import Mapping, Sequence
@@ -15,7 +15,7 @@ from ranni_datasets.util.spans import steps_since
 SIGNIFICANCE = 1e-6  # to refuse a stated probability
 USUAL_SIGNIFICANCE = 1e-3  # to prefer a measured rate to the usual one
 SCRIPT_SIGNIFICANCE = 1e-8  # for each episode, of which there may be very many
-MIN_LOG_LIKELIHOOD_GAIN = 7  # for one more rate
+MIN_LOG_LIKELIHOOD_GAIN = 7  # needed to add a component to the mixture
 MAX_RATES, MAX_STARTS, EM_ITERATIONS = 12, 9, 60
 MIN_CERTAINTY = 0.99  # that an episode has the rate it is given
 MAX_GAP_STEPS = 64
@@ -105,7 +105,7 @@ def _pressed_last_time(pressed: np.ndarray, key: np.ndarray) -> np.ndarray:
 
 
 def _distinct_rates(presses: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    """A binomial mixture, with one more rate for as long as that fits clearly better."""
+    """The rates of a binomial mixture. Components are added while they clearly improve the fit."""
     one_folder = np.zeros(len(steps), int)
     starts = np.unique(np.quantile(presses / steps.clip(1), np.linspace(0, 1, MAX_STARTS)))
     rates, _, score = _fit_rates(starts[:1], presses, steps, one_folder)

@@ -1,8 +1,9 @@
-"""A CSV, Parquet or Arrow table of steps, with the store's column names or upstream's."""
+"""A CSV, Parquet or Arrow table of steps, with our column names or the `.npz` files'."""
 
 import glob
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -70,12 +71,9 @@ def read_steps_table(
                 raise RanniError(
                     f"{path} is no table of steps: it has none of {', '.join(sorted(_CONTENT))}."
                 )
+            build = partial(_exported, export=export) if export else _episode
             for one in _starting_alike(_by_episode(rows, path), path):
-                yield (
-                    _exported(one, path, options, export)
-                    if export
-                    else _episode(one, path, options)
-                )
+                yield build(one, path, options)
         except (duckdb.Error, pa.ArrowException, OSError, RuntimeError, UnicodeError) as error:
             raise RanniError(f"{path} is not a readable table: {error}") from error
 
@@ -161,7 +159,7 @@ def _columns(rows: pl.DataFrame, path: Path) -> dict[str, np.ndarray]:
 
 
 def _exported(rows: pl.DataFrame, path: Path, options: ImportOptions, export: Export) -> Episode:
-    """It keeps its id, unless rows were cut from it. Then it keeps its side of every split."""
+    """An exported episode keeps its id. If rows were cut, it gets a new id in the same splits."""
     columns, label = _columns(rows, path), rows["episode_id"][0]
     if label not in export.summaries:
         raise RanniError(
@@ -179,15 +177,10 @@ def _exported(rows: pl.DataFrame, path: Path, options: ImportOptions, export: Ex
         if guessed or np.isnan(columns.get("dodge_prob", np.nan)).all():
             columns.pop("dodge_prob", None)
         _settle_dodge_prob(columns, suspect, options.dodge_prob, f"{path.name} {label}")
-    built = build_episode(
-        columns,
-        **{
-            x: details[x]
-            for x in ("source", "source_name", "boss", "step_hz", "licence", "assumed")
-        },
-        outcome=details["outcome"] if whole else "unknown",
-        suspect=suspect,
-    )
+    kept = ("source", "source_name", "boss", "step_hz", "licence", "assumed")
+    metadata = {key: details[key] for key in kept}
+    outcome = details["outcome"] if whole else "unknown"
+    built = build_episode(columns, outcome=outcome, suspect=suspect, **metadata)
     id = label if whole and _STORED_ID.fullmatch(label) else _piece_id(built, label)
     return export.restore(built.renamed(id), label, rows)
 
@@ -203,7 +196,7 @@ def _episode(rows: pl.DataFrame, path: Path, options: ImportOptions) -> Episode:
     columns = {name: values for name, values in columns.items() if not np.isnan(values).all()}
     columns.pop("video_time_s", None)  # The video itself is not in the table.
     actions = _masks(rows, "actions")
-    if actions and set(actions) <= {"0", "1"}:  # upstream's name for the dodge key
+    if actions and set(actions) <= {"0", "1"}:  # In `.npz` files, `actions` is the dodge key.
         columns["dodge"], actions = actions.get("1", np.zeros(len(rows))), None
     suspect = _suspect_rows(rows)
     _settle_dodge_prob(columns, suspect, options.dodge_prob, f"{path.name} {label}".strip())
@@ -242,7 +235,7 @@ def _settle_dodge_prob(
     stated: float | None,
     origin: str,
 ) -> None:
-    """With none stated or stored it stays unknown, as a table may hold anyone's play."""
+    """Fill in and check `dodge_prob`. It is never inferred, as a table may hold human play."""
     if "dodge" not in columns:
         return
     if stated is not None:
@@ -253,7 +246,7 @@ def _settle_dodge_prob(
         columns["dodge_prob"] = np.full(len(columns["dodge"]), stated)
     probs = columns.get("dodge_prob")
     if probs is not None and (probs == probs[0]).all() and (stated is not None or 0 < probs[0] < 1):
-        # Keys stay as they were through a missed step, so nothing was drawn there.
+        # Keys stay as they were through a missed step, so no action was sampled there.
         drawn = ~(np.isnan(columns["dodge"]) | suspect.get("missed_step", False))
         known = {name: values[drawn] for name, values in columns.items()}
         presses = np.array([(known["dodge"] > 0).sum()])
@@ -268,6 +261,6 @@ def _measure_hz(columns: dict[str, np.ndarray], origin: str) -> float | None:
     time_s = columns["time_s"] = columns["time_s"] - columns["time_s"][0]
     if not (rises := np.diff(time_s) > 0).all():
         raise RanniError(
-            f"{origin}: time_s is empty or fails to rise after row {rises.argmin() + 1}. Mend it."
+            f"{origin}: time_s is empty or fails to rise after row {rises.argmin() + 1}. Fix it."
         )
     return measured_hz(time_s)

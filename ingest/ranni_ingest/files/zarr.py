@@ -1,4 +1,4 @@
-"""Project Ranni's zarr datasets. Their frames are encoded as video."""
+"""The zarr datasets of dhmnr/ProjectRanni. Their frames are encoded as video."""
 
 import hashlib
 import math
@@ -25,7 +25,7 @@ _COMPRESSORS = (None, "blosc", "zstd", "zlib", "gzip", "lz4")
 def read_zarr(path: Path, options: ImportOptions) -> Iterator[Episode]:
     folders = [folder for folder in path.glob("episode_*") if folder.name[8:].isdecimal()]
     if not folders:
-        raise RanniError(f"{path} has no episode_N groups, so it is not a Project Ranni dataset.")
+        raise RanniError(f"{path} has no episode_N groups, so it holds no recordings.")
     for folder in tracked(sorted(folders, key=lambda folder: int(folder.name[8:])), path.name):
         try:
             yield _episode(path, folder, options)
@@ -38,11 +38,7 @@ def read_zarr(path: Path, options: ImportOptions) -> Iterator[Episode]:
 def _episode(root: Path, folder: Path, options: ImportOptions) -> Episode:
     attrs = read_json(root / ".zattrs") | read_json(folder / ".zattrs")
     preprocessed = (folder / "raw_state").exists()
-    names = (
-        attrs["attributes"]
-        if preprocessed
-        else attrs.get("state_attributes") or attrs["attributes"]
-    )
+    names = (not preprocessed and attrs.get("state_attributes")) or attrs["attributes"]
     state = _open(folder / ("raw_state" if preprocessed else "state"))[:].astype(float)
     pressed = _open(folder / "actions")[:].astype(bool)
     attributes = dict(zip(names, state.T, strict=True))
@@ -53,11 +49,8 @@ def _episode(root: Path, folder: Path, options: ImportOptions) -> Episode:
         action = options.bindings.get(key) or str(key)
         if action in options.bindings.values() or not key.isupper():  # never an unbound key
             actions[action] = actions.get(action, False) | mask
-    samples, step, fps = (
-        interpret(attributes, len(state)),
-        np.arange(len(state)),
-        float(attrs["fps"]),
-    )
+    samples = interpret(attributes, len(state))
+    step, fps = np.arange(len(state)), float(attrs["fps"])
     frames = _open(folder / "frames") if (folder / "frames").exists() else np.empty(0)
     columns = samples.columns | dodge_column(actions)
     columns |= {name: np.append(lost[1:], np.nan) for name, lost in samples.hp_lost.items()}

@@ -29,7 +29,7 @@ def udp_server(
     ] = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = ACTION_PORT,
     reward_port: Annotated[
-        int | None, typer.Option(min=0, max=65535, help="Serve split mode too. Upstream's is 5006.")
+        int | None, typer.Option(min=0, max=65535, help="A second port for rewards, such as 5006.")
     ] = None,
     bind: Annotated[
         str, typer.Option(help="The address to listen on. Whoever reaches it can press the keys.")

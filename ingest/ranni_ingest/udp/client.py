@@ -25,7 +25,7 @@ from ranni_ingest.udp.protocol import (
 
 TIMEOUT_S = 1.0
 MAX_FAILURES = 8  # in a row, of one kind of request
-HELD_PORTS = 64  # of each sort, kept bound so that no new request is given an old one's port
+HELD_PORTS = 64  # old ports stay bound, so that a late reply cannot reach a new request
 SILENT_MARGIN_S = 0.02  # for a server that never says when it has let go of the key
 ACTION = b"an action"
 
@@ -64,8 +64,8 @@ class UdpClient:
     def reset(self) -> None:
         while self._ask(RESET, RESET, self._timeout_s) is None:
             pass
-        self._discard_reward()  # Upstream's first one pays for the room that the hero is in.
-        self._hear_stragglers()
+        self._discard_reward()  # Undertale RL's first reward pays for merely being in a room.
+        self._collect_late_replies()
 
     def act(self, action: int, hold_s: float) -> bool:
         """Begin a step, and wait for its key to come up. False if it may not have been pressed."""
@@ -80,7 +80,7 @@ class UdpClient:
         """End the step. None if its reward was lost, or may be another step's."""
         if (reward := self._ask(GET, GET, self._timeout_s)) is None:
             self._discard_reward()  # If the request was lost, the next step would be paid this too.
-        self._hear_stragglers()
+        self._collect_late_replies()
         return None if self._step in self._doubted_steps else reward
 
     def close(self) -> None:
@@ -116,8 +116,8 @@ class UdpClient:
             raise self._dead(kind, f"{fault} {kind.decode()}, {MAX_FAILURES} times in a row")
         return None
 
-    def _hear_stragglers(self) -> None:
-        """An old request that is answered only now may have been acted on only now."""
+    def _collect_late_replies(self) -> None:
+        """Collect late replies. The server may have acted on those requests in the wrong step."""
         waiting = {request.port: request for request in self._unanswered}
         for port in select.select(waiting, [], [], 0)[0] if waiting else ():
             self._unanswered.remove(request := waiting[port])

@@ -6,7 +6,7 @@ LOOPBACK = "127.0.0.1"
 ACTION_PORT = 5005
 DEFAULT_HOST = f"{LOOPBACK}:{ACTION_PORT}"
 MAX_REQUEST_BYTES = 1024
-MAX_REWARD = 1e24  # A larger one overflows the 32 bytes that upstream's client reads.
+MAX_REWARD = 1e24  # A larger one overflows the 32 bytes that Undertale RL's client reads.
 
 GET, RESET = b"GET", b"RESET"
 DONE, OK, ERR = b"DONE", b"OK", b"ERR"

@@ -24,7 +24,7 @@ class Tracker(Protocol):
 
 
 class ReadingsTracker:
-    """Pays a game's terms on named readings. One that is None, NaN or absent skips its term."""
+    """Computes reward terms from named readings. A None, NaN or absent reading skips its term."""
 
     def __init__(self, read: Readings, config: GameConfig) -> None:
         self._read, self._config = read, config

@@ -44,7 +44,7 @@ menu_keys:
   quit: [ESC, UP_ARROW, E, Z, E, LEFT_ARROW, E]
   load: [ENTER, ENTER, ENTER]
 
-# Project Ranni's usual bindings, used when an import names no keybinds file.
+# The bindings that dhmnr/ProjectRanni records with, used when an import names no keybinds file.
 keybinds:
   W: move_forward
   S: move_back

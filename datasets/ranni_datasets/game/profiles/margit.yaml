@@ -1,7 +1,7 @@
 npc_id: 213000 # the target's NpcId, by which live play knows him
 
 # Seconds into each attack at which a human expert's roll appears: the mean onsets measured by
-# Project Ranni (https://github.com/dhmnr/ProjectRanni, commit 1210e43), at 9 steps a second.
+# https://github.com/dhmnr/ProjectRanni (commit 1210e43), at 9 steps a second.
 expert_roll_s:
   2003000: [1.1141]
   2003001: [1.5238]
@@ -24,7 +24,7 @@ expert_roll_s:
   2003029: [1.6561]
   2003039: [0.8333]
 
-# Project Ranni's demos store an index in place of the animation: these, counted from 1.
+# dhmnr/ProjectRanni's demos store an index in place of the animation: these, counted from 1.
 demo_vocabulary:
   [41000, 41001, 41002, 1000701, 2000020, 2002000, 2002002, 2002003, 2002100, 2003000, 2003001,
   2003003, 2003004, 2003005, 2003006, 2003007, 2003008, 2003009, 2003011, 2003012, 2003014,
@@ -32,7 +32,7 @@ demo_vocabulary:
   2003029, 2003038, 2003039, 2005001, 2005002, 2005003, 2006002, 2006003, 2009000, 2009500,
   10020100]
 
-# Global X and Y, simplified from the walk round the edge that Project Ranni recorded.
+# Global X and Y, simplified from the walk round the edge that dhmnr/ProjectRanni recorded.
 boundary:
   corners:
     [[17.9, -26.6], [9.2, -31.1], [-36.2, -30.5], [-33.6, -25.6], [-34.7, -16.7], [-31.7, -14.5],

@@ -51,7 +51,7 @@ def test_every_hit_is_in_one_row_with_its_reason():
         (None, "simulated episode"): 4,
     }
     assert (rows[0]["swings"], rows[0]["hit_share"], rows[0]["on_time"]) == (2, 0.5, 2)
-    assert all(row["hits"] == sum(row[timing] for timing in TIMINGS) for row in rows)
+    assert all(row["hits"] == sum(row[verdict] for verdict in TIMINGS) for row in rows)
 
 
 @pytest.mark.parametrize(
@@ -67,9 +67,9 @@ def test_every_hit_is_in_one_row_with_its_reason():
         ({"suspect": {"missed_step": np.arange(60) == BEST_ROW}}, "unknown"),
     ],
 )
-def test_unknown_presses_get_no_verdict(play, timing):
+def test_unknown_presses_get_no_verdict(play, verdict):
     (row,) = coached(fight(**play))
-    assert (row["hits"], row[timing]) == (1, 1)
+    assert (row["hits"], row[verdict]) == (1, 1)
 
 
 def test_a_press_in_another_episode_explains_nothing():

@@ -70,7 +70,7 @@ def journal_episode(journal: Journal) -> Episode | None:
     if len(chances := np.unique(columns["dodge_prob"][~missed])) == 1:
         columns["dodge_prob"] = np.full(count, chances[0])
     elif len(chances):
-        columns["dodge_prob"][missed] = 0.5  # Nothing was chosen, so neither is favoured.
+        columns["dodge_prob"][missed] = 0.5  # No action was sampled on a missed step.
     episode = build_episode(
         columns | dodge_column(actions),
         source=header.source,

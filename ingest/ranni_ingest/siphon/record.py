@@ -82,7 +82,7 @@ def trace(
     seconds: float = MAX_TRACE_S,
     force: bool = False,
 ) -> int:
-    """Follow a person round the arena's edge, in upstream's format. Returns the samples' count.
+    """Record a walk round the arena's edge, for `features arena`. Returns the sample count.
 
     The file is brought up to date every second, and on Ctrl-C. A walk cannot be repeated, so
     not even an earlier trace is replaced without `force`.

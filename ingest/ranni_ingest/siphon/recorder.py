@@ -19,7 +19,7 @@ from ranni_ingest.siphon.game import Game, Sample
 from ranni_ingest.siphon.recovery import fetch_footage, recover, store_journal
 
 RECONNECT_S = 10
-# Each read must win the interpreter back from the storing thread. Python's usual turn is 5 ms.
+# Each read waits for the storing thread to release the GIL, which by default takes up to 5 ms.
 THREAD_TURN_S = 0.0003
 
 

@@ -56,7 +56,7 @@ def _recover_one(journal: Journal, header: Header, workspace: Workspace) -> Revi
 
 
 def fetch_footage(journal: Journal, link: Link) -> bool:
-    """Whether that is settled. It is not while the server, which still has it, is out of reach."""
+    """Download the video and key log. False if they are still on the server, to fetch later."""
     if (recording_id := journal.header.recording_id) is None:
         return True
     try:

@@ -31,7 +31,7 @@ class ResetFailedError(RanniError):
 
 
 class Resets:
-    """Pauses are upstream's, divided by `speed` so that a fast stand-in resets quickly too."""
+    """The pauses wait for the game's menus and animations, so they are divided by its `speed`."""
 
     def __init__(self, link: Link, setup: Setup, keyboard: Keyboard, speed: float) -> None:
         self._link, self._setup, self._keyboard, self._speed = link, setup, keyboard, speed

@@ -21,8 +21,8 @@ IF_THERE_IS_TIME = ("NpcHp", "HeroSp", "HeroLocalPosZ", "NpcGlobalPosZ", "HeroAn
 _MAXIMA = ("HeroMaxHp", "HeroMaxSp", "HeroMaxFp")
 _GLOBAL = {f"HeroGlobalPos{axis}": f"HeroLocalPos{axis}" for axis in "XYZ"}
 ALL_READS = (*_MAXIMA, "NpcId", "NpcMaxHp", *IF_THERE_IS_TIME, *_GLOBAL, *EVERY_STEP)
-READING_SHARE = 0.65  # of a step
-JUMP = 3  # The hero cannot move this far in a step, so the local origin has.
+READING_SHARE = 0.65  # of a step's time, that reading memory may take
+JUMP = 3  # The hero cannot move this far in a step, so such a jump means a new local origin.
 
 
 class Sampler:

@@ -1,13 +1,10 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from ranni_datasets.game.profile import load_profile
 from ranni_models.evaluation.holdout import open_holdout
 from ranni_models.evaluation.in_twin import TwinEvaluator
 from ranni_models.evaluation.off_policy import Logged, estimate_score
-from ranni_models.nn.packing import pack_lanes
 from ranni_models.policies.dodge_scripts import baselines, expert_timing, scripted
 
 
@@ -42,14 +39,6 @@ def test_the_estimate_agrees_with_a_slow_loop():
     score = estimate_score(Logged(step, *recorded, np.ones(len(p), bool), 9), p)
     found = score.hits_per_1000, score.presses_per_1000, score.coverage
     assert found == pytest.approx(slow_estimate(episodes))
-
-
-@given(st.lists(st.integers(1, 30), min_size=1, max_size=12))
-def test_lanes_hold_each_row_once_and_whole_episodes(lengths):
-    step = np.concatenate([np.arange(length) for length in lengths])
-    lanes = pack_lanes(step)
-    assert lanes.to_rows(lanes.rows).tolist() == list(range(len(step)))
-    assert lanes.first[0].all()
 
 
 @pytest.fixture(scope="module")

@@ -1,9 +1,10 @@
-"""95% intervals that stay honest when events are few.
+"""The episode bootstrap, and 95% intervals that also hold when events are few.
 
-Resampling can only repeat what was seen: with no events it gives 0 to 0, and with a few it is too
-narrow. There, it is widened to take in an exact interval.
+A bootstrap gives 0 to 0 when no event was seen, and too narrow an interval after a few. There it is
+widened to contain an exact interval.
 """
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,28 +12,44 @@ from scipy.special import betaincinv, gammaincinv
 
 FEW = 10  # events, or episodes
 TAILS = (0.025, 0.975)
+RESAMPLES = 1000
 
 Interval = tuple[float, float]
 
 
 class Events(NamedTuple):
-    """A rate that is a sum of what each of its events adds."""
+    """A rate that is a weighted count of events."""
 
     rate: float
-    variance: float  # the sum of their squares
-    next_event: float  # what one more would add
+    variance: float  # the sum of the squared weights
+    next_weight: float  # the weight that one more event would have
 
     @property
     def few(self) -> bool:
         return self.rate**2 <= FEW * self.variance
 
     @classmethod
-    def counted(cls, count: float, each_adds: float) -> "Events":
-        return cls(count * each_adds, count * each_adds**2, each_adds)
+    def counted(cls, count: float, weight: float) -> "Events":
+        return cls(count * weight, count * weight**2, weight)
+
+
+def bootstrap_weights(episodes: int, seed: int, resamples: int = RESAMPLES) -> Iterator[np.ndarray]:
+    """How often each episode counts: all ones for the point estimate, then each resample."""
+    rng = np.random.default_rng(seed)
+    yield np.ones(episodes)
+    for _ in range(resamples):
+        yield 1.0 * np.bincount(rng.integers(episodes, size=episodes), minlength=episodes)
+
+
+def resampled_totals(by_episode: np.ndarray, seed: int) -> np.ndarray:
+    """Sums over the first axis: the plain sum, then one for each bootstrap resample."""
+    flat = by_episode.reshape(len(by_episode), -1)
+    totals = [weights @ flat for weights in bootstrap_weights(len(flat), seed)]
+    return np.reshape(totals, (-1, *by_episode.shape[1:]))
 
 
 def rate_interval(resampled: np.ndarray, events: Events, episodes: int) -> Interval:
-    """Widened by Fay and Feuer's gamma interval, which for equal events is Poisson's exact one."""
+    """Widened by Fay and Feuer's gamma interval, Poisson's exact one for equal weights."""
     rate, variance, more = events
     if not events.few and episodes >= FEW:
         return _percentiles(resampled)
@@ -50,7 +67,7 @@ def proportion_interval(resampled: np.ndarray, part: int, whole: int, episodes: 
 def rate_ratio_interval(
     resampled: np.ndarray, counts: np.ndarray, episodes: int
 ) -> Interval | None:
-    """`counts` are events and rows, then those of the rate that divides. None if unbounded."""
+    """`counts` are the numerator's events and rows, then the denominator's. None if unbounded."""
     events, rows, other_events, other_rows = counts
     if not (rows and other_events):
         return None

@@ -1,4 +1,4 @@
-"""A learned result with its interval and its baseline."""
+"""A model's metrics, each with its 95% interval and a baseline."""
 
 from collections.abc import Sequence
 from typing import Self
@@ -9,23 +9,28 @@ from ranni_datasets.selection import Selection
 from ranni_datasets.ui.console import counted, tracked, with_interval
 from ranni_datasets.util.files import Document
 from ranni_features.gaps import Gaps
-from ranni_models.evaluation.intervals import Interval, proportion_interval, resampled_interval
+from ranni_models.evaluation.intervals import (
+    Interval,
+    bootstrap_weights,
+    proportion_interval,
+    resampled_interval,
+)
 from ranni_models.evaluation.unknown_moves import UnknownMoves
 
-RESAMPLES = 200
-MEASURE_HEADER = ("measure", "model (95%)", "beside", "which is")
+RESAMPLES = 200  # fewer than for a rate, as each takes a pass over all rows
+MEASURE_HEADER = ("metric", "model (95%)", "baseline value", "baseline")
 
 
 class Measure(Document):
     name: str
-    value: float | None  # unknown where it is a mean of nothing
-    interval: Interval | None  # unknown where the episodes are too few, or too alike
+    value: float | None  # None for a mean over no rows
+    interval: Interval | None  # None where the episodes are too few, or too alike
     baseline: float | None
     baseline_name: str
 
 
 class Caveats(Document):
-    """What the recordings behind a result lack, and what in them the model does not know."""
+    """The steps missing from the recordings behind a result, and the moves new to the model."""
 
     gaps: Gaps | None = None
     unknown_moves: UnknownMoves | None = None
@@ -64,7 +69,7 @@ class Report(Caveats):
         return f"On {counted(self.episodes, f'unseen {kind} episode')}"
 
     def rows(self) -> list[tuple[str, ...]]:
-        """Under `MEASURE_HEADER`."""
+        """The table's rows, for the columns in `MEASURE_HEADER`."""
         return [
             (
                 x.name,
@@ -77,7 +82,7 @@ class Report(Caveats):
 
 
 class Ratio:
-    """The sum of `part` over that of `whole`, as a function of each row's weight."""
+    """The sum of `part` divided by that of `whole`, as a function of each row's weight."""
 
     def __init__(self, part: np.ndarray, whole: np.ndarray) -> None:
         self.is_proportion = part.dtype == bool
@@ -95,13 +100,13 @@ def weighted_mean(values: np.ndarray, among: np.ndarray | bool = True) -> Ratio:
 
 
 def measure_all(listed: Sequence[tuple], episode: np.ndarray, seed: int) -> list[Measure]:
-    """Each of `listed` is a name, a statistic, a baseline and its name.
+    """Each of `listed` is (name, statistic, baseline value, baseline name).
 
-    A statistic takes a weight for each row, through which episodes are resampled.
+    A statistic is a function of each row's weight, which is how the bootstrap resamples episodes.
     """
     count = int(episode.max(initial=0)) + 1
-    draws = np.random.default_rng(seed).multinomial(count, np.full(count, 1 / count), RESAMPLES)
-    weights = (x[episode] for x in tracked([np.ones(count), *(1.0 * draws)], "Resampling"))
+    resamples = tracked(list(bootstrap_weights(count, seed, RESAMPLES)), "Resampling")
+    weights = (by_episode[episode] for by_episode in resamples)
     found = [[statistic(weight) for _, statistic, *_ in listed] for weight in weights]
     return [
         Measure(
@@ -125,7 +130,7 @@ def _interval(statistic: object, resampled: np.ndarray, episodes: int) -> Interv
 
 
 def share_interval(successes: np.ndarray) -> tuple[float, float]:
-    """Wilson's, at 95%, for the share of booleans that are true."""
+    """Wilson's 95% interval for the share of booleans that are true."""
     from scipy.stats import binomtest
 
     low, high = binomtest(int(successes.sum()), successes.size).proportion_ci(method="wilson")

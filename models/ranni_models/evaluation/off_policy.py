@@ -11,17 +11,17 @@ import polars as pl
 
 from ranni_datasets.util.files import Document
 from ranni_features.gaps import any_within
-from ranni_models.evaluation.intervals import Events, rate_interval
+from ranni_models.evaluation.intervals import Events, rate_interval, resampled_totals
 
-# At 9 steps a second: a press decides hits 2 to 8 steps later.
+# How far back the importance weights reach. At 9 steps a second, a press affects hits 2 to 8 steps
+# later, and presses 1 to 7 steps later.
 HIT_LAGS_S = (0.22, 0.89)
 PRESS_LAGS_S = (0.11, 0.78)
 WEIGHT_CAP = 20
 STRATUM_EDGES = (0.02, 0.15)  # of the recorded hit rate at a row's step of its boss animation
 MIN_COVERAGE = 0.7
-# The share of rows that gaps must leave, for an estimate on many hits and for one on few.
+# The share of rows that must be clear of gaps for a reliable estimate, with many hits and with few.
 MIN_SCORED_SHARE, MIN_SCORED_SHARE_IF_FEW = 0.05, 0.5
-RESAMPLES = 1000
 
 
 class Logged(NamedTuple):
@@ -32,22 +32,22 @@ class Logged(NamedTuple):
     dodge_prob: np.ndarray
     hit: np.ndarray
     stratum: np.ndarray
-    scored: np.ndarray  # other rows are only history
+    scored: np.ndarray  # rows that count; the others serve only as history
     step_hz: float
-    # The rows that give each stratum its share, if not just the scored ones. Among those, gaps
-    # leave too many from an episode's quiet start, which has no history to miss.
+    # The rows that set each stratum's share, if not the scored ones. With gaps, those hold too many
+    # from an episode's quiet start, which has no history that a gap could fall in.
     clean: np.ndarray | None = None
 
 
 class Score(Document):
-    """Rates for each 1,000 steps, with 95% intervals."""
+    """Rates per 1,000 steps, with 95% intervals."""
 
     hits_per_1000: float | None  # unknown when the recordings never act like the policy
     hits_interval: tuple[float, float] | None
     presses_per_1000: float | None
     presses_interval: tuple[float, float] | None
     episodes: int
-    coverage: float | None = None  # the least of the strata's mean weights; 1 is full
+    coverage: float | None = None  # the lowest mean importance weight of a stratum; ideally 1
     coverage_by_stratum: tuple[float | None, ...] | None = None
     reliable: bool = True
 
@@ -58,7 +58,7 @@ def label_strata(fight: pl.DataFrame) -> pl.DataFrame:
 
 
 def logged_rows(fight: pl.DataFrame, step_hz: float) -> Logged:
-    """A row is scored only if every press in its weight was drawn, on a known step of a move."""
+    """A row is scored only if all steps in its importance weight were read, and timed in a move."""
     furthest, missed = _lag_steps(HIT_LAGS_S, step_hz)[-1], pl.col("missed")
     spoiled = any_within("missed", furthest) | any_within("untimed", furthest)
     drawn = pl.when(~missed).then("dodge_prob")
@@ -66,7 +66,7 @@ def logged_rows(fight: pl.DataFrame, step_hz: float) -> Logged:
         "step",
         "hit",
         "stratum",
-        dodge_prob=drawn.fill_null(drawn.mean()),  # No scored row's weight takes in a missed one.
+        dodge_prob=drawn.fill_null(drawn.mean()),  # A filler, which no scored row uses.
         pressed="dodge",
         scored=~pl.col("flagged") & ~spoiled,
         clean=~pl.col("flagged"),
@@ -75,11 +75,11 @@ def logged_rows(fight: pl.DataFrame, step_hz: float) -> Logged:
 
 
 def estimate_score(logged: Logged, p_dodge: np.ndarray, seed: int = 0) -> Score:
-    """`p_dodge` is the policy's chance of pressing on each row, given the recorded history."""
+    """`p_dodge` is the policy's probability of pressing on each row, given the recorded history."""
     taken = np.where(logged.pressed, p_dodge, 1 - p_dodge)
     ratio = taken / np.where(logged.pressed, logged.dodge_prob, 1 - logged.dodge_prob)
     hit_weight, press_weight = (
-        _weights(ratio, logged, x) * logged.scored for x in (HIT_LAGS_S, PRESS_LAGS_S)
+        _importance_weights(ratio, logged, x) * logged.scored for x in (HIT_LAGS_S, PRESS_LAGS_S)
     )
     clean = logged.scored if logged.clean is None else logged.clean
     summed = (
@@ -104,20 +104,20 @@ def estimate_score(logged: Logged, p_dodge: np.ndarray, seed: int = 0) -> Score:
         _events(per_press, p_dodge, logged.stratum),
     )
     episodes, coverage = int(sums[:, 1].any(axis=1).sum()), float(np.nanmin(by_stratum))
-    thinned = logged.scored.mean() < (
+    too_sparse = logged.scored.mean() < (
         MIN_SCORED_SHARE_IF_FEW if events[0].few else MIN_SCORED_SHARE
     )
     return _score((hits, presses), events, episodes).model_copy(
         update={
             "coverage": coverage,
             "coverage_by_stratum": tuple(None if np.isnan(x) else float(x) for x in by_stratum),
-            "reliable": coverage >= MIN_COVERAGE and episodes > 1 and not thinned,
+            "reliable": coverage >= MIN_COVERAGE and episodes > 1 and not too_sparse,
         }
     )
 
 
 def _by_episode_and_stratum(logged: Logged, columns: Sequence[np.ndarray]) -> np.ndarray:
-    """Their sums, as [episode, column, stratum]."""
+    """The columns' sums, as [episode, column, stratum]."""
     episode = np.cumsum(logged.step == 0) - 1
     shape = (episode[-1] + 1, len(STRATUM_EDGES) + 1)
     index = np.ravel_multi_index((episode, logged.stratum), shape)
@@ -126,7 +126,7 @@ def _by_episode_and_stratum(logged: Logged, columns: Sequence[np.ndarray]) -> np
 
 
 def observed_score(hit: np.ndarray, pressed: np.ndarray, seed: int = 0) -> Score:
-    """The score of a policy's own play, given as [episode, step]."""
+    """The on-policy rates. Both arrays are [episode, step]."""
     totals = resampled_totals(np.stack([hit.mean(axis=1), pressed.mean(axis=1)], axis=1), seed)
     hits, presses = totals.T / len(hit)
     events = [Events.counted(x.sum(), 1 / x.size) for x in (hit, pressed)]
@@ -138,30 +138,23 @@ def _lag_steps(lags_s: tuple[float, float], step_hz: float) -> range:
     return range(nearest, furthest + 1)
 
 
-def _events(adds: np.ndarray, chance: np.ndarray, stratum: np.ndarray) -> Events:
-    """`adds` is what an event on each row would add to the rate.
+def _events(weight: np.ndarray, prob: np.ndarray, stratum: np.ndarray) -> Events:
+    """`weight` is what an event on each row adds to the rate, and `prob` is its probability.
 
-    One more would fall on a row in proportion to its weight, at worst in the heaviest stratum.
+    One more event would fall on a row in proportion to its weight. The worst stratum counts.
     """
-    adds = np.nan_to_num(adds)
-    typical = np.bincount(stratum, adds**2) / np.bincount(stratum, adds).clip(1e-300)
-    return Events(float(adds @ chance), float(adds**2 @ chance), float(typical.max()))
+    weight = np.nan_to_num(weight)
+    typical = np.bincount(stratum, weight**2) / np.bincount(stratum, weight).clip(1e-300)
+    return Events(float(weight @ prob), float(weight**2 @ prob), float(typical.max()))
 
 
-def _weights(ratio: np.ndarray, logged: Logged, lags_s: tuple[float, float]) -> np.ndarray:
+def _importance_weights(
+    ratio: np.ndarray, logged: Logged, lags_s: tuple[float, float]
+) -> np.ndarray:
     weight = np.ones_like(ratio)
     for lag in _lag_steps(lags_s, logged.step_hz):
         weight *= np.where(logged.step >= lag, np.roll(ratio, lag), 1)
     return np.minimum(weight, WEIGHT_CAP)
-
-
-def resampled_totals(by_episode: np.ndarray, seed: int) -> np.ndarray:
-    """Sums over episodes: first as they are, then for each resample."""
-    rng, episodes = np.random.default_rng(seed), len(by_episode)
-    draws = (rng.integers(episodes, size=episodes) for _ in range(RESAMPLES))
-    flat = by_episode.reshape(episodes, -1)
-    totals = [flat.sum(axis=0), *(np.bincount(draw, minlength=episodes) @ flat for draw in draws)]
-    return np.reshape(totals, (-1, *by_episode.shape[1:]))
 
 
 def _score(resampled: Sequence[np.ndarray], events: Sequence[Events], episodes: int) -> Score:

@@ -1,4 +1,4 @@
-"""Running a recurrence along many episodes at once, whatever their lengths."""
+"""Packing episodes of any lengths into [time, batch] arrays, and running a recurrence over them."""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,75 +9,75 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-TILE_ROWS, TILE_LANES = 2**13, 128
+CHUNK_ROWS, MAX_BATCH_SIZE = 2**13, 128
 
 
-class Lanes(NamedTuple):
-    """Whole episodes laid end to end in a grid of [time, lane]."""
+class Packed(NamedTuple):
+    """[time, batch] arrays. Each sequence of the batch is whole episodes, then padding."""
 
-    rows: np.ndarray  # the row in each place; padding repeats row 0
-    filled: np.ndarray
-    first: np.ndarray
+    rows: np.ndarray  # row indices; padding continues into the next rows, so none repeats often
+    valid: np.ndarray  # false on padding
+    first: np.ndarray  # true on an episode's first row
 
-    def to_rows(self, grid: Any) -> np.ndarray:
-        """From [time, lane, ...] back to [row, ...]."""
-        return np.asarray(grid).swapaxes(0, 1)[self.filled.T]
+    def unpack(self, values: Any) -> np.ndarray:
+        """From [time, batch, ...] back to [row, ...]."""
+        return np.asarray(values).swapaxes(0, 1)[self.valid.T]
 
 
-def pack_lanes(step: np.ndarray) -> Lanes:
+def pack_episodes(step: np.ndarray, batch_size: int | None = None) -> Packed:
     """`step` is the column of that name, with each episode's rows together and in order."""
+    batch_size = batch_size or _max_batch_size(step)
     starts = np.flatnonzero(step == 0)
-    longest = int(step.max()) + 1
-    lane_starts = starts[np.unique(starts // longest, return_index=True)[1]]
-    lengths = np.diff(lane_starts, append=len(step))
+    starts = starts[starts.searchsorted(np.arange(batch_size) * len(step) // batch_size)]
+    lengths = np.diff(starts, append=len(step))
     time = np.arange(lengths.max())[:, None]
-    filled = time < lengths
-    rows = np.where(filled, lane_starts + time, 0)
-    return Lanes(rows, filled, step[rows] == 0)
+    rows = (starts + time) % len(step)
+    return Packed(rows, time < lengths, step[rows] == 0)
+
+
+def _max_batch_size(step: np.ndarray) -> int:
+    return max(len(step) // int(step.max() + 1), 1)
 
 
 def run_tiles(
     advance: Callable, initial_state: Callable[[int], Any], step: Any, inputs: Any
 ) -> Any:
-    """The outputs, by row, of `advance(state, inputs, first) -> (state, outputs)` on [time, lane].
+    """Run `advance(state, inputs, first) -> (state, outputs)` over episodes; return outputs by row.
 
-    It is called on small tiles of one shape, so it compiles once however long the episodes are.
+    It gets [time, batch] chunks of one shape, so it compiles once however long the episodes are.
     """
-    # Lanes of several episodes each come out about equally long, and need little padding.
-    lanes = min(1 << (max(len(step) // (4 * int(step.max() + 1)), 1).bit_length() - 1), TILE_LANES)
-    starts = np.flatnonzero(step == 0)
-    starts = starts[starts.searchsorted(np.arange(lanes) * len(step) // lanes)]
-    ends, state, by_row = np.append(starts[1:], len(step)), initial_state(lanes), None
-    longest = int((ends - starts).max())
-    tile_steps = min(TILE_ROWS // lanes, 1 << (longest - 1).bit_length())
-    for time in range(0, longest, tile_steps):
-        rows = starts + time + np.arange(tile_steps)[:, None]
-        filled, rows = rows < ends, rows.clip(max=len(step) - 1)
-        state, outputs = advance(state, jax.tree.map(itemgetter(rows), inputs), step[rows] == 0)
+    # With four or more episodes each, the sequences are about equally long and need little padding.
+    batch_size = min(1 << (max(_max_batch_size(step) // 4, 1).bit_length() - 1), MAX_BATCH_SIZE)
+    packed, state, by_row = pack_episodes(step, batch_size), initial_state(batch_size), None
+    chunk_steps = min(CHUNK_ROWS // batch_size, 1 << (len(packed.rows) - 1).bit_length())
+    for start in range(0, len(packed.rows), chunk_steps):
+        rows, valid, _ = (x[start : start + chunk_steps] for x in packed)
+        padded = np.resize(rows, (chunk_steps, batch_size))
+        state, outputs = advance(state, jax.tree.map(itemgetter(padded), inputs), step[padded] == 0)
         outputs = jax.device_get(outputs)
         if by_row is None:
             by_row = jax.tree.map(lambda x: np.empty((len(step), *x.shape[2:]), x.dtype), outputs)
-        for column, tile in zip(jax.tree.leaves(by_row), jax.tree.leaves(outputs), strict=True):
-            column[rows[filled]] = tile[filled]
+        for column, chunk in zip(jax.tree.leaves(by_row), jax.tree.leaves(outputs), strict=True):
+            column[rows[valid]] = chunk[: len(rows)][valid]
     return by_row
 
 
 def select(condition: jax.Array, if_true: Any, if_false: Any) -> Any:
-    """`jnp.where` over two like trees, for one scalar condition."""
+    """`jnp.where` over two pytrees of the same structure, with a scalar condition."""
     return jax.tree.map(lambda a, b: jnp.where(condition, a, b), if_true, if_false)
 
 
 def scan_episodes(step: Callable, initial: Any, states: Any, inputs: Any, first: Any) -> Any:
-    """Scan `step(state, input) -> (state, output)` down each lane, from `initial` at each `first`.
+    """Scan `step(state, input) -> (state, output)` over time, resetting to `initial` at `first`.
 
-    Takes and returns each lane's state, before the outputs.
+    `states` is [batch] and `inputs` is [time, batch]. Returns the final states and the outputs.
     """
 
-    def restarting(state: Any, row: tuple[jax.Array, Any]) -> Any:
+    def resetting(state: Any, row: tuple[jax.Array, Any]) -> Any:
         return step(select(row[0], initial, state), row[1])
 
-    return jax.vmap(partial(jax.lax.scan, restarting), (0, 1), (0, 1))(states, (first, inputs))
+    return jax.vmap(partial(jax.lax.scan, resetting), (0, 1), (0, 1))(states, (first, inputs))
 
 
-def in_each_lane(state: Any, lanes: int) -> Any:
-    return jax.tree.map(lambda x: np.broadcast_to(x, (lanes, *np.shape(x))), state)
+def in_each_lane(state: Any, size: int) -> Any:
+    return jax.tree.map(lambda x: np.broadcast_to(x, (size, *np.shape(x))), state)

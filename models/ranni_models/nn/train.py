@@ -1,6 +1,6 @@
-"""Fitting a sequence model to a stream of rows, and choosing its weights on validation ones."""
+"""The supervised training loop: AdamW on minibatches, keeping the params that validate best."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -8,64 +8,97 @@ from typing import Any, NamedTuple, Self
 import jax
 import numpy as np
 import optax
-from pydantic import Field, NonNegativeFloat, PositiveFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from ranni_datasets.errors import RanniError
 from ranni_datasets.ui.console import progress
 from ranni_datasets.util.files import Document
 from ranni_datasets.util.settings import with_seed
-from ranni_models.nn.packing import pack_lanes
+from ranni_models.nn.packing import pack_episodes
 
-MIN_ROUNDS = 10  # The weights are validated after each.
-MAX_ROUND_ROWS = 2**18
-
-Loss = Callable[[Any, Any, Any], jax.Array]  # from weights, rows and `first`, as [time, lane]
+Loss = Callable[..., jax.Array]  # loss(params, *minibatch), a scalar
+Sampler = Callable[[int], tuple]  # draws a minibatch for the ensemble member with that index
 
 
-class FitConfig(Document):
+class OptimiserConfig(Document):
     seed: int = Field(default=0, ge=0, lt=2**31)
-    members: int = Field(default=1, ge=1, le=64)  # of an ensemble
-    width: int = Field(ge=1, le=4096)
-    updates: int = Field(ge=1, le=10**8)
-    window_steps: int = Field(ge=2, le=512)
-    batch_windows: int = Field(ge=1, le=512)
-    learning_rate: PositiveFloat
-    weight_decay: NonNegativeFloat
+    updates: PositiveInt = Field(default=1500, le=10**8)
+    learning_rate: PositiveFloat = 4e-3
+    weight_decay: NonNegativeFloat = 0.05
 
     def changed(self, seed: int, settings: Mapping[str, Any] | None) -> Self:
         return self.parse(dict(self) | with_seed(settings, seed), "The config")
 
+    def optimiser(self) -> optax.GradientTransformation:
+        warmup = self.updates // 20
+        schedule = optax.warmup_cosine_decay_schedule(0, self.learning_rate, warmup, self.updates)
+        adamw = optax.adamw(schedule, weight_decay=self.weight_decay)
+        return optax.flatten(optax.chain(optax.clip_by_global_norm(1), adamw))
+
+
+def minimise(
+    loss: Loss,
+    ensemble: Sequence[Any],
+    parts: Sequence[Callable[[], Sampler]],
+    validation: Callable[[], Iterable[tuple]],
+    config: OptimiserConfig,
+    validations: int = 10,
+) -> list[Any]:
+    """Train each of the initial params in `ensemble`, and return each at its least validation loss.
+
+    Each of `parts` loads a part of the training set, so that only one is in memory at a time.
+    """
+    optimiser, devices, evaluate = config.optimiser(), jax.local_devices(), jax.jit(loss)
+    step = jax.jit(partial(_sgd_step, loss, optimiser), donate_argnums=0)
+    init = jax.jit(lambda params: (params, optimiser.init(params)))
+    states = [jax.device_put(init(x), devices[i % len(devices)]) for i, x in enumerate(ensemble)]
+    best, best_loss = list(ensemble), np.full(len(ensemble), np.inf)
+    rounds = max(validations, len(parts))
+    done = -(-np.arange(rounds + 1) * config.updates // rounds)  # updates before each round
+
+    def train_round(sample: Sampler, number: int, member: int) -> None:
+        for _ in range(done[number], done[number + 1]):
+            states[member] = step(states[member], sample(member))
+        params = states[member][0]
+        if (found := np.mean([evaluate(params, *x) for x in validation()])) < best_loss[member]:
+            best[member], best_loss[member] = jax.tree.map(np.array, params), found
+
+    with progress("Fitting", config.updates) as report, ThreadPoolExecutor(len(devices)) as pool:
+        for load, numbers in zip(parts, np.array_split(range(rounds), len(parts)), strict=True):
+            sample = load()
+            for number in numbers:
+                list(pool.map(partial(train_round, sample, number), range(len(ensemble))))
+                report(int(done[number + 1]), f"validation loss {best_loss.mean():.4f}")
+            del sample
+    if not np.isfinite(best_loss).all():
+        raise RanniError("The fit diverged. Lower learning_rate.")
+    return best
+
+
+def _sgd_step(
+    loss: Loss, optimiser: optax.GradientTransformation, state: tuple, minibatch: tuple
+) -> tuple:
+    params, opt_state = state
+    updates, opt_state = optimiser.update(jax.grad(loss)(params, *minibatch), opt_state, params)
+    return optax.apply_updates(params, updates), opt_state
+
+
+class FitConfig(OptimiserConfig):
+    members: int = Field(default=1, ge=1, le=64)  # the size of the ensemble
+    width: int = Field(ge=1, le=4096)
+    window_steps: int = Field(ge=2, le=512)  # the length of a training subsequence
+    batch_windows: int = Field(ge=1, le=512)  # subsequences in a minibatch
+
 
 class Stretch(NamedTuple):
-    """Whole episodes, end to end."""
+    """Whole episodes, concatenated."""
 
-    rows: Any  # a tree of arrays
+    rows: Any  # a pytree of arrays, [row, ...]
     step: np.ndarray
 
     def at(self, index: np.ndarray) -> tuple[Any, np.ndarray]:
         """Those rows, and whether each is the first of an episode."""
         return jax.tree.map(lambda column: column[index], self.rows), self.step[index] == 0
-
-    def windows(self, rng: np.random.Generator, updates: int, config: FitConfig) -> tuple:
-        """As [update, time, lane]."""
-        if (room := len(self.step) - config.window_steps + 1) < 1:
-            raise RanniError(f"Fitting needs {config.window_steps} steps or more. Record more.")
-        starts = rng.integers(room, size=(updates, 1, config.batch_windows))
-        return self.at(starts + np.arange(config.window_steps)[:, None])
-
-    def whole(self) -> tuple:
-        """As [time, lane]. Padding goes round the rows again, so that none counts far more."""
-        rows = pack_lanes(self.step).rows
-        return self.at((rows[0] + np.arange(len(rows))[:, None]) % len(self.step))
-
-
-def warmed_adam(
-    learning_rate: float, updates: int, weight_decay: float
-) -> optax.GradientTransformation:
-    schedule = optax.warmup_cosine_decay_schedule(0, learning_rate, updates // 20, updates)
-    return optax.flatten(
-        optax.chain(optax.clip_by_global_norm(1), optax.adamw(schedule, weight_decay=weight_decay))
-    )
 
 
 def fit_sequences(
@@ -75,51 +108,23 @@ def fit_sequences(
     validation: Stretch,
     config: FitConfig,
 ) -> Any:
-    """Minimise the loss on random windows of each part in turn. Only one part is held at a time.
+    """Train a recurrent ensemble on random subsequences, and return its params, stacked.
 
-    Returns the weights of each member, stacked. `init_params` takes a member's key.
+    `loss(params, rows, first)` takes [time, batch] arrays. `init_params` takes a PRNG key.
     """
-    drawn_rows = config.updates * config.batch_windows * config.window_steps
-    rounds = max(MIN_ROUNDS, len(parts), -(-drawn_rows // MAX_ROUND_ROWS))
-    optimiser = warmed_adam(config.learning_rate, config.updates, config.weight_decay)
-    begin = jax.jit(lambda key: (weights := init_params(key), optimiser.init(weights)))
-    train = jax.jit(partial(_round, loss, optimiser))
-    keys, devices = (
-        jax.random.split(jax.random.key(config.seed), config.members),
-        jax.local_devices(),
-    )
-    states = [jax.device_put(begin(key), devices[i % len(devices)]) for i, key in enumerate(keys)]
-    best, checked = [(np.inf, state[0]) for state in states], validation.whole()
     rngs = np.random.default_rng(config.seed).spawn(config.members)
+    time = np.arange(config.window_steps)[:, None]
 
-    def advance(part: Stretch, member: int) -> None:
-        windows = part.windows(rngs[member], -(-config.updates // rounds), config)
-        states[member], validation_loss = train(states[member], windows, checked)
-        if validation_loss < best[member][0]:
-            best[member] = float(validation_loss), states[member][0]
+    def sampler(load: Callable[[], Stretch]) -> Sampler:
+        part = load()
+        if (starts := len(part.step) - config.window_steps + 1) < 1:
+            raise RanniError(f"Fitting needs {config.window_steps} steps or more. Record more.")
+        return lambda member: part.at(
+            rngs[member].integers(starts, size=config.batch_windows) + time
+        )
 
-    with progress("Fitting", rounds) as report, ThreadPoolExecutor(len(devices)) as pool:
-        for load, numbers in zip(parts, np.array_split(range(rounds), len(parts)), strict=True):
-            part = load()
-            for number in numbers.tolist():
-                list(pool.map(partial(advance, part), range(config.members)))
-                report(number + 1, f"validation loss {np.mean([x for x, _ in best]):.4f}")
-            del part
-    if not np.isfinite([x for x, _ in best]).all():
-        raise RanniError("The fit diverged. Lower learning_rate.")
-    return jax.tree.map(lambda *each: np.stack(each), *jax.device_get([one for _, one in best]))
-
-
-def _round(
-    loss: Loss,
-    optimiser: optax.GradientTransformation,
-    state: tuple,
-    windows: tuple,
-    checked: tuple,
-) -> tuple[tuple, jax.Array]:
-    def update(state: tuple, batch: tuple) -> tuple[tuple, None]:
-        change, moments = optimiser.update(jax.grad(loss)(state[0], *batch), state[1], state[0])
-        return (optax.apply_updates(state[0], change), moments), None
-
-    state, _ = jax.lax.scan(update, state, windows)
-    return state, loss(state[0], *checked)
+    keys = jax.random.split(jax.random.key(config.seed), config.members)
+    ensemble = list(map(jax.jit(init_params), keys))
+    whole = validation.at(pack_episodes(validation.step).rows)
+    best = minimise(loss, ensemble, [partial(sampler, x) for x in parts], lambda: [whole], config)
+    return jax.tree.map(lambda *members: np.stack(members), *best)

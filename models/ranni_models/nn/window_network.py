@@ -1,4 +1,4 @@
-"""One network made of parts: an encoder for each row, a view over the last few, and outputs."""
+"""The network of clones and vision models: it encodes each row, and reads the last few rows."""
 
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -6,10 +6,10 @@ import flax.linen as nn
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, model_validator
 
-from ranni_datasets.util.files import Document
 from ranni_models.nn.layers import embed
+from ranni_models.nn.train import OptimiserConfig
 from ranni_models.observations.encoder import Observation
 
 PATCH = 4
@@ -17,18 +17,14 @@ ATTENTION_HEADS, ATTENTION_LAYERS = 4, 2
 Side = Annotated[int, Field(ge=16, le=1024, multiple_of=PATCH)]
 
 
-class PartsConfig(Document):
-    seed: int = Field(default=0, ge=0, lt=2**31)
+class PartsConfig(OptimiserConfig):
     inputs: Literal["state", "frames", "both"] = "state"
     temporal: Literal["stack", "gru", "transformer"] = "stack"
     history_steps: int = Field(default=1, ge=1, le=64)
     width: int = Field(default=64, ge=4, le=1024, multiple_of=ATTENTION_HEADS)
     frame_size: tuple[Side, Side] = (96, 56)
-    updates: PositiveInt = 1500
     batch_windows: int = Field(default=64, ge=1, le=4096)
-    window_steps: int = Field(default=8, ge=1, le=256)  # scored, after the history of the first
-    learning_rate: PositiveFloat = 4e-3
-    weight_decay: NonNegativeFloat = 0.05
+    window_steps: int = Field(default=8, ge=1, le=256)  # rows with a loss in each subsequence
 
     @model_validator(mode="after")
     def _check_batch(self) -> Self:
@@ -47,7 +43,7 @@ class PartsConfig(Document):
 
 
 class Inputs(NamedTuple):
-    """Either may be None."""
+    """None where the network does not use it."""
 
     state: Observation | None
     frames: Any  # RGB bytes, [..., height, width, 3]
@@ -64,7 +60,7 @@ class _RowEncoder(nn.Module):
             parts.append(embed(self, inputs.state, self.width, self.token_count))
         if inputs.frames is not None:
             *rows, height, width, _ = inputs.frames.shape
-            # The first convolution has a stride of its size, so it is one matrix product.
+            # The first convolution has a stride equal to its kernel size, so it is one matmul.
             patches = inputs.frames.reshape(-1, height // PATCH, PATCH, width // PATCH, PATCH * 3)
             patches = patches.swapaxes(2, 3).reshape(
                 -1, height // PATCH, width // PATCH, 3 * PATCH**2
@@ -111,15 +107,15 @@ class Network(nn.Module):
         self.reader = _Reader(self.config, self.output_count)
 
     def __call__(self, inputs: Inputs, step: Array) -> Array:
-        """From [window, row] inputs, outputs for all but the first `history_steps - 1` rows.
+        """From [batch, time] inputs, outputs for all but the first `history_steps - 1` rows.
 
-        `step` numbers those rows in their episodes. History from before an episode is blank.
+        `step` is each such row's step in its episode. History from before an episode is zeros.
         """
         lags = np.arange(self.config.history_steps)
         history = self.encoder(inputs)[:, np.arange(step.shape[1])[:, None] + lags]
         return self.reader(history * (step[..., None] >= lags[::-1])[..., None])
 
     def advance(self, history: Array, inputs: Inputs) -> tuple[Array, Array]:
-        """The same, a row at a time. `history` starts as zeros."""
+        """Like `__call__`, for one row at a time. `history` starts as zeros."""
         history = jnp.concatenate([history[1:], self.encoder(inputs)[None]])
         return history, self.reader(history)

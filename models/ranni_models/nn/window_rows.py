@@ -1,7 +1,7 @@
 """Recorded rows as a network's inputs, with the frames kept out of memory.
 
-Each video is decoded once, in order, into an unnamed file of small frames. After that a window is
-one read, so that training never waits on a decoder, however large the source.
+Each video is decoded once, in order, into a temporary file of small frames. A subsequence is then
+one read, so training never waits for a decoder, however large the video.
 """
 
 import tempfile
@@ -30,7 +30,7 @@ class Rows:
     frame_file: IO[bytes]
 
     def windows(self, starts: np.ndarray, length: int) -> tuple[Inputs, np.ndarray]:
-        """Inputs for `length` rows from each start, with their history, and those rows' numbers."""
+        """Inputs for `length` rows from each start, with their history, and those rows' indices."""
         lead = self.config.history_steps - 1
         index = (starts[:, None] + np.arange(-lead, length)).clip(0, len(self.step) - 1)
         frames = (

@@ -1,83 +1,65 @@
-"""Fitting the network of parts to recorded rows, and running it along them."""
+"""Training a history network on recorded rows, and running it over them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 import jax
 import numpy as np
-import optax
 import polars as pl
 
 from ranni_datasets.errors import RanniError
-from ranni_datasets.ui.console import progress
-from ranni_models.nn.train import warmed_adam
-from ranni_models.nn.window_network import Inputs, Network
+from ranni_models.nn.train import minimise
+from ranni_models.nn.window_network import Inputs, Network, PartsConfig
 from ranni_models.nn.window_rows import Rows
 
 VALIDATIONS = 8
 MAX_VALIDATION_BATCHES = 40
 
-Loss = Callable[[Any, Any], Any]  # from outputs and targets, for each row
-
 
 def fit_network(
     network: Network,
     rows: Rows,
-    loss: Loss,
+    row_loss: Callable[[Any, Any], Any],
     targets: Any,
     scored: np.ndarray,
     validation: np.ndarray,
 ) -> Any:
-    """The weights with the least loss on the `validation` rows. Only `scored` rows count."""
+    """Minimise `row_loss(outputs, targets)` on the `scored` rows. `validation` marks that split."""
     config, rng = network.config, np.random.default_rng(network.config.seed)
-    optimiser = warmed_adam(config.learning_rate, config.updates, config.weight_decay)
-
-    def batch(starts: np.ndarray, counted: np.ndarray) -> tuple:
-        inputs, index = rows.windows(starts, config.window_steps)
-        return inputs, rows.step[index], jax.tree.map(lambda x: x[index], targets), counted[index]
-
-    def mean_loss(weights: Any, inputs: Inputs, step: Any, wanted: Any, counted: Any) -> Any:
-        return (loss(network.apply(weights, inputs, step), wanted) * counted).sum() / (
-            counted.sum() + 1e-6
-        )
-
-    @jax.jit
-    def update(state: tuple[Any, Any], *batch: Any) -> tuple[Any, Any]:
-        change, moments = optimiser.update(
-            jax.grad(mean_loss)(state[0], *batch), state[1], state[0]
-        )
-        return optax.apply_updates(state[0], change), moments
-
-    learned, checked = scored & ~validation, scored & validation
-    if not (learned.any() and checked.any()):
+    train_mask, validation_mask = scored & ~validation, scored & validation
+    if not (train_mask.any() and validation_mask.any()):
         raise RanniError("The training or the validation episodes have no usable row. Add more.")
-    count = min(
-        -(-checked.sum() // (config.batch_windows * config.window_steps)), MAX_VALIDATION_BATCHES
-    )
-    checks = np.flatnonzero(checked)[
-        np.linspace(0, checked.sum() - 1, count * config.batch_windows, dtype=int)
-    ]
-    starts, check = np.flatnonzero(learned), jax.jit(mean_loss)
-    weights = jax.jit(network.init)(jax.random.key(config.seed), *batch(starts[:1], learned)[:2])
-    state, best = (weights, optimiser.init(weights)), (np.inf, weights)
-    with progress("Fitting", config.updates) as report:
-        for done in range(1, config.updates + 1):
-            # The next batch is read while JAX is still working on the last.
-            state = update(state, *batch(rng.choice(starts, config.batch_windows), learned))
-            if done * VALIDATIONS // config.updates > (done - 1) * VALIDATIONS // config.updates:
-                found = np.mean(
-                    [check(state[0], *batch(x, checked)) for x in np.split(checks, count)]
-                )
-                best = min(best, (found, state[0]), key=lambda pair: pair[0])
-            report(done, f"validation loss {best[0]:.4f}")
-    if not np.isfinite(best[0]):
-        raise RanniError("The fit diverged. Lower learning_rate.")
-    return jax.device_get(best[1])
+
+    def minibatch(starts: np.ndarray, mask: np.ndarray) -> tuple:
+        inputs, index = rows.windows(starts, config.window_steps)
+        return inputs, rows.step[index], jax.tree.map(lambda x: x[index], targets), mask[index]
+
+    def loss(params: Any, inputs: Inputs, step: Any, targets: Any, mask: Any) -> Any:
+        losses = row_loss(network.apply(params, inputs, step), targets)
+        return (losses * mask).sum() / (mask.sum() + 1e-6)
+
+    def sample(_member: int) -> tuple:
+        return minibatch(rng.choice(starts, config.batch_windows), train_mask)
+
+    def validation_batches() -> Iterator[tuple]:
+        return (minibatch(x, validation_mask) for x in _evenly_spaced(validation_mask, config))
+
+    starts = np.flatnonzero(train_mask)
+    example = minibatch(starts[:1], train_mask)[:2]
+    params = jax.jit(network.init)(jax.random.key(config.seed), *example)
+    return minimise(loss, [params], [lambda: sample], validation_batches, config, VALIDATIONS)[0]
+
+
+def _evenly_spaced(mask: np.ndarray, config: PartsConfig) -> list[np.ndarray]:
+    """The start rows of minibatches that cover the masked rows, or an even sample of them."""
+    rows, size = np.flatnonzero(mask), config.batch_windows
+    count = min(-(-len(rows) // (size * config.window_steps)), MAX_VALIDATION_BATCHES)
+    return np.split(rows[np.linspace(0, len(rows) - 1, count * size, dtype=int)], count)
 
 
 def run_network(network: Network, weights: Any, rows: Rows) -> np.ndarray:
-    """[row, output]."""
+    """The outputs, as [row, output]."""
     length, outputs = 256 if network.config.uses_frames else 4096, []
     for start in range(0, len(rows.step), length):
         inputs, index = rows.windows(np.array([start]), length)
@@ -91,7 +73,7 @@ def _apply(network: Network, weights: Any, inputs: Inputs, step: Any) -> Any:
 
 
 def init_params(network: Network, state: Any) -> Any:
-    """Their shapes. `state` is any one observation, or its shapes."""
+    """The params' shapes. `state` is any one observation, or its shapes."""
     config = network.config
     one_row = Inputs(
         state if config.uses_state else None,

@@ -10,7 +10,7 @@ import polars as pl
 from ranni_datasets.game.profile import HeroProfile
 from ranni_features.gaps import any_within
 from ranni_features.runs import FIRST_STAGGER, FREE, ROLLING
-from ranni_models.nn.packing import pack_lanes, scan_episodes
+from ranni_models.nn.packing import pack_episodes, scan_episodes
 from ranni_models.twin.sim.hero import Hero, HeroTiming, apply_hit, apply_key, rested_hero
 
 SEARCH_STEPS = 2**17  # more rows than this no longer change the answer
@@ -57,16 +57,16 @@ def fit_hero(fight: pl.DataFrame, profile: HeroProfile, step_hz: float) -> HeroT
     """Measure what shows directly, then search one timing at a time for the best replay."""
     timing = _measure(fight, profile, step_hz)
     sample = fight.head(SEARCH_STEPS)
-    lanes = pack_lanes(sample["step"].to_numpy())
-    replay = jax.device_put(_lay_out(sample, lanes.rows, lanes.first))
-    rolling = (sample["hero_state"] == ROLLING).to_numpy()[lanes.rows]
+    packed = pack_episodes(sample["step"].to_numpy())
+    replay = jax.device_put(_lay_out(sample, packed.rows, packed.first))
+    rolling = (sample["hero_state"] == ROLLING).to_numpy()[packed.rows]
     recent_stagger = pl.when(pl.col("into_state") != FREE).then("into_state")
     context = sample.select(recent_stagger.forward_fill(round(2 * step_hz)).fill_null(FREE))
-    contexts = context.to_numpy()[lanes.rows, 0]
+    contexts = context.to_numpy()[packed.rows, 0]
     # One column of errors for the rows after each kind of stagger lets those be searched together.
     groups = np.stack([contexts == state for state in range(FIRST_STAGGER + len(profile.staggers))])
     near_gap = sample.select(any_within("missed", round(profile.roll_s * step_hz))).to_series()
-    groups = jnp.asarray(groups & lanes.filled & ~near_gap.to_numpy()[lanes.rows], jnp.float32)
+    groups = jnp.asarray(groups & packed.valid & ~near_gap.to_numpy()[packed.rows], jnp.float32)
 
     searches = [("roll_steps", 0.1), ("roll_buffer_steps", 0.25), ("max_hold_steps", 0.25)]
     searches += [("stagger_lock_steps", 0.3), ("stagger_buffer_steps", 0.3)]
@@ -91,9 +91,9 @@ def label_rolls(timing: HeroTiming, fight: pl.DataFrame, step_hz: float) -> pl.D
 
     It is not `roll_known` after a gap that held a press or a hit, or that may have hidden one.
     """
-    lanes = pack_lanes(fight["step"].to_numpy())
-    replayed = jax.jit(_replay)(timing, _lay_out(fight, lanes.rows, lanes.first))
-    age_steps, shown = map(lanes.to_rows, replayed)
+    packed = pack_episodes(fight["step"].to_numpy())
+    replayed = jax.jit(_replay)(timing, _lay_out(fight, packed.rows, packed.first))
+    age_steps, shown = map(packed.unpack, replayed)
     confirmed = (pl.col("hero_state") == ROLLING) == pl.Series(shown == ROLLING)
     unshown_steps, effect_steps = (round(x * step_hz) for x in (UNSHOWN_ROLL_S, GAP_EFFECT_S))
     mistimed = pl.col("missed") & (

@@ -7,16 +7,17 @@ import polars.selectors as cs
 
 from ranni_datasets.errors import RanniError
 from ranni_datasets.game.profile import load_profile
-from ranni_datasets.revision import Revision, open_dataset
+from ranni_datasets.revision import Revision
 from ranni_datasets.selection import Selection, usable_episodes
 from ranni_datasets.storage.store import Workspace
-from ranni_datasets.ui.console import counted, note
+from ranni_datasets.ui.console import note
 from ranni_features.gaps import Gaps
 from ranni_features.runs import FIGHT_COLUMNS, label_fight
 from ranni_features.step_rate import require_usable_rate
 from ranni_features.strikes import strike_steps
 from ranni_models.artifacts.folder import ModelCard
 from ranni_models.artifacts.provenance import Provenance
+from ranni_models.episodes import MIN_HITS, training_episodes
 from ranni_models.output import check_model_output, save_model
 from ranni_models.runtime import prepare_jax
 from ranni_models.twin.fitting.abilities import assumed_abilities, with_measured_abilities
@@ -32,7 +33,6 @@ from ranni_models.twin.fitting.strikes import fit_strikes, swing_rows
 from ranni_models.twin.table_files import counted_rows
 from ranni_models.twin.tables import Twin, TwinCard
 
-MIN_HITS = MIN_PRESSES = 50
 # Hits of strikes seen whole, needed where gaps leave under this share of all hits.
 WHOLE_HITS_NEEDED = ((400, 0.1), (MIN_HITS, 0.5))
 MAX_FIT_STEPS = 2_000_000  # 60 hours of play; more would only cost memory
@@ -58,41 +58,6 @@ def train_twin(
     twin = with_measured_abilities(fit_twin(selection, test_fold), usable.outside_fold(test_fold))
     save_model(out, twin.card, twin.save, force)
     return twin
-
-
-def training_episodes(
-    dataset: str | Revision,
-    test_fold: int | None,
-    workspace: Workspace,
-    include_flagged: bool = False,
-    include_simulated: bool = False,
-) -> Selection:
-    """The episodes that a model of the fight is fitted to."""
-    usable = usable_episodes(
-        open_dataset(dataset, workspace),
-        include_flagged=include_flagged,
-        include_simulated=include_simulated,
-    )
-    # The models hold forward as random play does. People also steer, and attack.
-    forward_held = pl.col("dodge_prob").is_not_null() | (pl.col("policy") == "dodge")
-    selection = _with_every_column(usable.preferring(forward_held).outside_fold(test_fold))
-    hits, presses = selection.episodes.select("hits", "presses").sum().row(0)
-    if hits < MIN_HITS or presses < MIN_PRESSES:
-        raise RanniError(
-            f"The {len(selection.episodes)} training episodes of {selection.revision} hold {hits} "
-            f"hits and {presses} presses. A model needs {MIN_HITS} of each: add more recordings."
-        )
-    return selection
-
-
-def _with_every_column(selection: Selection) -> Selection:
-    rows = selection.revision.steps_of(selection.ids).drop_nulls(list(FIGHT_COLUMNS))
-    whole = selection.only(
-        rows.select("episode_id").unique().collect(engine="streaming")["episode_id"].to_list()
-    )
-    if lacking := len(selection.episodes) - len(whole.episodes):
-        note(f"Left out {counted(lacking, 'episode')} lacking an animation or the distance.")
-    return whole
 
 
 def fit_twin(selection: Selection, test_fold: int | None) -> Twin:

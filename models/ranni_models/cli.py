@@ -24,7 +24,7 @@ from ranni_datasets.commands import (
 from ranni_datasets.errors import RanniError
 from ranni_datasets.ui.console import counted, note, print_json, print_table, say, with_interval
 from ranni_datasets.util.settings import gather_settings
-from ranni_models.embeddings.cli import app as sight_commands
+from ranni_models.embeddings.cli import app as embedding_commands
 from ranni_models.runtime import start_jax
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from ranni_models.evaluation.metrics import Caveats
 
 app = command_group("Fit models to recordings, and check them on unseen ones.")
-app.add_typer(sight_commands)
+app.add_typer(embedding_commands)
 
 FolderArgument = Annotated[Path, typer.Argument(help="A folder made by `models train`.")]
 KINDS = ("twin", "world", "rudder", "clone", "vision", "foresight")
@@ -44,14 +44,16 @@ def train(
     dataset: DatasetOption,
     out: Annotated[Path, typer.Option(help="The model's folder.")],
     test_fold: Annotated[
-        int | None, typer.Option(min=0, max=4, help="The fifth to keep out, if not 0.")
+        int | None, typer.Option(min=0, max=4, help="The fold to hold out for testing (default 0).")
     ] = None,
-    all_episodes: Annotated[bool, typer.Option("--all-episodes", help="Keep none out.")] = False,
+    all_episodes: Annotated[
+        bool, typer.Option("--all-episodes", help="Train on every fold.")
+    ] = False,
     include_flagged: Annotated[
-        bool, typer.Option("--include-flagged", help="Fit flagged episodes too.")
+        bool, typer.Option("--include-flagged", help="Also train on flagged episodes.")
     ] = False,
     include_simulated: Annotated[
-        bool, typer.Option("--include-simulated", help="Fit simulated episodes beside real ones.")
+        bool, typer.Option("--include-simulated", help="Also train on simulated episodes.")
     ] = False,
     config: ConfigOption = None,
     assignments: SetOption = None,
@@ -67,7 +69,7 @@ def train(
     if settings and kind == "twin":
         raise RanniError("A twin's fit has no settings. Leave out --config, --set and --seed.")
     if all_episodes and test_fold is not None:
-        raise RanniError("--all-episodes keeps no fifth out. Leave it or --test-fold out.")
+        raise RanniError("--all-episodes holds out no test fold. Do not pass --test-fold with it.")
     options = {} if kind == "twin" else {"config": settings}
     start_jax()
     fitted = getattr(api, f"train_{kind}")(
@@ -107,7 +109,10 @@ def evaluate(
     folder: FolderArgument,
     dataset: OptionalDatasetOption = None,
     cross_validate: Annotated[
-        bool, typer.Option("--cross-validate", help="For a twin: refit for each fold, and pool.")
+        bool,
+        typer.Option(
+            "--cross-validate", help="For a twin: fit one for each fold, and pool the results."
+        ),
     ] = False,
     seed: SeedOption = 0,
     force: ForceOption = False,
@@ -181,13 +186,13 @@ def credit(
 
 @app.command()
 def label(folder: FolderArgument, dataset: TargetOption, as_json: JsonOption = False) -> None:
-    """Add a vision model's reading of the boss's animations to a dataset's videos."""
+    """Label a dataset's videos with the boss's animations, using a vision model."""
     start_jax()
     report_revision(api.label(folder, dataset), as_json)
 
 
 def _page_options(page: Path, force: bool) -> dict[str, Any]:
-    """The scores are worth having even where the page must be left alone."""
+    """Where the page may not be replaced, skip the charts and still print the metrics."""
     from ranni_datasets.outputs import check_outputs
     from ranni_models.artifacts.folder import EVAL_COMMAND
 
@@ -220,10 +225,10 @@ def _print_fidelity(fidelity: "Fidelity") -> None:
     ]
     kind = "SIMULATED" if fidelity.simulated else "real"
     title = f"The twin against {counted(fidelity.episodes, f'unseen {kind} episode')}"
-    print_table(("measure", "own play", "twin", "recorded (95%)", "target", "met"), rows, title)
+    print_table(("metric", "on-policy", "twin", "recorded (95%)", "target", "met"), rows, title)
     say(
-        "\n'twin' and 'recorded' are measured alike, from random play. 'own play' is the script "
-        "playing the twin itself."
+        "\n'twin' and 'recorded' are off-policy estimates from random play. 'on-policy' is the "
+        "script playing the twin itself."
     )
     if fidelity.folds == 1:
-        say("--cross-validate uses five times the episodes.")
+        say("--cross-validate tests on all five folds, for narrower intervals.")

@@ -17,7 +17,7 @@ _ROUNDING_S = 1e-4
 def read_frames(
     path: Path, times_s: Iterable[float], width: int, height: int
 ) -> Iterator[np.ndarray]:
-    """The RGB frame on show at each ascending time. It decodes in order, and holds two frames."""
+    """The RGB frame shown at each ascending time. It decodes in order, and holds two frames."""
     scaler = VideoReformatter()
     try:
         with av.open(path, format="mp4") as container:

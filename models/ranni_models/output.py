@@ -1,4 +1,4 @@
-"""The rule for outputs, applied to the folder that `models train` writes."""
+"""Writing the folder of `models train` without losing another model or a user's files."""
 
 import tempfile
 from collections.abc import Callable
@@ -64,7 +64,7 @@ def check_model_output(out: Path | str | None, card: ModelCard, force: bool) -> 
 def save_model(
     out: Path | str | None, card: ModelCard, save: Callable[[Path], None], force: bool
 ) -> None:
-    """Have `save` write the model aside, so that the one in `out` stays until this one is whole."""
+    """Call `save` on a scratch folder, so the old model stays until the new one is complete."""
     if out is None:
         return
     folder = Path(out)
@@ -84,7 +84,7 @@ def save_model(
 
 
 def _check_replaceable(path: Path, new: Path, force: bool) -> None:
-    """With no receipt to go by, a table is known to be unedited only if the fit repeats it."""
+    """A table with no recorded hash counts as unedited only if the new fit reproduces it."""
     require_writable_folder(path.parent)
     if path.is_dir():
         raise RanniError(f"{path} is a folder, where the model needs a file. Move it.")
@@ -94,7 +94,7 @@ def _check_replaceable(path: Path, new: Path, force: bool) -> None:
 
 
 def _remove_leftovers(folder: Path, leftovers: set[Path]) -> None:
-    """What only the replaced model had: files of another kind of model, and its charts."""
+    """Remove the replaced model's charts, and those of its files that the new one lacks."""
     page = folder / PAGE
     if page.is_file() and is_own_output(page, EVAL_COMMAND, sha256_of(page)):
         page.unlink()

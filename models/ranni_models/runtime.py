@@ -3,7 +3,7 @@
 from contextlib import suppress
 from functools import cache
 
-# XLA spreads small products over cores badly. Two devices, each with half the batch, do not.
+# XLA parallelises small matmuls badly, so the batch is split over two CPU devices instead.
 CPU_DEVICES = 2
 
 
@@ -18,7 +18,7 @@ def prepare_jax() -> None:
 
 
 def start_jax() -> None:
-    """For a command: also let later ones reuse what it compiles."""
+    """For commands: `prepare_jax`, plus a persistent compilation cache."""
     import jax
     from platformdirs import user_cache_path
 

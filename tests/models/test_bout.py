@@ -39,7 +39,7 @@ def test_with_forward_held_it_is_the_dodge_twin_step_for_step(shipped_twin):
     )
     assert (
         np.isclose(dodge, whole, atol=0.01).all(axis=(1, 2)).mean() > 0.9
-    )  # Rounding may part a few.
+    )  # Rounding may make a few diverge.
     assert np.mean(edge > 0.5) < 0.005
 
 

@@ -89,7 +89,7 @@ def test_imagination_ranks_scripts_as_the_twin_does(world_folder):
     assert rolling < 0.7 * never
 
 
-def test_tokens_translate_between_vocabularies(shipped_twin, world_folder):
+def test_tokens_translate_between_encoder_tables(shipped_twin, world_folder):
     source, target = build_tables(shipped_twin), WorldModel.load(world_folder).vocabulary
     ours, theirs = (
         x.first_token[1 + x.boss_anim_ids.searchsorted(2003014)] + 6 for x in (source, target)

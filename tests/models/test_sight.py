@@ -79,8 +79,8 @@ def test_positions_are_resized_with_pytorchs_bicubic_filters(antialias, a, reach
     np.testing.assert_allclose(found.reshape(3, 3), expected, atol=1e-5)
 
 
-def test_only_so_many_frames_are_remembered(workspace, monkeypatch):
-    monkeypatch.setattr("ranni_models.embeddings.encoder.REMEMBERED_FRAMES", 2)
+def test_only_so_many_frames_are_cached(workspace, monkeypatch):
+    monkeypatch.setattr("ranni_models.embeddings.encoder.CACHED_FRAMES", 2)
     write_dino(workspace)
     encoder = api.FrameEncoder(workspace, 28)
     first, second, again, _ = (encoder(PICTURES[place].copy()) for place in (0, 1, 0, 2))
@@ -172,7 +172,7 @@ def test_a_prediction_sees_no_later_frame_and_is_the_same_live(trained):
     np.testing.assert_allclose(model.predict(embeddings), live, atol=1e-5)
 
 
-def test_the_server_speaks_upstreams_protocol_at_both_of_its_scales(trained, capsys):
+def test_the_server_answers_clients_at_both_scales(trained, capsys):
     model = api.Foresight.load(trained[0] / "model")
     encoder = api.FrameEncoder(trained[0] / "dino", 28)
     frames = np.random.default_rng(0).integers(256, size=(30, 28, 28, 3), dtype=np.uint8)

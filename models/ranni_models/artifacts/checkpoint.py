@@ -1,4 +1,4 @@
-"""The one format for weights and training state: a tree of arrays in a safetensors file."""
+"""The one format for params and training state: a pytree of arrays in a safetensors file."""
 
 from collections.abc import Sequence
 from pathlib import Path

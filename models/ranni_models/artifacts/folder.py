@@ -1,4 +1,4 @@
-"""A model's folder: a `model.json` that says what it is, beside its tables or weights."""
+"""A model's folder: a `model.json` that says what it is, beside its tables or params."""
 
 import shutil
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from ranni_datasets.util.files import Document, format_version, publish, read_js
 from ranni_models.artifacts.provenance import Provenance
 
 CARD_NAME = "model.json"
-INCOMING = ".ranni-incoming"  # a whole new model, on its way into the folder
+INCOMING = ".ranni-incoming"  # a complete new model, staged to replace the folder's
 PAGE, EVAL_COMMAND = "report.html", "models eval"
 MAX_CARD_BYTES = 2**26
 
@@ -41,7 +41,7 @@ def require_kind(folder: Path | str, kind: str) -> None:
 
 
 def finish_saving(folder: Path) -> None:
-    """Move in a whole new model that waits in the folder. Safe to repeat after a kill."""
+    """Move a staged model into place, if there is one. Safe to repeat after a kill."""
     if not (incoming := folder / INCOMING).is_dir():
         return
     card = incoming / CARD_NAME

@@ -1,1 +1,1 @@
-"""Models that watch recordings: a clone of the player, and a reader of the boss's moves."""
+"""Behaviour cloning: a policy that imitates the player in some recordings."""

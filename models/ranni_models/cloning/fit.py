@@ -1,4 +1,4 @@
-"""`models train clone`, and its scores."""
+"""Training a clone, and evaluating it on unseen episodes."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -37,7 +37,7 @@ NEEDS = (
     Needs("chunk_steps", "the chunk or events head", lambda x: x.head != "next"),
     Needs("frame_size", "frames among the inputs", lambda x: x.uses_frames),
 )
-RARE_SHARE = 0.01  # of rows; a key that differs on fewer is taken not to be in use
+RARE_SHARE = 0.01  # of rows; a player who steers on fewer is taken to hold forward
 
 
 def train_clone(
@@ -52,7 +52,7 @@ def train_clone(
     force: bool = False,
     workspace: Workspace = None,
 ) -> Clone:
-    """Learn to press what the player pressed. `config` holds keys of `CloneConfig`."""
+    """Train a policy to imitate the player. `config` holds keys of `CloneConfig`."""
     prepare_jax()
     settings = with_seed(config, seed)
     usual = FRAME_DEFAULTS if settings.get("inputs", "state") != "state" else {}
@@ -192,7 +192,7 @@ def _demonstrations(selection: Selection, config: CloneConfig) -> Selection:
 def _twin_for(
     clean: Selection, learned: Selection, config: CloneConfig, test_fold: int | None
 ) -> Twin:
-    """Good play is seldom hit, so it makes a poor twin: the shipped one is better, if it fits."""
+    """Good players are seldom hit, which makes a poor twin, so prefer the shipped one."""
     if config.twin:
         return Twin.load(config.twin)
     shipped = Twin.load(SHIPPED_TWIN)

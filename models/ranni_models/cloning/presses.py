@@ -1,4 +1,4 @@
-"""Key presses as targets and as scores. Arrays are [row, key], in order."""
+"""Key presses as training targets, and matching predicted to real ones. Arrays are [row, key]."""
 
 from typing import Literal, NamedTuple
 
@@ -12,7 +12,7 @@ HeadKind = Literal["next", "chunk", "events"]
 
 class Matches(NamedTuple):
     predicted: np.ndarray  # presses
-    right: np.ndarray  # those of them that a real one follows in time
+    right: np.ndarray  # the predicted presses that a real one follows soon enough
     real: np.ndarray
 
 
@@ -28,23 +28,23 @@ def ahead(values: np.ndarray, step: np.ndarray, lead: int) -> tuple[np.ndarray, 
 def targets(
     held: np.ndarray, step: np.ndarray, head: HeadKind, horizon: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """[row, step ahead, event, key], and which count. Events are held, or press and release."""
+    """Targets as [row, step ahead, event, key], and their mask. Events: held, or press, release."""
     was = before(held, step)
     now = np.stack([held & ~was, was & ~held] if head == "events" else [held], axis=1)
     wanted, known = zip(*(ahead(now, step, lead) for lead in range(horizon)), strict=True)
     return np.stack(wanted, axis=1), np.stack(known, axis=1)[..., None, None]
 
 
-def decide(chances: np.ndarray, was_held: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
-    """The keys to hold, from [..., event, key] chances for this step. For NumPy and JAX alike."""
-    pressed = chances[..., 0, :] > thresholds
-    if chances.shape[-2] == 1:
+def decide(probs: np.ndarray, was_held: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+    """The keys to hold, from [..., event, key] probs for this step. For NumPy and JAX alike."""
+    pressed = probs[..., 0, :] > thresholds
+    if probs.shape[-2] == 1:
         return pressed
-    return (was_held & (chances[..., 1, :] <= thresholds)) | (~was_held & pressed)
+    return (was_held & (probs[..., 1, :] <= thresholds)) | (~was_held & pressed)
 
 
 def match(presses: np.ndarray, held: np.ndarray, step: np.ndarray, step_hz: float) -> Matches:
-    """One to one. A late press never counts, since it could be a copy of the real one."""
+    """Match presses one to one. A late press never counts, as it could copy the real one."""
     real = held & ~before(held, step)
     free, right = real.copy(), np.zeros_like(real)
     for lead in range(round(EARLY_S * step_hz) + 1):
@@ -55,19 +55,19 @@ def match(presses: np.ndarray, held: np.ndarray, step: np.ndarray, step_hz: floa
     return Matches(presses, right, real)
 
 
-def predicted_presses(chances: np.ndarray, step: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
-    down = chances[:, 0] > thresholds
+def predicted_presses(probs: np.ndarray, step: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+    down = probs[:, 0] > thresholds
     return down & ~before(down, step)
 
 
 def tune_thresholds(
-    chances: np.ndarray, held: np.ndarray, step: np.ndarray, step_hz: float
+    probs: np.ndarray, held: np.ndarray, step: np.ndarray, step_hz: float
 ) -> np.ndarray:
-    """For each key, the one with the best F1 on presses; among equals, the nearest to a half."""
+    """Each key's threshold with the best F1 on presses. Ties go to the nearest to 0.5."""
     candidates = THRESHOLDS[np.abs(THRESHOLDS - 0.5).argsort(kind="stable")]
     scores = []
     for threshold in candidates:
-        found = match(predicted_presses(chances, step, threshold), held, step, step_hz)
+        found = match(predicted_presses(probs, step, threshold), held, step, step_hz)
         scores.append(
             2 * found.right.sum(0) / np.maximum(found.predicted.sum(0) + found.real.sum(0), 1)
         )

@@ -1,6 +1,6 @@
-"""The embedding of each recorded row's frame, worked out once and kept in the workspace.
+"""The embedding of each recorded row's frame, computed once and cached in the workspace.
 
-They are filed by encoder, video and times, so revisions and datasets share them.
+The cache is keyed by encoder, video and times, so revisions and datasets share them.
 """
 
 import hashlib
@@ -71,7 +71,7 @@ class Embeddings:
             yield np.load(self._stored[key], allow_pickle=False)
 
     def _frames(self, video: str, times_s: np.ndarray) -> Iterator[np.ndarray]:
-        """At their own size, so that they are resized exactly as live ones are."""
+        """Decoded at full size, so that they are resized exactly as live ones are."""
         path = self.selection.revision.media_path(video)
         with av.open(path, format="mp4") as container:
             stream = container.streams.video[0]
@@ -103,7 +103,7 @@ def embed_dataset(
     force: bool = False,
     workspace: Workspace = None,
 ) -> Embedded:
-    """Store the embeddings that are missing, and make this encoder the dataset's usual one.
+    """Store the embeddings that are missing, and make this encoder the dataset's default.
 
     `out` is a Parquet file to write, of `episode_id`, `step` and `embedding`.
     """
@@ -123,7 +123,7 @@ def embed_dataset(
 
 
 def usual_encoder(revision: Revision) -> EncoderChoice:
-    """The one that the dataset was last embedded with, or else the default."""
+    """The encoder that the dataset was last embedded with, or else the default one."""
     path = _folder(revision) / f"{revision.name}.json"
     return EncoderChoice.load(path) if path.exists() else EncoderChoice()
 

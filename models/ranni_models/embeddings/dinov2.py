@@ -1,4 +1,4 @@
-"""DINOv2 (Oquab et al., 2023), with or without registers (Darcet et al., 2023), as pure maths.
+"""DINOv2 (Oquab et al., 2023), with or without registers (Darcet et al., 2023), in pure JAX.
 
 Whatever is constant is folded into the matrices beforehand: the pixels' scaling, the norms' gains
 and biases, the attention's temperature and the layer scales.
@@ -20,13 +20,13 @@ from ranni_datasets.util.files import Document
 
 PIXEL_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 PIXEL_STD = np.array([0.229, 0.224, 0.225], np.float32)
-EMBEDDING_SCALE = 0.1  # upstream's, so that its ridge and its clients' embeddings fit
+EMBEDDING_SCALE = 0.1  # E3B's default ridge and older UDP clients both assume this scale
 
 Stored = Mapping[str, np.ndarray]
 
 
 class Architecture(Document):
-    """What matters of a transformers `config.json`."""
+    """The fields that are needed from a transformers `config.json`."""
 
     model_config = ConfigDict(extra="ignore", protected_namespaces=())
 
@@ -54,12 +54,12 @@ class Linear(NamedTuple):
 
 class Block(NamedTuple):
     query_key_value: Linear
-    attended: Linear
-    widen: Linear
-    narrow: Linear
+    attention_out: Linear
+    mlp_in: Linear
+    mlp_out: Linear
 
 
-class Weights(NamedTuple):
+class Params(NamedTuple):
     leading_tokens: Any  # the class token, then any registers
     patches: Linear  # its bias is [patch, width], and includes the positions
     blocks: tuple[Block, ...]
@@ -67,15 +67,15 @@ class Weights(NamedTuple):
     final_bias: Any
 
 
-def embed_image(architecture: Architecture, weights: Weights, pixels: Any) -> Array:
+def embed_image(architecture: Architecture, params: Params, pixels: Any) -> Array:
     """The scaled mean of all tokens, from a square of RGB bytes."""
-    # One block is compiled, and called for each layer. A scan would copy every layer's weights.
-    tokens = _tokenise(architecture.patch_size, weights.leading_tokens, weights.patches, pixels)
-    for block in weights.blocks:
+    # One block is compiled, and called for each layer. A scan would copy every layer's params.
+    tokens = _tokenise(architecture.patch_size, params.leading_tokens, params.patches, pixels)
+    for block in params.blocks:
         tokens = _attend(
             architecture.num_attention_heads, architecture.layer_norm_eps, block, tokens
         )
-    return _pool(architecture.layer_norm_eps, weights.final_gain, weights.final_bias, tokens)
+    return _pool(architecture.layer_norm_eps, params.final_gain, params.final_bias, tokens)
 
 
 @partial(jax.jit, static_argnums=0)
@@ -91,11 +91,11 @@ def _attend(heads: int, eps: float, block: Block, tokens: Array) -> Array:
     mixed = block.query_key_value(_standardise(tokens, eps))
     query, key, value = mixed.reshape(count, 3, heads, -1).transpose(1, 2, 0, 3)
     scores = query @ key.swapaxes(1, 2)
-    shares = jnp.exp(scores - scores.max(axis=-1, keepdims=True))
-    attended = shares @ value / shares.sum(axis=-1, keepdims=True)
-    tokens += block.attended(attended.swapaxes(0, 1).reshape(count, width))
-    wide = block.widen(_standardise(tokens, eps))
-    return tokens + block.narrow(wide * (0.5 + 0.5 * jax.lax.erf(wide * 0.5**0.5)))
+    attention = jnp.exp(scores - scores.max(axis=-1, keepdims=True))
+    attended = attention @ value / attention.sum(axis=-1, keepdims=True)
+    tokens += block.attention_out(attended.swapaxes(0, 1).reshape(count, width))
+    wide = block.mlp_in(_standardise(tokens, eps))
+    return tokens + block.mlp_out(wide * (0.5 + 0.5 * jax.lax.erf(wide * 0.5**0.5)))
 
 
 @partial(jax.jit, static_argnums=0)
@@ -108,8 +108,8 @@ def _standardise(tokens: Array, eps: float) -> Array:
     return centred * jax.lax.rsqrt((centred**2).mean(axis=-1, keepdims=True) + eps)
 
 
-def fold_weights(architecture: Architecture, stored: Stored, image_size: int) -> Weights:
-    """From the tensors as transformers names them."""
+def fold_params(architecture: Architecture, stored: Stored, image_size: int) -> Params:
+    """`stored` holds the pretrained tensors, under transformers' names."""
     positions = stored["embeddings.position_embeddings"][0]
     leading = [stored["embeddings.cls_token"][0] + positions[:1]]
     if architecture.has_registers:
@@ -128,7 +128,7 @@ def fold_weights(architecture: Architecture, stored: Stored, image_size: int) ->
         for layer in range(architecture.num_hidden_layers)
     )
     final = stored["layernorm.weight"], stored["layernorm.bias"]
-    return Weights(np.concatenate(leading), patches, blocks, *final)
+    return Params(np.concatenate(leading), patches, blocks, *final)
 
 
 def _fold_block(architecture: Architecture, stored: Stored, prefix: str) -> Block:

@@ -16,14 +16,14 @@ from safetensors.numpy import load_file
 from ranni_datasets.errors import RanniError
 from ranni_datasets.util.files import read_json, sha256_of
 from ranni_models.embeddings.config import ENCODER, IMAGE_SIZE, EncoderChoice
-from ranni_models.embeddings.dinov2 import Architecture, Weights, embed_image, fold_weights
+from ranni_models.embeddings.dinov2 import Architecture, Params, embed_image, fold_params
 from ranni_models.runtime import prepare_jax
 
-REMEMBERED_FRAMES = 16_384  # 25 MB of the small model's embeddings
+CACHED_FRAMES = 16_384  # 25 MB of the small model's embeddings
 
 
 class FrameEncoder:
-    """Call it with a frame of RGB bytes. A frame that it saw lately costs only its hash."""
+    """Call it with a frame of RGB bytes. Recent frames' embeddings are cached."""
 
     def __init__(self, name: str | Path = ENCODER, image_size: int = IMAGE_SIZE) -> None:
         prepare_jax()
@@ -36,11 +36,11 @@ class FrameEncoder:
             raise RanniError(f"The image size must be a multiple of {patch}, not {image_size}.")
         self.width = self.architecture.hidden_size
         self._file = _fetch(self.choice.name, "model.safetensors")
-        self._seen: OrderedDict[tuple, np.ndarray] = OrderedDict()
+        self._cache: OrderedDict[tuple, np.ndarray] = OrderedDict()
 
     @cached_property
     def fingerprint(self) -> str:
-        """Equal wherever the weights and the image size are, whatever their name."""
+        """Identifies the pretrained file and the image size, whatever the encoder is called."""
         return f"{sha256_of(self._file)[:16]}-{self.choice.image_size}"
 
     def __call__(self, frame: np.ndarray) -> np.ndarray:
@@ -50,26 +50,26 @@ class FrameEncoder:
             )
         frame = np.ascontiguousarray(frame)
         key = frame.shape, hashlib.sha256(frame.data).digest()
-        if key in self._seen:
-            self._seen.move_to_end(key)
-            return self._seen[key]
+        if key in self._cache:
+            self._cache.move_to_end(key)
+            return self._cache[key]
         pixels = cv2.resize(frame, (self.choice.image_size,) * 2, interpolation=cv2.INTER_AREA)
-        embedding = self._seen[key] = np.array(
-            embed_image(self.architecture, self._weights, pixels)
+        embedding = self._cache[key] = np.array(
+            embed_image(self.architecture, self._params, pixels)
         )
         embedding.flags.writeable = False
-        if len(self._seen) > REMEMBERED_FRAMES:
-            self._seen.popitem(last=False)
+        if len(self._cache) > CACHED_FRAMES:
+            self._cache.popitem(last=False)
         return embedding
 
     @cached_property
-    def _weights(self) -> Weights:
+    def _params(self) -> Params:
         try:
             stored = {
                 name.removeprefix(f"{self.architecture.model_type}."): np.asarray(tensor, "f4")
                 for name, tensor in load_file(self._file).items()
             }
-            folded = fold_weights(self.architecture, stored, self.choice.image_size)
+            folded = fold_params(self.architecture, stored, self.choice.image_size)
         except (SafetensorError, KeyError, ValueError) as error:
             raise RanniError(
                 f"{self._file} is damaged, or does not fit its config.json ({error}). "

@@ -1,4 +1,4 @@
-"""The world model over embeddings: its folder, and its predictions."""
+"""Foresight, a dynamics model of frame embeddings: saving, loading and predicting."""
 
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -74,13 +74,9 @@ class Foresight:
 
     def predict(self, embeddings: np.ndarray, step: np.ndarray | None = None) -> np.ndarray:
         """Row t is the prediction of row t + 1. `step` counts from 0 in each episode."""
-        advance, blank = (
-            partial(_predict_next, *self._on_device),
-            partial(lstm.initial_carry, self.weights),
-        )
-        return run_tiles(
-            advance, blank, np.arange(len(embeddings)) if step is None else step, embeddings
-        )
+        advance = partial(_predict_next, *self._on_device)
+        step = np.arange(len(embeddings)) if step is None else step
+        return run_tiles(advance, partial(lstm.initial_carry, self.weights), step, embeddings)
 
     @cached_property
     def _on_device(self) -> tuple[lstm.Weights, lstm.Prior]:

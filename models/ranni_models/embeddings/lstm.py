@@ -1,6 +1,10 @@
-"""Stacked LSTMs that predict the next embedding from those before it, as pure maths.
+"""Stacked LSTMs that predict the next embedding from those before it, as pure functions.
 
-Flax's cells join their kernels anew at each call, which would double the cost of a live step.
+Flax's cells project their input inside the scan, a step at a time. Here that is one matmul for the
+whole sequence, which cuts the CPU time of a default training step's gradient by about a third
+against `nn.LSTMCell`, and by half against `nn.OptimizedLSTMCell`.
+
+The field names of these tuples are the keys of stored files.
 """
 
 from functools import partial
@@ -15,78 +19,78 @@ from ranni_models.embeddings.dinov2 import Linear
 
 
 class Layer(NamedTuple):
-    inward: Linear
+    inward: Linear  # the input projection, for all four gates
     recurrent: Any
 
 
 class Weights(NamedTuple):
     layers: tuple[Layer, ...]
-    change: Linear  # from the input and the top layer
+    change: Linear  # the output layer: from the input and the top layer to a residual
 
 
 class Prior(NamedTuple):
-    """Plain statistics of the training embeddings. The LSTM learns only what they leave."""
+    """A linear predictor fitted to the training embeddings. The LSTM learns its residual."""
 
     mean: Any
-    std: Any  # one number, as is the next
-    change_std: Any
-    pulls: Any  # of the next embedding: back to the one before the last, and to the mean
+    std: Any  # a scalar
+    change_std: Any  # a scalar, which scales the LSTM's output
+    pulls: Any  # two coefficients: towards the embedding before the last, and towards the mean
 
-    def guess(self, before: Any, last: Any) -> Any:
+    def predict(self, before: Any, last: Any) -> Any:
         return last + self.pulls[0] * (before - last) + self.pulls[1] * (self.mean - last)
 
 
 def init_params(key: Array, embedding_width: int, width: int, depth: int) -> Weights:
-    """They add nothing to the prior's guess."""
-    draw = jax.nn.initializers.lecun_normal()
-    bias = jnp.repeat(jnp.array([0.0, 1, 0, 0]), width)  # The second gate keeps the cell.
+    """The output layer starts at zero, so the first predictions are the prior's."""
+    init = jax.nn.initializers.lecun_normal()
+    bias = jnp.repeat(jnp.array([0.0, 1, 0, 0]), width)  # The forget gate starts open.
     sizes = [embedding_width, *[width] * (depth - 1)]
     layers = tuple(
-        Layer(Linear(draw(keys[0], (size, 4 * width)), bias), draw(keys[1], (width, 4 * width)))
+        Layer(Linear(init(keys[0], (size, 4 * width)), bias), init(keys[1], (width, 4 * width)))
         for keys, size in zip(jax.random.split(key, (depth, 2)), sizes, strict=True)
     )
     change = jnp.zeros((embedding_width + width, embedding_width))
     return Weights(layers, Linear(change, change[0]))
 
 
-def initial_carry(weights: Weights, lanes: int) -> tuple:
+def initial_carry(weights: Weights, batch_size: int) -> tuple:
     """The last embedding, and each layer's state."""
     zeros = partial(np.zeros, dtype=np.float32)
-    states = tuple((zeros((lanes, len(x.recurrent))),) * 2 for x in weights.layers)
-    return zeros((lanes, len(weights.change.bias))), states
+    states = tuple((zeros((batch_size, len(x.recurrent))),) * 2 for x in weights.layers)
+    return zeros((batch_size, len(weights.change.bias))), states
 
 
 def predict_next(
     weights: Weights, prior: Prior, carry: tuple, embeddings: Array, first: Array
 ) -> tuple[tuple, Array]:
-    """Inputs are [time, lane]. Row t of the result is for row t + 1, and sees rows up to t."""
+    """Inputs are [time, batch]. Row t of the result predicts row t + 1 from the rows up to t."""
     before = jnp.concatenate([carry[0][None], embeddings[:-1]])
-    guess = prior.guess(jnp.where(first[..., None], embeddings, before), embeddings)
+    linear = prior.predict(jnp.where(first[..., None], embeddings, before), embeddings)
     inputs = hidden = (embeddings - prior.mean) / prior.std
     states = []
     for layer, state in zip(weights.layers, carry[1], strict=True):
         state, hidden = _recur(layer, state, hidden, first)
         states.append(state)
     change = weights.change(jnp.concatenate([inputs, hidden], axis=-1))
-    return (embeddings[-1], tuple(states)), guess + prior.change_std * change
+    return (embeddings[-1], tuple(states)), linear + prior.change_std * change
 
 
 def _recur(layer: Layer, state: tuple, inputs: Array, first: Array) -> tuple[tuple, Array]:
     def step(state: tuple, row: tuple[Array, Array]) -> tuple[tuple, Array]:
         cell, hidden = (part * ~row[1][:, None] for part in state)
-        admit, keep, candidate, show = jnp.split(row[0] + hidden @ layer.recurrent, 4, axis=-1)
-        cell = jax.nn.sigmoid(keep) * cell + jax.nn.sigmoid(admit) * jnp.tanh(candidate)
-        hidden = jax.nn.sigmoid(show) * jnp.tanh(cell)
+        i, f, g, o = jnp.split(row[0] + hidden @ layer.recurrent, 4, axis=-1)
+        cell = jax.nn.sigmoid(f) * cell + jax.nn.sigmoid(i) * jnp.tanh(g)
+        hidden = jax.nn.sigmoid(o) * jnp.tanh(cell)
         return (cell, hidden), hidden
 
     return jax.lax.scan(step, state, (layer.inward(inputs), first))
 
 
-def cosine_error(predicted: Any, seen: Any) -> Any:
+def cosine_error(predicted: Any, target: Any) -> Any:
     """1 - cosine along the last axis, in NumPy or JAX. A zero vector gives 0."""
-    lengths = ((predicted**2).sum(axis=-1) * (seen**2).sum(axis=-1) + 1e-24) ** 0.5
-    return (lengths > 1e-9) * (1 - (predicted * seen).sum(axis=-1) / lengths)
+    lengths = ((predicted**2).sum(axis=-1) * (target**2).sum(axis=-1) + 1e-24) ** 0.5
+    return (lengths > 1e-9) * (1 - (predicted * target).sum(axis=-1) / lengths)
 
 
-def squared_error(predicted: Any, seen: Any) -> Any:
-    return ((predicted - seen) ** 2).mean(axis=-1)
+def squared_error(predicted: Any, target: Any) -> Any:
+    return ((predicted - target) ** 2).mean(axis=-1)

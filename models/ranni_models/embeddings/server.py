@@ -1,4 +1,4 @@
-"""The foresight model behind upstream's protocol: embeddings in, the next one out, as float32."""
+"""A UDP server for the foresight model: 30 embeddings in, the next one out, as float32."""
 
 from pathlib import Path
 from socketserver import UDPServer
@@ -12,12 +12,12 @@ from ranni_models.embeddings.foresight import Foresight
 
 CONTEXT_STEPS = 30
 WIRE_FLOAT = np.dtype("<f4")
-CLIENT_SCALES = (1, 10)  # Since July 2025, upstream's clients multiply what they send by 10.
-SCALE_TOLERANCE = 2  # DINOv2 ends in a layer norm, so its embeddings are all of about one size.
+CLIENT_SCALES = (1, 10)  # Older clients send DINOv2's output divided by 10, and newer ones as is.
+SCALE_TOLERANCE = 2  # DINOv2 ends in a layer norm, so its embeddings all have about the same norm.
 
 
 class ForesightServer(UDPServer):
-    """Bound when it is made. `serve_forever` answers until `shutdown`."""
+    """Binds its port when created. `serve_forever` answers until `shutdown`."""
 
     max_packet_size = 65_535
 
@@ -35,7 +35,7 @@ class ForesightServer(UDPServer):
         prior = self._model.prior
         self._trained_rms = float(np.sqrt(np.square(prior.mean).mean() + prior.std**2))
         self._has_warned = False
-        # Compiling would outlast a client's patience.
+        # Compile now, or the first request would time out.
         self._model.predict(np.zeros(self._shape, WIRE_FLOAT))
         try:
             super().__init__((bind, port), lambda *_: None)  # type: ignore[arg-type]

@@ -55,11 +55,11 @@ def train_foresight(
     workspace: Workspace = None,
     **included: bool,
 ) -> Foresight:
-    """Fit to the episodes outside `test_fold`, as seen by the encoder that `models embed` used."""
+    """Fit to the episodes outside `test_fold`, with the encoder that `models embed` used."""
     if (checked := CONFIG.changed(seed, config)).members != 1:
-        raise RanniError("A foresight model is no ensemble. Leave out members.")
+        raise RanniError("A foresight model is not an ensemble. Leave out members.")
     revision = open_dataset(dataset, workspace)
-    selection = _filmed(clean_episodes(revision, **included).outside_fold(test_fold))
+    selection = _with_video(clean_episodes(revision, **included).outside_fold(test_fold))
     if len(selection.ids) < 2:
         raise RanniError(
             f"{revision} has {len(selection.ids)} usable episodes with a video outside the test "
@@ -87,10 +87,12 @@ def evaluate_foresight(
     seed: int = 0,
     workspace: Workspace = None,
 ) -> Report:
-    """Predict each next frame of the unseen episodes, with the memory that live play would have."""
+    """Predict each next frame of the unseen episodes, carrying the LSTM's state as live play does."""
     model = Foresight.load(model)
     revision = open_dataset(dataset or model.card.provenance.reference, workspace)
-    unseen = _filmed(model.card.provenance.unseen(clean_episodes(revision).with_video(), workspace))
+    unseen = _with_video(
+        model.card.provenance.unseen(clean_episodes(revision).with_video(), workspace)
+    )
     if unseen.episodes.is_empty():
         raise RanniError(
             f"{revision} has no episode with a video that the model was not fitted to. "
@@ -101,18 +103,23 @@ def evaluate_foresight(
     predicted, scored = model.predict(embeddings, step)[:-1], usable[1:]
     listed = []
     for name, error in (("cosine error", lstm.cosine_error), ("squared error", lstm.squared_error)):
-        ours, copied = (
-            weighted_mean(1000 * error(guess, embeddings[1:]), scored)
-            for guess in (predicted, embeddings[:-1])
+        model_error, baseline = (
+            weighted_mean(1000 * error(x, embeddings[1:]), scored)
+            for x in (predicted, embeddings[:-1])
         )
         listed += [
-            (f"{name} x 1,000", ours, copied(np.ones(len(scored))), BASELINE),
-            (f"{name}, relative", lambda w, a=ours, b=copied: a(w) / max(b(w), 1e-9), 1, BASELINE),
+            (f"{name} x 1,000", model_error, baseline(np.ones(len(scored))), BASELINE),
+            (
+                f"{name}, relative",
+                lambda w, a=model_error, b=baseline: a(w) / max(b(w), 1e-9),
+                1,
+                BASELINE,
+            ),
         ]
     return Report.of(unseen, measure_all(listed, ids.rle_id().to_numpy()[1:], seed))
 
 
-def _filmed(selection: Selection) -> Selection:
+def _with_video(selection: Selection) -> Selection:
     return selection.with_video().sample(MAX_STEPS)
 
 
@@ -142,20 +149,20 @@ def fit_foresight(card: ForesightCard, sequences: Sequences) -> Foresight:
     prior = _fit_prior(embeddings, step, np.flatnonzero(usable & ~validation))
 
     def loss(weights: lstm.Weights, rows: tuple[Any, Any], first: jax.Array) -> jax.Array:
-        seen, scored = rows[0][1:], rows[1][1:]
+        target, scored = rows[0][1:], rows[1][1:]
         carry, first = lstm.initial_carry(weights, first.shape[1]), first.at[0].set(True)
         _, predicted = lstm.predict_next(weights, prior, carry, rows[0][:-1], first[:-1])
-        errors = lstm.squared_error(predicted, seen) + lstm.cosine_error(predicted, seen)
+        errors = lstm.squared_error(predicted, target) + lstm.cosine_error(predicted, target)
         return (errors * scored).mean() / prior.change_std**2
 
-    def blank(key: jax.Array) -> lstm.Weights:
+    def init_params(key: jax.Array) -> lstm.Weights:
         return lstm.init_params(key, embeddings.shape[1], config.width, config.depth)
 
     def stretch(rows: np.ndarray) -> Stretch:
         return Stretch((embeddings[rows], usable[rows]), step[rows])
 
     parts = [lambda: stretch(~validation)]
-    members = fit_sequences(loss, blank, parts, stretch(validation), config)
+    members = fit_sequences(loss, init_params, parts, stretch(validation), config)
     model = Foresight(card, jax.tree.map(lambda stacked: stacked[0], members), prior)
     return _shrunk(model, embeddings[validation], step[validation], usable[validation])
 
@@ -168,20 +175,20 @@ def _neighbours(embeddings: np.ndarray, step: np.ndarray, rows: np.ndarray) -> l
 def _fit_prior(embeddings: np.ndarray, step: np.ndarray, rows: np.ndarray) -> lstm.Prior:
     if not len(rows):
         raise RanniError("Every step outside the validation episodes is flagged. Record more.")
-    before, last, seen = _neighbours(embeddings, step, rows[:: -(-len(rows) // PRIOR_ROWS)])
+    before, last, target = _neighbours(embeddings, step, rows[:: -(-len(rows) // PRIOR_ROWS)])
     mean = last.mean(axis=0)
-    ways = np.stack([before - last, mean - last]).reshape(2, -1)
-    pulls = np.linalg.lstsq(ways @ ways.T, ways @ (seen - last).ravel())[0]
-    std, change_std = (np.sqrt(np.square(x).mean() + 1e-10) for x in (last - mean, seen - last))
+    directions = np.stack([before - last, mean - last]).reshape(2, -1)
+    pulls = np.linalg.lstsq(directions @ directions.T, directions @ (target - last).ravel())[0]
+    std, change_std = (np.sqrt(np.square(x).mean() + 1e-10) for x in (last - mean, target - last))
     return lstm.Prior(mean, std, change_std, pulls)
 
 
 def _shrunk(
     model: Foresight, embeddings: np.ndarray, step: np.ndarray, usable: np.ndarray
 ) -> Foresight:
-    """Keep the share of the LSTM's part that helps these rows, since on little data it overfits."""
-    before, last, seen = _neighbours(embeddings, step, rows := np.flatnonzero(usable))
-    guess = model.prior.guess(before, last)
-    added = model.predict(embeddings, step)[rows - 1] - guess
-    share = np.clip(np.vdot(added, seen - guess) / (np.vdot(added, added) + 1e-20), 0, 1)
+    """Shrink the LSTM's output by least squares on these rows, as it overfits on little data."""
+    before, last, target = _neighbours(embeddings, step, rows := np.flatnonzero(usable))
+    linear = model.prior.predict(before, last)
+    added = model.predict(embeddings, step)[rows - 1] - linear
+    share = np.clip(np.vdot(added, target - linear) / (np.vdot(added, added) + 1e-20), 0, 1)
     return replace(model, prior=model.prior._replace(change_std=share * model.prior.change_std))

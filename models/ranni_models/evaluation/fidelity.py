@@ -29,7 +29,7 @@ LAG_TOLERANCE, MOVE_TOLERANCE = 0.1, 0.06
 
 class _Tolerance(NamedTuple):
     share: float
-    interval_counts: bool
+    or_interval: bool  # whether lying inside the recorded interval also meets the target
 
 
 RANDOM_PLAY, SCRIPTED_PLAY = _Tolerance(0.1, False), _Tolerance(0.25, True)
@@ -37,7 +37,7 @@ RANDOM_PLAY, SCRIPTED_PLAY = _Tolerance(0.1, False), _Tolerance(0.25, True)
 
 class Comparison(Document):
     name: str
-    twin: float | None  # measured as the recordings are
+    twin: float | None  # estimated the same way as for the recordings
     twin_own_play: float | None = None
     real: float | None
     real_interval: tuple[float, float] | None = None
@@ -70,7 +70,7 @@ def evaluate_twin(
 ) -> Fidelity:
     """Compare the twin with unseen episodes, under random play and under scripted policies.
 
-    `cross_validate` fits a twin without each fold, and sets their play against every episode.
+    `cross_validate` fits a twin without each fold, and compares them with all episodes.
     """
     prepare_jax()
     twin = twin if isinstance(twin, Twin) else Twin.load(twin)
@@ -81,8 +81,8 @@ def evaluate_twin(
     folds = tracked(range(FOLDS), "Fitting a twin for each fold")
     twins = [train_twin(revision, test_fold=fold) for fold in folds] if cross_validate else [twin]
     dodge_prob = float(holdout.logged.dodge_prob.mean())
-    trials = [TwinEvaluator(one, dodge_prob, seed + place) for place, one in enumerate(twins)]
-    played = pl.concat(trial.random_play for trial in trials)
+    evaluators = [TwinEvaluator(one, dodge_prob, seed + place) for place, one in enumerate(twins)]
+    played = pl.concat(evaluator.random_play for evaluator in evaluators)
     scripts = {"never dodge": scripted()} | {
         f"expert's timing, {lead} steps early": expert_timing(holdout.profile, twin.step_hz, lead)
         for lead in (EXPERT_LEADS_STEPS if holdout.profile.expert_roll_s else ())
@@ -95,54 +95,58 @@ def evaluate_twin(
         unknown_moves=holdout.unknown_moves(twin.moves["boss_anim_id"]),
         simulated=holdout.selection.simulated,
         random_play=_compare_hits(
-            "random play", scripted(dodge_prob), trials, holdout, RANDOM_PLAY
+            "random play", scripted(dodge_prob), evaluators, holdout, RANDOM_PLAY
         ),
         press_lags=tuple(_compare_lag(lag, played, holdout.fight, seed) for lag in PRESS_LAGS),
         move_frequencies=_compare_moves(played, holdout.fight),
         policies=tuple(
-            _compare_hits(*script, trials, holdout, SCRIPTED_PLAY) for script in scripts.items()
+            _compare_hits(*script, evaluators, holdout, SCRIPTED_PLAY) for script in scripts.items()
         ),
     )
 
 
 def _compare_hits(
-    name: str, policy: Policy, trials: list[TwinEvaluator], holdout: Holdout, tolerance: _Tolerance
+    name: str,
+    policy: Policy,
+    evaluators: list[TwinEvaluator],
+    holdout: Holdout,
+    tolerance: _Tolerance,
 ) -> Comparison:
-    real = holdout.score(policy, trials[0].seed)
+    real = holdout.score(policy, evaluators[0].seed)
     rates = [
-        (trial.estimate(policy).hits_per_1000, trial.score(policy).hits_per_1000)
-        for trial in trials
+        (evaluator.estimate(policy).hits_per_1000, evaluator.score(policy).hits_per_1000)
+        for evaluator in evaluators
     ]
-    ours, own_play = np.array(rates, float).mean(axis=0)
-    theirs, (low, high) = real.hits_per_1000, real.hits_interval or (np.nan, np.nan)
-    close = theirs is not None and abs(ours - theirs) <= tolerance.share * theirs
-    inside = low <= ours <= high
+    in_twin, own_play = np.array(rates, float).mean(axis=0)
+    in_data, (low, high) = real.hits_per_1000, real.hits_interval or (np.nan, np.nan)
+    close = in_data is not None and abs(in_twin - in_data) <= tolerance.share * in_data
+    inside = low <= in_twin <= high
     unbounded = real.hits_interval is None
     return Comparison(
         name=f"hits per 1,000: {name}",
-        twin=ours,
+        twin=in_twin,
         twin_own_play=own_play,
-        real=theirs,
+        real=in_data,
         real_interval=real.hits_interval,
-        target=f"within {tolerance.share:.0%}" + " or the interval" * tolerance.interval_counts,
-        met=_judge(close or (inside and tolerance.interval_counts), inside or unbounded),
+        target=f"within {tolerance.share:.0%}" + " or the interval" * tolerance.or_interval,
+        met=_judge(close or (inside and tolerance.or_interval), inside or unbounded),
     )
 
 
 def _compare_lag(lag: int, played: pl.DataFrame, recorded: pl.DataFrame, seed: int) -> Comparison:
-    ours, theirs = _lag_ratio(_lag_counts(played, lag).sum(axis=0)), _lag_counts(recorded, lag)
-    real, *resampled = _lag_ratio(resampled_totals(theirs, seed).T)
-    interval = rate_ratio_interval(np.array(resampled), theirs.sum(axis=0), len(theirs))
+    in_twin, in_data = _lag_ratio(_lag_counts(played, lag).sum(axis=0)), _lag_counts(recorded, lag)
+    real, *resampled = _lag_ratio(resampled_totals(in_data, seed).T)
+    interval = rate_ratio_interval(np.array(resampled), in_data.sum(axis=0), len(in_data))
     low, high = interval or (0, np.inf)
     return Comparison(
         name=f"hit ratio {lag} steps after a press",
-        twin=float(ours),
+        twin=float(in_twin),
         real=real if interval else None,
         real_interval=interval,
         target=f"within {LAG_TOLERANCE}",
         met=_judge(
-            interval and abs(ours - real) <= LAG_TOLERANCE,
-            low - LAG_TOLERANCE <= ours <= high + LAG_TOLERANCE,
+            interval and abs(in_twin - real) <= LAG_TOLERANCE,
+            low - LAG_TOLERANCE <= in_twin <= high + LAG_TOLERANCE,
         ),
     )
 
@@ -151,7 +155,7 @@ def _lag_counts(fight: pl.DataFrame, lag: int) -> np.ndarray:
     """By episode: hits and rows `lag` steps after a press, then the same after no press."""
     step, hit = fight["step"].to_numpy(), fight["hit"].to_numpy()
     pressed = np.roll(fight["dodge"].to_numpy(), lag)
-    # The key must have been drawn and let go on time, and the hit must be known to fall here.
+    # No missed step may hide the press, its release, or the time of the hit.
     spoiled = any_within("missed", 0, 1)
     seen = fight.select(~spoiled & ~spoiled.shift(lag, fill_value=False)).to_series().to_numpy()
     masks = np.stack([hit & pressed, pressed, hit & ~pressed, ~pressed]) & (step >= lag) & seen
@@ -165,15 +169,15 @@ def _lag_ratio(counts: np.ndarray) -> np.ndarray:
 
 def _compare_moves(played: pl.DataFrame, recorded: pl.DataFrame) -> Comparison:
     seen_to_begin = (pl.col("move_step") == 0) & ~pl.col("untimed")
-    ours, theirs = (
+    in_twin, in_data = (
         fight.filter(seen_to_begin)["boss_anim_id"].value_counts(normalize=True)
         for fight in (played, recorded)
     )
-    both = ours.join(theirs, on="boss_anim_id", how="full").fill_null(0)
+    both = in_twin.join(in_data, on="boss_anim_id", how="full").fill_null(0)
     distance = float((both["proportion"] - both["proportion_right"]).abs().sum()) / 2
     # The distance that sampling alone would put between a perfect twin and this many moves.
     moves = len(recorded.filter(seen_to_begin))
-    sampling = float(np.sqrt(ours["proportion"].to_numpy() / (2 * np.pi * moves)).sum())
+    sampling = float(np.sqrt(in_twin["proportion"].to_numpy() / (2 * np.pi * moves)).sum())
     return Comparison(
         name="move frequencies: total variation",
         twin=distance,

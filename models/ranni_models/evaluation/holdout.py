@@ -1,4 +1,4 @@
-"""The recordings that a model is judged on."""
+"""The held-out recordings that a model is evaluated on."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,21 +24,21 @@ from ranni_models.evaluation.off_policy import (
 from ranni_models.evaluation.unknown_moves import UnknownMoves, unknown_moves
 from ranni_models.observations.raw import Policy, replay_policy
 
-MAX_JUDGED_STEPS = 2_000_000  # 60 hours of play
+MAX_EVAL_STEPS = 2_000_000  # 60 hours of play
 MIN_HITS_BETWEEN_GAPS = 20
 
 
 class NoHoldoutError(RanniError):
-    """No recording can judge this model."""
+    """There are no recordings that this model can be evaluated on."""
 
 
 @dataclass(frozen=True)
 class Holdout:
     selection: Selection
     profile: Profile
-    steps: pl.DataFrame  # as a policy is fed them
+    steps: pl.DataFrame  # the policy's inputs
     fight: pl.DataFrame  # the same rows, labelled, with their `stratum`
-    recorded_steps: int  # with those of the episodes that lack a column, and so are left out
+    recorded_steps: int  # including the episodes that were left out for lacking a column
 
     @cached_property
     def logged(self) -> Logged:
@@ -68,7 +68,7 @@ def open_holdout(
 ) -> Holdout:
     """The randomised episodes that a model never saw, by default from the revision it came from.
 
-    `keep_fitted` is for cross-validation, where another model answers for each of those.
+    `keep_fitted` is for cross-validation, where each fold is evaluated by a model that did not see it.
     """
     revision = open_dataset(dataset or provenance.reference, workspace)
     usable = usable_episodes(revision).where(pl.col("boss") == provenance.boss)
@@ -76,19 +76,19 @@ def open_holdout(
     if usable.episodes.is_empty():
         raise NoHoldoutError(
             f"{revision} has no episode against {provenance.boss} with a known press probability, "
-            "which the estimate needs. Judge on recordings of random play."
+            "which the off-policy estimate needs. Use recordings of random play."
         )
     usable.require_step_hz(provenance.step_hz)
     unseen = usable if keep_fitted else provenance.unseen(usable, workspace)
     if unseen.episodes.is_empty():
         raise NoHoldoutError(
-            f"Every usable episode of {revision} was used in training, so none is left to judge "
+            f"Every usable episode of {revision} was used in training, so none is left to test "
             "on. Name other recordings with --dataset, or train with another test fold."
         )
     profile = load_profile(provenance.boss, revision.store.workspace)
-    unseen = unseen.sample(MAX_JUDGED_STEPS)
-    # Strata come from the fitted episodes too: drawn from a few, they would follow those hits.
-    context = usable.only({*unseen.ids, *usable.sample(MAX_JUDGED_STEPS).ids})
+    unseen = unseen.sample(MAX_EVAL_STEPS)
+    # Strata use the training episodes too. From a few episodes, they would overfit those hits.
+    context = usable.only({*unseen.ids, *usable.sample(MAX_EVAL_STEPS).ids})
     steps = context.steps([*FIGHT_COLUMNS, "dodge_prob"])
     fight = label_strata(label_fight(steps, profile.hero))
     recorded_steps = int(unseen.episodes["steps"].sum())
@@ -102,7 +102,7 @@ def open_holdout(
 
 
 def _require_enough(holdout: Holdout) -> None:
-    """Gaps may cost a few hits of a small sample, but not most of them."""
+    """Refuse recordings where gaps leave under half the rows, and too few hits."""
     if (gaps := holdout.gaps) is None:
         return
     hits = int((holdout.logged.hit & holdout.logged.scored).sum())
@@ -115,7 +115,7 @@ def _require_enough(holdout: Holdout) -> None:
 
 
 def _randomised(selection: Selection) -> Selection:
-    """The episodes in which every press was drawn with a known chance, apart from missed steps."""
+    """The episodes in which every press was drawn with a known probability, apart from missed steps."""
     drawn = IS_RANDOM & pl.col("dodge").is_not_null()
     whole = (drawn | pl.col("missed") | pl.col("boss_anim_id").is_null()).all() & drawn.any()
     return selection.only(

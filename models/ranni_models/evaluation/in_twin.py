@@ -1,4 +1,4 @@
-"""Scoring policies in a twin: by their own play, and the way that recordings score them."""
+"""Evaluating policies in a twin: on-policy, and by the off-policy estimate."""
 
 from functools import cached_property
 
@@ -40,10 +40,10 @@ class TwinEvaluator:
         return label_strata(label_fight(steps, self.twin.card.hero))
 
     def estimate(self, policy: Policy) -> Score:
-        """The real-data estimate, made on the twin's random play.
+        """The off-policy estimate, made on the twin's random play.
 
-        That estimate keeps some of random play's stumbles, so it overstates a good policy's hits.
-        This one has the same bias, and is the twin's figure to set beside it.
+        Truncated importance weights overstate a good policy's hits. The estimate on recordings has
+        the same bias, so this is the twin's figure to compare it with.
         """
         logged = logged_rows(self.random_play, self.twin.step_hz)
         return estimate_score(logged, replay_policy(policy, self.random_play), self.seed)

@@ -1,4 +1,4 @@
-"""Boss moves that a model never saw, as a patch, a second phase or another boss brings."""
+"""Boss moves that a model never saw, such as those of a patch, a second phase or another boss."""
 
 from typing import Any
 

@@ -1,1 +1,1 @@
-"""RUDDER (Arjona-Medina et al., 2019): moving a delayed reward onto what decided it."""
+"""RUDDER (Arjona-Medina et al., 2019): redistributing a delayed reward to its causes."""

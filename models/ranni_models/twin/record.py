@@ -15,10 +15,10 @@ from ranni_models.twin.sim.params import twin_params
 from ranni_models.twin.tables import Twin
 
 
-def trajectory_rows(trace: Trajectory) -> pl.DataFrame:
+def trajectory_rows(trajectory: Trajectory) -> pl.DataFrame:
     """Simulated play as rows, in the form that `Selection.steps` gives."""
-    episode, step = np.indices(trace.dodge.shape, np.int32).reshape(2, -1)
-    columns = {name: values.ravel() for name, values in trace._asdict().items()}
+    episode, step = np.indices(trajectory.dodge.shape, np.int32).reshape(2, -1)
+    columns = {name: values.ravel() for name, values in trajectory._asdict().items()}
     return pl.DataFrame({"episode_id": episode, "step": step, **columns}).with_columns(
         flagged=False
     )

@@ -1,4 +1,4 @@
-"""How fast the game runs, in the twin's steps: the rate at which its moves have their lengths."""
+"""Estimating the live game's step rate, by comparing its moves' durations with the twin's."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from ranni_models.twin.tables import Twin
 
 RATE_FACTORS = np.exp(np.linspace(np.log(0.6), np.log(1.6), 500))
 BLUR_STEPS = 0.6
-STRAY_DENSITY = 0.003  # so that one odd move cannot decide
+STRAY_DENSITY = 0.003  # a floor on the likelihood, so that one outlier cannot decide
 MIN_MOVE_STEPS = 8
 
 
@@ -21,7 +21,7 @@ class TimedMove(NamedTuple):
 
 
 class MoveLengths:
-    """Of attacks only: how long the boss walks is its own choice."""
+    """The lengths of the twin's attacks. Other moves, such as walks, have no fixed length."""
 
     def __init__(self, twin: Twin) -> None:
         self._step_hz = twin.step_hz
@@ -39,7 +39,7 @@ class MoveLengths:
         return move.boss_anim_id in self._endings and move.seconds * self._step_hz >= MIN_MOVE_STEPS
 
     def step_hz(self, moves: Sequence[TimedMove]) -> float:
-        """The likeliest rate."""
+        """The maximum-likelihood step rate."""
         rates, score = self._step_hz * RATE_FACTORS, np.zeros(len(RATE_FACTORS))
         for move in filter(self.informs, moves):
             steps, counts = self._endings[move.boss_anim_id]

@@ -173,7 +173,7 @@ def _check_transitions(transitions: pl.DataFrame, moves: pl.DataFrame, path: Pat
 
 
 def _check_abilities(abilities: pl.DataFrame, hero: HeroProfile, path: Path) -> None:
-    """A profile may have named only a few abilities, but then it gave them its own values."""
+    """Refuse a cut-off copy of the default table. A short one with its own values is allowed."""
     usual = _read(SHIPPED_TWIN / path.name, *_columns(hero)["abilities"])
     begins_alike = abilities["name"].equals(usual["name"].head(len(abilities)))
     own = abilities.filter(basis="assumed").join(usual, on=["name", "low", "high"], how="anti")

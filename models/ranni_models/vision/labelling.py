@@ -1,4 +1,4 @@
-"""`models label`: giving videos the boss's animations, as a new revision."""
+"""`models label`: labelling videos with the boss's animations, as a new revision."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,11 +15,11 @@ from ranni_datasets.storage.shards import read_episodes
 from ranni_datasets.storage.store import Workspace
 from ranni_datasets.writer import add_episodes, writable_name
 from ranni_features.runs import split_runs
-from ranni_models.vision.model import Sightings, Vision
+from ranni_models.vision.model import AnimationLabels, Vision
 
 MIN_CONFIDENCE = 0.5  # over a whole move; below it the rows are flagged
 UNSURE = "unsure_label"
-OPENING_ROWS = 6  # whose times say when a move began
+OPENING_ROWS = 6  # a move's first rows, whose predicted times say when it began
 MAX_SHIFT_ROWS = 3
 
 
@@ -50,14 +50,14 @@ def label(folder: Path | str, dataset: str, *, workspace: Workspace = None) -> R
 
 
 def _label_episode(model: Vision, selection: Selection, episode: Episode) -> Episode:
-    """The model looks at the clip at its own rate, and each row takes the nearest look."""
+    """The model samples the clip at its own step rate, and each row takes the nearest sample."""
     steps, step_hz = pl.DataFrame(episode.steps), model.card.provenance.step_hz
     row_s = steps["video_time_s"].forward_fill().fill_null(0).to_numpy()
-    look_s = row_s[0] + np.arange(round((row_s[-1] - row_s[0]) * step_hz) + 1) / step_hz
-    looks = pl.DataFrame({"video_time_s": look_s}).with_columns(
+    sample_s = row_s[0] + np.arange(round((row_s[-1] - row_s[0]) * step_hz) + 1) / step_hz
+    samples = pl.DataFrame({"video_time_s": sample_s}).with_columns(
         episode_id=pl.lit(episode.summary["episode_id"]), step=pl.int_range(pl.len())
     )
-    seen = model.see(selection, looks)
+    labels = model.predict(selection, samples)
     nearest = np.round((row_s - row_s[0]) * step_hz).astype(int)
     unsure = (pl.col("label_confidence").mean().over("boss_anim_run") < MIN_CONFIDENCE) | pl.col(
         "boss_anim_id"
@@ -66,9 +66,9 @@ def _label_episode(model: Vision, selection: Selection, episode: Episode) -> Epi
     steps = (
         steps.with_columns(
             boss_anim_id=pl.Series(
-                _with_timed_starts(seen, step_hz)[nearest], nan_to_null=True
+                _with_timed_starts(labels, step_hz)[nearest], nan_to_null=True
             ).cast(pl.Int32),
-            label_confidence=seen.confidence[nearest],
+            label_confidence=labels.confidence[nearest],
         )
         .with_columns(split_runs("boss_anim_id", "boss_anim"))
         .with_columns(
@@ -83,14 +83,14 @@ def _label_episode(model: Vision, selection: Selection, episode: Episode) -> Epi
     return Episode(summary, steps.select(STEPS.names).to_arrow().cast(STEPS))
 
 
-def _with_timed_starts(seen: Sightings, step_hz: float) -> np.ndarray:
+def _with_timed_starts(labels: AnimationLabels, step_hz: float) -> np.ndarray:
     """A move is recognised only once it is under way, so each is moved back to when it began."""
-    anim_ids = seen.boss_anim_id.copy()
+    anim_ids = labels.boss_anim_id.copy()
     starts = np.flatnonzero(np.diff(np.nan_to_num(anim_ids, nan=-1), prepend=-2))
     for earlier, start, end in zip(starts, starts[1:], [*starts[2:], len(anim_ids)], strict=False):
-        times_s = seen.time_in_move_s[start : min(end, start + OPENING_ROWS)]
+        times_s = labels.time_in_move_s[start : min(end, start + OPENING_ROWS)]
         late_rows = int(np.median(times_s * step_hz - np.arange(len(times_s))))
         anim_ids[max(start - np.clip(late_rows, 0, MAX_SHIFT_ROWS), earlier + 1) : start] = (
-            seen.boss_anim_id[start]
+            labels.boss_anim_id[start]
         )
     return anim_ids

@@ -57,8 +57,8 @@ class VisionCard(ModelCard):
     usual_time_s: float
 
 
-class Sightings(NamedTuple):
-    """For each row. The animation is NaN where it is none that the model knows."""
+class AnimationLabels(NamedTuple):
+    """For each row. The animation is NaN where the model recognises none."""
 
     boss_anim_id: np.ndarray
     time_in_move_s: np.ndarray
@@ -72,18 +72,20 @@ class Vision:
 
     @property
     def network(self) -> Network:
-        """It gives each class a logit, and the time in the move should it be that one."""
+        """For each class it outputs a logit, and the time in the move given that class."""
         return Network(self.card.config, 0, 2 * (len(self.card.boss_anim_ids) + 1))
 
-    def see(self, selection: Selection, steps: pl.DataFrame) -> Sightings:
+    def predict(self, selection: Selection, steps: pl.DataFrame) -> AnimationLabels:
         """`steps` are at the model's rate, with `episode_id`, `step` and `video_time_s`."""
         with open_rows(selection, steps, None, self.card.config) as rows:
             logits, times_s = np.split(run_network(self.network, self.weights, rows), 2, axis=1)
-        log_chances, starts = log_softmax(logits, axis=1), np.flatnonzero(rows.step == 0)[1:]
-        chosen = np.concatenate([steadiest_path(part) for part in np.split(log_chances, starts)])
+        log_probs, starts = log_softmax(logits, axis=1), np.flatnonzero(rows.step == 0)[1:]
+        chosen = np.concatenate([steadiest_path(part) for part in np.split(log_probs, starts)])
         picked = np.arange(len(chosen)), chosen
         anim_ids = np.array([np.nan, *self.card.boss_anim_ids])[chosen]
-        return Sightings(anim_ids, times_s[picked].clip(0), np.exp(log_chances[picked]).clip(0, 1))
+        return AnimationLabels(
+            anim_ids, times_s[picked].clip(0), np.exp(log_probs[picked]).clip(0, 1)
+        )
 
     def save(self, folder: Path) -> None:
         with saving(folder, self.card):
@@ -97,13 +99,13 @@ class Vision:
         return cls(blank.card, load_tree(init_params(blank.network, None), Path(folder) / WEIGHTS))
 
 
-def steadiest_path(log_chances: np.ndarray) -> np.ndarray:
+def steadiest_path(log_probs: np.ndarray) -> np.ndarray:
     """The likeliest classes when each change costs `SWITCH_COST` (Viterbi)."""
-    best, sources = log_chances[0], np.zeros(log_chances.shape, int)
-    for row in range(1, len(log_chances)):
+    best, sources = log_probs[0], np.zeros(log_probs.shape, int)
+    for row in range(1, len(log_probs)):
         switched = best.max() - SWITCH_COST
         sources[row] = np.where(best >= switched, np.arange(len(best)), best.argmax())
-        best = np.maximum(best, switched) + log_chances[row]
+        best = np.maximum(best, switched) + log_probs[row]
     path = [best.argmax()]
     for source in sources[:0:-1]:
         path.append(source[path[-1]])
@@ -122,7 +124,7 @@ def train_vision(
     force: bool = False,
     workspace: Workspace = None,
 ) -> Vision:
-    """Learn from recordings that have both video and the game's memory."""
+    """Train on recordings that have both video and animation ids read from the game's memory."""
     prepare_jax()
     checked = PartsConfig.parse(DEFAULTS | with_seed(config, seed), "The config")
     if checked.uses_state:
@@ -131,12 +133,12 @@ def train_vision(
     clean = clean_episodes(
         revision, include_flagged=include_flagged, include_simulated=include_simulated
     )
-    selection = _filmed(clean).outside_fold(test_fold)
+    selection = _with_video_and_labels(clean).outside_fold(test_fold)
     validation = pl.col("episode_id").is_in(selection.validation().ids)
     steps = _with_times(selection).with_columns(validation=validation)
-    learned = steps.filter("known", ~pl.col("validation"))
+    training = steps.filter("known", ~pl.col("validation"))
     counts = (
-        learned["boss_anim_id"]
+        training["boss_anim_id"]
         .value_counts()
         .filter(pl.col("count") >= MIN_ROWS)
         .sort("count", "boss_anim_id")
@@ -149,7 +151,7 @@ def train_vision(
         config=checked,
         boss_anim_ids=tuple(counts["boss_anim_id"].sort()),
         commonest_anim_id=counts["boss_anim_id"][-1],
-        usual_time_s=float(np.median(learned["time_in_move_s"].to_numpy())),
+        usual_time_s=float(np.median(training["time_in_move_s"].to_numpy())),
     )
     check_model_output(out, card, force)
     classes = {id: index for index, id in enumerate(card.boss_anim_ids, 1)}
@@ -172,22 +174,22 @@ def evaluate_vision(
     workspace: Workspace = None,
 ) -> Report:
     model = Vision.load(folder)
-    unseen = unseen_episodes(model.card.provenance, dataset, _filmed, workspace)
+    unseen = unseen_episodes(model.card.provenance, dataset, _with_video_and_labels, workspace)
     steps = _with_times(unseen)
-    seen, known = model.see(unseen, steps), steps["known"].to_numpy()
+    labels, known = model.predict(unseen, steps), steps["known"].to_numpy()
     anim_id, time_s = steps["boss_anim_id"].to_numpy(), steps["time_in_move_s"].to_numpy()
     listed = [
-        (name, weighted_mean(ours, known), float(baseline[known].mean()), label)
-        for name, ours, baseline, label in (
+        (name, weighted_mean(values, known), float(baseline[known].mean()), label)
+        for name, values, baseline, label in (
             (
                 "animation right",
-                seen.boss_anim_id == anim_id,
+                labels.boss_anim_id == anim_id,
                 anim_id == model.card.commonest_anim_id,
                 "the commonest",
             ),
             (
                 "error in its time, s",
-                abs(seen.time_in_move_s - time_s),
+                abs(labels.time_in_move_s - time_s),
                 abs(model.card.usual_time_s - time_s),
                 "the median time",
             ),
@@ -201,16 +203,16 @@ def evaluate_vision(
     return Report.of(unseen, measure_all(listed, episode_numbers(steps), seed), gaps, unknown)
 
 
-def _loss(outputs: Any, wanted: tuple[Any, Any]) -> Any:
+def _loss(outputs: Any, targets: tuple[Any, Any]) -> Any:
     logits, times_s = jnp.split(outputs, 2, axis=-1)
-    time_s = jnp.take_along_axis(times_s, wanted[0][..., None], axis=-1)[..., 0]
+    time_s = jnp.take_along_axis(times_s, targets[0][..., None], axis=-1)[..., 0]
     return optax.softmax_cross_entropy_with_integer_labels(
-        logits, wanted[0]
-    ) + 2 * optax.huber_loss(time_s, wanted[1], delta=0.3)
+        logits, targets[0]
+    ) + 2 * optax.huber_loss(time_s, targets[1], delta=0.3)
 
 
-def _filmed(selection: Selection) -> Selection:
-    """A model's labels are not learned from again."""
+def _with_video_and_labels(selection: Selection) -> Selection:
+    """Episodes with video and true labels. Those that a model labelled are left out."""
     read = selection.revision.polars().filter(pl.col("boss_anim_id").is_not_null())
     with_memory = pl.col("episode_id").is_in(
         read.select("episode_id").unique().collect().to_series().implode()

@@ -1,1 +1,1 @@
-"""A recurrent world model: what follows a state and an action, learned with no rules."""
+"""A recurrent world model: it learns what follows a state and an action, with no built-in rules."""

@@ -1,4 +1,4 @@
-"""Scoring a world model on unseen episodes, beside trivial baselines."""
+"""Evaluating a world model on unseen episodes, against trivial baselines."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -54,16 +54,16 @@ def evaluate_world(
     return report
 
 
-def average_precision(happened: np.ndarray, chance: np.ndarray) -> Callable[[np.ndarray], float]:
-    """As a function of each row's weight. Equal chances share one threshold."""
+def average_precision(happened: np.ndarray, prob: np.ndarray) -> Callable[[np.ndarray], float]:
+    """As a function of each row's weight. Equal probabilities share one threshold."""
     hits = np.flatnonzero(happened)
-    thresholds = np.unique(-chance[hits])  # Precision matters only where something is found.
-    level, levels = thresholds.searchsorted(-chance), len(thresholds) + 1
+    thresholds = np.unique(-prob[hits])  # Precision counts only where recall rises.
+    level, levels = thresholds.searchsorted(-prob), len(thresholds) + 1
 
     def weighted(weight: np.ndarray) -> float:
         found = np.bincount(level[hits], weight[hits], levels)
-        called = np.bincount(level, weight, levels).cumsum()
-        return float(found @ (found.cumsum() / called.clip(1e-9)) / max(found.sum(), 1e-9))
+        flagged = np.bincount(level, weight, levels).cumsum()
+        return float(found @ (found.cumsum() / flagged.clip(1e-9)) / max(found.sum(), 1e-9))
 
     return weighted
 
@@ -75,8 +75,8 @@ def _measures(rows: pl.DataFrame, seed: int) -> list[Measure]:
     commonest = rows.filter(changed)["next_anim_id"].mode().min()
     change = x["next_distance"] - x["dist_to_boss"]
 
-    def log_loss(chance: np.ndarray) -> np.ndarray:
-        return -np.log(np.where(hit, chance, 1 - chance).clip(1e-9))
+    def log_loss(prob: np.ndarray) -> np.ndarray:
+        return -np.log(np.where(hit, prob, 1 - prob).clip(1e-9))
 
     measured_effect = weighted_mean(ahead, ~pressed)(ones) - weighted_mean(ahead, pressed)(ones)
     effect = x["p_hit_ahead_without_dodge"] - x["p_hit_ahead_with_dodge"]
@@ -116,7 +116,7 @@ def _measures(rows: pl.DataFrame, seed: int) -> list[Measure]:
         ),
     ]
     measures = measure_all(listed, rows["episode_id"].rle_id().to_numpy(), seed)
-    # Resampling a handful of hits says nothing of the hits that did not come.
+    # With only a few hits, a bootstrap interval for these would be far too narrow.
     unbounded = ("average precision", "log loss") if hit.sum() < FEW else ()
     return [
         x.model_copy(update={"interval": None}) if x.name.endswith(unbounded) else x

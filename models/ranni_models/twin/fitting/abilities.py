@@ -1,6 +1,6 @@
 """Measuring the hero's abilities from recordings that hold positions, stamina and keys.
 
-Whatever a dataset shows too seldom keeps the profile's range, and is marked as assumed.
+An ability with too few samples keeps the profile's range, and is marked as assumed.
 """
 
 from dataclasses import replace
@@ -17,7 +17,7 @@ from ranni_models.twin.tables import Twin
 
 MIN_SAMPLES = 15
 MAX_STEPS = 500_000
-CALM_S = 1.2  # with no press or hit, after which the hero is free
+CALM_S = 1.2  # after this long with no press or hit, the hero is free to act
 EFFECT_S = 0.7  # within which a press has cost its stamina, or has landed
 _COLUMNS = ("actions", "hero_x", "hero_y", "hero_stamina", "damage_dealt", "boss_hp_frac")
 
@@ -62,12 +62,12 @@ def with_measured_abilities(twin: Twin, episodes: Selection) -> Twin:
 
 
 def _middle_mean(values: np.ndarray) -> float:
-    """Of the middle half: as robust as a median, and finer than one step."""
+    """The interquartile mean: as robust as a median, and finer than one step."""
     return float(np.sort(values)[len(values) // 4 : len(values) - len(values) // 4].mean())
 
 
 def _count(event: pl.Expr, first: int, last: int) -> pl.Expr:
-    """On rows t + first to t + last. Null where the episode has no such rows."""
+    """The sum over rows t + first to t + last. Null where the episode has no such rows."""
     total = event.cast(pl.Float64).rolling_sum(last - first + 1)
     return total.shift(-last).over("episode_id")
 
@@ -81,7 +81,7 @@ def _where(rows: pl.DataFrame, value: pl.Expr, *conditions: pl.Expr) -> pl.Serie
 
 
 def _calm(step_hz: float, until: int = -1) -> pl.Expr:
-    """No press, hit or bad read lately."""
+    """Whether the last `CALM_S` had no press, hit or flagged row."""
     event = pl.any_horizontal("dodge", "attack", "hit", "flagged")
     return (_count(event, until - round(CALM_S * step_hz) + 1, until) == 0) & (
         pl.col("hero_state") == FREE
@@ -89,7 +89,7 @@ def _calm(step_hz: float, until: int = -1) -> pl.Expr:
 
 
 def _movement(rows: pl.DataFrame, step_hz: float, roll_steps: float) -> Samples:
-    """The boss's body stops a hero who goes forward, so only other ways count."""
+    """The boss's body stops a hero who goes forward, so only other directions count."""
     stride = sum((_later(x) - pl.col(x)) ** 2 for x in ("hero_x", "hero_y")) ** 0.5
     rows = rows.with_columns(
         stride=stride,
@@ -155,7 +155,7 @@ def _attacks(rows: pl.DataFrame, step_hz: float) -> Samples:
 
 
 def _reach(swings: pl.DataFrame) -> pl.Series:
-    """The distance that best parts hits from misses, once for each pair of them."""
+    """The distance that best separates hits from misses, repeated once per hit-miss pair."""
     distance, landed = swings["dist_to_boss"].to_numpy(), swings["landed"].to_numpy()
     pairs = min(landed.sum(), (~landed).sum())
     if not pairs:
@@ -176,7 +176,7 @@ def _range_margin(rows: pl.DataFrame, strikes: pl.DataFrame) -> Samples:
 
 
 def _second_phase(rows: pl.DataFrame, phase2_hp_frac: float) -> Samples:
-    """Against the damage of the same step of the same move in the first phase."""
+    """Damage in the second phase, relative to the same step of the same move in the first."""
     late = pl.col("boss_hp_frac") < phase2_hp_frac
     usual = pl.col("damage_taken").filter(~late).median().over("boss_anim_id", "move_step")
     hits = rows.filter("hit", ~pl.col("last"))

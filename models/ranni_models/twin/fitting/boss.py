@@ -18,8 +18,8 @@ from ranni_models.twin.sim.distance import (
 )
 
 MAX_MOVE_S = 10  # later steps of a move share one row
-PRIOR_ROWS = 4  # how much evidence an estimate needs before it leaves its fallback
-CONTACT_QUANTILE = 0.1  # bodies stop the hero, who runs at the boss, at one sharp distance
+PRIOR_ROWS = 4  # the weight of the prior in each shrunken mean, in rows
+CONTACT_QUANTILE = 0.1  # the hero runs at the boss, so distances pile up where their bodies touch
 CONTACT_MARGIN = 0.08
 CELL = ["boss_anim_id", "move_step"]
 EDGE = [*CELL, "next_anim_id"]
@@ -47,7 +47,7 @@ class _Groups(NamedTuple):
         return table[self.row, self.band]
 
     def means(self, values: np.ndarray, prior: float = 0) -> np.ndarray:
-        """Each mean leans on its neighbouring bands, and those on `prior`."""
+        """Each mean is shrunk towards its neighbouring bands, and those towards `prior`."""
         index, bands = self.row.astype(np.int64) * len(BANDS) + self.band, np.arange(len(BANDS))
         sums, counts = (
             np.bincount(index, weights, self.row_count * len(BANDS)).reshape(-1, len(BANDS))
@@ -69,7 +69,7 @@ def step_pairs(fight: pl.DataFrame, step_hz: float) -> pl.DataFrame:
 
 
 def count_transitions(pairs: pl.DataFrame) -> pl.DataFrame:
-    """How often each step of a move led to each animation (itself: it went on), by situation."""
+    """How often each step of a move led to each animation, its own included, by situation."""
     situation = situation_of(pairs["dist_to_boss"].to_numpy(), pairs["hero_state"].to_numpy())
     counts = {name: (pl.col("situation") == i).sum() for i, name in enumerate(situation_columns())}
     known = pl.col("next_anim_id").is_in(pairs["boss_anim_id"].unique().implode())
@@ -80,7 +80,7 @@ def count_transitions(pairs: pl.DataFrame) -> pl.DataFrame:
 
 
 def _unread_cells(pairs: pl.DataFrame) -> pl.DataFrame:
-    """Steps of a move that only bad reads fell on. The move must still pass through them."""
+    """Steps of a move seen only on flagged rows. The move must still pass through them."""
     steps = pl.int_range(pl.col("move_step").max() + 1).cast(pairs["move_step"].dtype)
     every = pairs.group_by("boss_anim_id").agg(move_step=steps).explode("move_step")
     return every.join(pairs, on=CELL, how="anti")
@@ -117,7 +117,7 @@ def label_overruns(fight: pl.DataFrame, transitions: pl.DataFrame) -> pl.DataFra
 def fit_distance(pairs: pl.DataFrame, hero: HeroProfile, step_hz: float) -> DistanceFit:
     """Either the two end up touching, or the distance drifts, with heavy-tailed noise.
 
-    The chance of touching and the drift are each a sum of the boss's part and the hero's.
+    The probability of touching and the drift are each a sum of the boss's part and the hero's.
     """
     seen = pairs.group_by(CELL).len("rows")
     moves = pl.concat([seen, _unread_cells(pairs)], how="diagonal").fill_null(0).sort(CELL)

@@ -1,4 +1,4 @@
-"""Fitting the hero's timing: replay the recorded presses and hits, and match what was shown."""
+"""Fitting the hero's timing: replay recorded presses and hits, to match the recorded animations."""
 
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from ranni_models.twin.sim.hero import Hero, HeroTiming, apply_hit, apply_key, r
 
 SEARCH_STEPS = 2**17  # more rows than this no longer change the answer
 CANDIDATES = 9
-# What the search starts from, and what too little data leaves in place.
+# Initial values for the search, which stay where there is too little data.
 USUAL_S = {"hold": 0.38, "buffer": 0.35, "roll_shows": 0.15, "stagger_shows": 0.14, "jitter": 0.08}
 UNSHOWN_ROLL_S = 0.33  # A press may be this old before its roll shows.
 GAP_EFFECT_S = 1.1  # A press or a hit in a gap may decide the hero's rolls for this long.
@@ -54,7 +54,7 @@ def label_staggers(fight: pl.DataFrame, step_hz: float) -> pl.DataFrame:
 
 
 def fit_hero(fight: pl.DataFrame, profile: HeroProfile, step_hz: float) -> HeroTiming:
-    """Measure what shows directly, then search one timing at a time for the best replay."""
+    """Measure the visible timings, then fit the rest by coordinate search on the replay error."""
     timing = _measure(fight, profile, step_hz)
     sample = fight.head(SEARCH_STEPS)
     packed = pack_episodes(sample["step"].to_numpy())
@@ -63,7 +63,7 @@ def fit_hero(fight: pl.DataFrame, profile: HeroProfile, step_hz: float) -> HeroT
     recent_stagger = pl.when(pl.col("into_state") != FREE).then("into_state")
     context = sample.select(recent_stagger.forward_fill(round(2 * step_hz)).fill_null(FREE))
     contexts = context.to_numpy()[packed.rows, 0]
-    # One column of errors for the rows after each kind of stagger lets those be searched together.
+    # Errors are summed separately after each kind of stagger, so all kinds are searched at once.
     groups = np.stack([contexts == state for state in range(FIRST_STAGGER + len(profile.staggers))])
     near_gap = sample.select(any_within("missed", round(profile.roll_s * step_hz))).to_series()
     groups = jnp.asarray(groups & packed.valid & ~near_gap.to_numpy()[packed.rows], jnp.float32)
@@ -87,9 +87,9 @@ def fit_hero(fight: pl.DataFrame, profile: HeroProfile, step_hz: float) -> HeroT
 
 
 def label_rolls(timing: HeroTiming, fight: pl.DataFrame, step_hz: float) -> pl.DataFrame:
-    """Add `roll_age_steps`, of the latest roll. Recordings do not show it: rolls chain unseen.
+    """Add `roll_age_steps`, of the latest roll. Recordings hide it, as chained rolls share an id.
 
-    It is not `roll_known` after a gap that held a press or a hit, or that may have hidden one.
+    `roll_known` is false after a gap that held a press or a hit, or that may have hidden one.
     """
     packed = pack_episodes(fight["step"].to_numpy())
     replayed = jax.jit(_replay)(timing, _lay_out(fight, packed.rows, packed.first))
@@ -159,7 +159,7 @@ def _measure(fight: pl.DataFrame, profile: HeroProfile, step_hz: float) -> HeroT
 
 
 def _roll_lags(fight: pl.DataFrame, step_hz: float) -> np.ndarray:
-    """Steps from a lone release, by a hero who has been free a while, until the roll shows."""
+    """Steps from an isolated key release, by a hero who has been free a while, until the roll shows."""
     quiet_steps = max(round(0.45 * step_hz), 1)
     released = ~pl.col("dodge") & pl.col("dodge").shift()
     calm = (

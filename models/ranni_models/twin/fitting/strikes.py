@@ -1,7 +1,7 @@
 """Fitting when each strike lands, how far it reaches and what the i-frames cover.
 
 A strike falls on one of its steps, and hits if it reaches an exposed hero there. All strikes are
-fitted together by penalised likelihood, so a rare one borrows from the rest.
+fitted together by penalised likelihood, so a rare one is shrunk towards the rest.
 """
 
 from typing import Any, NamedTuple
@@ -27,7 +27,7 @@ from ranni_models.twin.sim.hits import (
 
 SHARED_SPREAD = 3.0  # prior standard deviations, in log-odds
 OWN_SPREAD = 1.5
-RANGE_DOUBT = 15
+RANGE_MARGIN = 15  # added to the furthest hit, divided by the number of hits plus 1
 MAX_SWINGS = 40_000
 
 _STRIKE = ["boss_anim_id", "strike"]
@@ -40,7 +40,9 @@ class StrikeFit(NamedTuple):
     overrun_effect: float  # on the log-odds that a strike has fallen by a given step
 
 
-class _Parameters(NamedTuple):
+class _RawParams(NamedTuple):
+    """Unconstrained, for the optimiser."""
+
     timing: Any  # [strike step], log-odds
     shared_reach: Any  # [term]
     own_reach: Any  # [strike, term]
@@ -50,7 +52,7 @@ class _Parameters(NamedTuple):
     overrun_effect: Any
 
 
-class _Model(NamedTuple):
+class _StrikeParams(NamedTuple):
     share: Any
     reach: Any
     linger: Any
@@ -58,7 +60,7 @@ class _Model(NamedTuple):
     overrun_effect: Any
 
 
-class _Rows(NamedTuple):
+class _Swings(NamedTuple):
     """The row of each hit and every row of each miss. A swing is one occurrence of a strike."""
 
     strike_step: np.ndarray
@@ -69,13 +71,13 @@ class _Rows(NamedTuple):
     overrun_steps: np.ndarray
     swing_hit: np.ndarray  # [swing]
     strike_of_step: np.ndarray  # [strike step]
-    # The hits of swings that a gap leaves in doubt. They still say when a strike falls.
+    # The hits of swings with a gap near them. They still say when a strike falls.
     other_strike_step: np.ndarray
     other_overrun_steps: np.ndarray
 
 
 def swing_rows(fight: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
-    """The rows on which a strike could land. A swing is `whole` if no gap leaves it in doubt."""
+    """The rows on which a strike could land. A swing is `whole` if no gap is near it."""
     bad_read = pl.col("flagged") & ~pl.col("uncertain")
     whole = ~pl.col("uncertain").any() & pl.col("roll_known").first()
     return (
@@ -112,7 +114,7 @@ def fit_strikes(fight: pl.DataFrame, hero: HeroProfile, step_hz: float) -> Strik
     return StrikeFit(strikes, steps.drop("strike_step", "strike_index"), iframes, overrun_effect)
 
 
-def _likelihood_rows(rows: pl.DataFrame, steps: pl.DataFrame) -> _Rows:
+def _likelihood_rows(rows: pl.DataFrame, steps: pl.DataFrame) -> _Swings:
     stride = rows["swing"].n_unique() // MAX_SWINGS + 1
     rows = rows.filter(pl.col("swing") % stride == 0)
     others = rows.filter("hit", ~pl.col("whole"))
@@ -129,7 +131,7 @@ def _likelihood_rows(rows: pl.DataFrame, steps: pl.DataFrame) -> _Rows:
         "overrun_steps",
     ]
     counted = rows.filter(first_hit | ~pl.col("swing_hit"))
-    return _Rows(
+    return _Swings(
         *(counted[name].to_numpy() for name in columns),
         swing_hit=counted.unique("swing", maintain_order=True)["swing_hit"].to_numpy(),
         strike_of_step=steps["strike_index"].to_numpy(),
@@ -138,21 +140,21 @@ def _likelihood_rows(rows: pl.DataFrame, steps: pl.DataFrame) -> _Rows:
     )
 
 
-def _maximise(rows: _Rows, hero: HeroProfile, step_hz: float) -> _Model:
+def _maximise(rows: _Swings, hero: HeroProfile, step_hz: float) -> _StrikeParams:
     columns = reach_columns(hero.staggers)
     strikes = int(rows.strike_of_step[-1]) + 1
     shapes = [len(rows.strike_of_step), len(columns), (strikes, len(columns)), (), strikes, 4, ()]
-    start, unravel = ravel_pytree(_Parameters(*(np.zeros(shape, np.float32) for shape in shapes)))
-    # What rolls do for every strike alike belongs to the i-frames, and not to reach.
+    start, unravel = ravel_pytree(_RawParams(*(np.zeros(shape, np.float32) for shape in shapes)))
+    # A tight prior, so that the i-frames and not reach explain what rolls do for all strikes.
     shared_spread = np.array(
         [0.5 if "_roll_" in name else SHARED_SPREAD for name in columns], np.float32
     )
-    spreads = _Parameters(5.0, shared_spread, OWN_SPREAD, SHARED_SPREAD, OWN_SPREAD, 5.0, 5.0)
+    spreads = _RawParams(5.0, shared_spread, OWN_SPREAD, SHARED_SPREAD, OWN_SPREAD, 5.0, 5.0)
     terms = jax.jit(reach_terms, static_argnums=3)(
         rows.distance, rows.roll_age_steps / step_hz, rows.hero_state, len(hero.staggers)
     )
 
-    def model(flat: jax.Array) -> _Model:
+    def model(flat: jax.Array) -> _StrikeParams:
         return _constrain(unravel(flat), rows.strike_of_step, hero.iframes_s, step_hz)
 
     @jax.jit
@@ -170,13 +172,13 @@ def _maximise(rows: _Rows, hero: HeroProfile, step_hz: float) -> _Model:
 
 
 def _constrain(
-    fitted: _Parameters, strike_of_step: np.ndarray, iframes_s: float, step_hz: float
-) -> _Model:
+    fitted: _RawParams, strike_of_step: np.ndarray, iframes_s: float, step_hz: float
+) -> _StrikeParams:
     """All zeros give the game's frame data. The scales even out the optimiser's steps."""
     weight = jnp.exp(fitted.timing)
     total = jax.ops.segment_sum(weight, strike_of_step, len(fitted.own_reach))
     start_s, end_s = 0.05 + 0.02 * fitted.iframes[0], 0.05 + iframes_s + 0.02 * fitted.iframes[1]
-    return _Model(
+    return _StrikeParams(
         share=weight / total[strike_of_step],
         reach=fitted.shared_reach + fitted.own_reach,
         linger=jax.nn.sigmoid(fitted.shared_linger + fitted.own_linger),
@@ -185,7 +187,7 @@ def _constrain(
     )
 
 
-def _log_likelihood(model: _Model, rows: _Rows, terms: jax.Array) -> jax.Array:
+def _log_likelihood(model: _StrikeParams, rows: _Swings, terms: jax.Array) -> jax.Array:
     order = np.arange(len(rows.strike_of_step))
     same_strike = rows.strike_of_step[:, None] == rows.strike_of_step
     fallen = [(same_strike & (order <= order[:, None] - ago)) @ model.share for ago in (2, 1, 0)]
@@ -212,7 +214,7 @@ def _effects(rows: pl.DataFrame, hero: HeroProfile) -> pl.DataFrame:
         hits=pl.col("hit").filter("whole").sum(),
         damage=pl.col("damage_taken").filter("hit").mean().round(),
         # The furthest of a few hits falls short of the furthest possible.
-        range=pl.col("distance_now").filter("hit").max() + RANGE_DOUBT / (pl.col("hit").sum() + 1),
+        range=pl.col("distance_now").filter("hit").max() + RANGE_MARGIN / (pl.col("hit").sum() + 1),
         **{
             f"causes_{name}": (caused == state).mean()
             for state, name in enumerate(hero.staggers, FIRST_STAGGER)

@@ -33,7 +33,7 @@ from ranni_models.twin.fitting.strikes import fit_strikes, swing_rows
 from ranni_models.twin.table_files import counted_rows
 from ranni_models.twin.tables import Twin, TwinCard
 
-# Hits of strikes seen whole, needed where gaps leave under this share of all hits.
+# (count, share of all hits): a fit is refused if the hits with no gap near them are under both.
 WHOLE_HITS_NEEDED = ((400, 0.1), (MIN_HITS, 0.5))
 MAX_FIT_STEPS = 2_000_000  # 60 hours of play; more would only cost memory
 
@@ -126,15 +126,15 @@ def fit_twin(selection: Selection, test_fold: int | None) -> Twin:
 
 
 def _require_whole_swings(fight: pl.DataFrame, selection: Selection) -> None:
-    """A twin of the little that many gaps leave would lack strikes, and mistime the rest."""
+    """With too many gaps, a twin would lack some strikes and mistime the rest."""
     swings = swing_rows(fight, strike_steps(fight))
     whole, hits = len(swings.filter("whole", "hit")), len(fight.filter("hit"))
     seen = f"{whole:,} of the {hits:,} hits"
     for least_hits, least_share in WHOLE_HITS_NEEDED:
         if whole < least_hits and whole < least_share * hits:
             raise RanniError(
-                f"{selection.revision} misses too many steps: only {seen} come from strikes seen "
-                f"whole, and a model needs {least_hits}. Record more, on a less busy machine or "
+                f"{selection.revision} misses too many steps: only {seen} have no gap near "
+                f"them, and a model needs {least_hits}. Record more, on a less busy machine or "
                 "at a lower game speed."
             )
     note(f"The strikes' timing and reach rest on the {seen} with no gap near them.")

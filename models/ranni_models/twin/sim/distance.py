@@ -22,18 +22,18 @@ def situation_columns() -> list[str]:
 
 
 def situation_of(distance: Any, hero_state: Any) -> Any:
-    """What the boss chooses by: the distance band, unless the hero is staggered."""
+    """What the boss's next move depends on: the distance band, unless the hero is staggered."""
     band = band_of(distance)
     return band + (hero_state >= FIRST_STAGGER) * (len(BANDS) - band)
 
 
 def band_of(distance: Any) -> Any:
-    """For NumPy and JAX arrays alike, as are its neighbours."""
+    """Like the other functions here, it takes NumPy or JAX arrays."""
     return (distance[..., None] >= BAND_EDGES).sum(axis=-1)
 
 
 def phase_of(roll_age_s: Any, hero_state: Any) -> Any:
-    """What moves the hero: a phase of the roll, then running, then each stagger."""
+    """The row of the hero's motion table: a phase of the roll, then running, then each stagger."""
     in_roll = (roll_age_s / ROLL_PHASE_S + 0.01).clip(0, ROLL_PHASES).astype(np.int32)
     staggered = (hero_state >= FIRST_STAGGER) & (in_roll == ROLL_PHASES)
     return in_roll + staggered * (hero_state - FIRST_STAGGER + 1)

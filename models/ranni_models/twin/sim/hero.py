@@ -1,4 +1,4 @@
-"""The hero: from key presses and hits to rolls, staggers and the animation on show.
+"""The hero: from key presses and hits to rolls, staggers and the animation shown.
 
 Times are in steps. A roll's clock starts on the row where the key comes up, or later if the
 release had to wait in the input buffer. What the game shows lags that clock.
@@ -24,11 +24,11 @@ class HeroTiming(NamedTuple):
     shows_jitter_steps: Any  # half the width of the noise on those two
     stagger_lock_steps: Any  # [stagger]: from the hit until a roll may start
     stagger_buffer_steps: Any  # [stagger]
-    stagger_length_steps: Any  # [stagger]: on show, if no roll ends it
+    stagger_length_steps: Any  # [stagger]: how long it shows, if no roll ends it
 
 
 class Shown(NamedTuple):
-    """A hero state that is on show between two times, both counted from now."""
+    """A hero state that is shown between two times, both counted from now."""
 
     state: Array
     from_steps: Array
@@ -56,7 +56,7 @@ def rested_hero() -> Hero:
 
 
 def apply_key(timing: HeroTiming, hero: Hero, pressed: Array, noise: Array) -> Hero:
-    """The first part of a row: start a roll if one is due. `noise` is two draws from -1 to 1."""
+    """The first half of a step: start a roll if one is due. `noise` is two draws from -1 to 1."""
     released = ~pressed & (hero.held_steps > 0) & (hero.held_steps <= timing.max_hold_steps)
     queued = hero.roll_queued | (released & (hero.lock_steps <= hero.buffer_steps))
     starts = queued & (hero.lock_steps <= 0)
@@ -80,7 +80,7 @@ def apply_key(timing: HeroTiming, hero: Hero, pressed: Array, noise: Array) -> H
 
 
 def apply_hit(timing: HeroTiming, hero: Hero, into_state: Array, noise: Array) -> Hero:
-    """The second part: stagger the hero unless `into_state` is FREE, then let a step pass."""
+    """The second half: stagger the hero unless `into_state` is FREE, then let a step pass."""
     struck = into_state >= FIRST_STAGGER
     kind = jnp.maximum(into_state - FIRST_STAGGER, 0)
     shows_steps = timing.stagger_shows_steps + noise[0] * timing.shows_jitter_steps

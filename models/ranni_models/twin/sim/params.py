@@ -11,7 +11,7 @@ from ranni_models.twin.sim.hits import Iframes, reach_columns
 from ranni_models.twin.tables import Twin
 
 FORECAST_BANDS = 3  # the nearest, where strikes reach
-SITUATION_PRIOR_ROWS = 2  # how far one situation's transitions lean on those of all
+SITUATION_PRIOR_ROWS = 2  # shrinks each situation's transitions towards those of all situations
 
 
 class TwinParams(NamedTuple):
@@ -30,7 +30,7 @@ class TwinParams(NamedTuple):
     hero_motion: Any  # [phase, band, (touch, drift, spread)]
     noise: Any  # [quantile, band]
     strike: Any  # [cell]: row of the strike tables
-    strike_span: Any  # [cell, 3]: bounds of the move phases that strike a cell ago, and now
+    strike_span: Any  # [cell, 3]: the strike time's CDF two cells ago, one cell ago, and now
     linger: Any  # [strike]
     reach: Any  # [strike, term]
     damage: Any  # [strike]
@@ -128,9 +128,9 @@ def _floats(table: pl.DataFrame | pl.Series) -> np.ndarray:
 
 
 def forecast_strikes(twin: TwinParams, steps: int) -> np.ndarray:
-    """[cell, k]: the chance that a strike falls k + 1 steps later, on an unstaggered hero."""
-    chances = np.diff(twin.successor_cdf[:, :FORECAST_BANDS], prepend=0).mean(axis=1)
+    """[cell, k]: the probability that a strike falls k + 1 steps later, on an unstaggered hero."""
+    probs = np.diff(twin.successor_cdf[:, :FORECAST_BANDS], prepend=0).mean(axis=1)
     ahead = [twin.strike_span[:, 2] - twin.strike_span[:, 1]]
     for _ in range(steps):
-        ahead.append((chances * ahead[-1][twin.successors]).sum(axis=1))
+        ahead.append((probs * ahead[-1][twin.successors]).sum(axis=1))
     return np.stack(ahead[1:], axis=1)

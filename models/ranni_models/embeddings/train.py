@@ -1,7 +1,8 @@
 """Fitting the foresight model to a dataset's videos, and scoring it on unseen ones."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -87,7 +88,7 @@ def evaluate_foresight(
     seed: int = 0,
     workspace: Workspace = None,
 ) -> Report:
-    """Predict each next frame of the unseen episodes, carrying the LSTM's state as live play does."""
+    """Predict each next frame of the unseen episodes, with the carry kept as in live play."""
     model = Foresight.load(model)
     revision = open_dataset(dataset or model.card.provenance.reference, workspace)
     unseen = _with_video(
@@ -103,20 +104,19 @@ def evaluate_foresight(
     predicted, scored = model.predict(embeddings, step)[:-1], usable[1:]
     listed = []
     for name, error in (("cosine error", lstm.cosine_error), ("squared error", lstm.squared_error)):
-        model_error, baseline = (
+        model_loss, baseline = (
             weighted_mean(1000 * error(x, embeddings[1:]), scored)
             for x in (predicted, embeddings[:-1])
         )
         listed += [
-            (f"{name} x 1,000", model_error, baseline(np.ones(len(scored))), BASELINE),
-            (
-                f"{name}, relative",
-                lambda w, a=model_error, b=baseline: a(w) / max(b(w), 1e-9),
-                1,
-                BASELINE,
-            ),
+            (f"{name} x 1,000", model_loss, baseline(np.ones(len(scored))), BASELINE),
+            (f"{name}, relative", partial(_relative, model_loss, baseline), 1, BASELINE),
         ]
     return Report.of(unseen, measure_all(listed, ids.rle_id().to_numpy()[1:], seed))
+
+
+def _relative(loss: Callable, baseline: Callable, weight: np.ndarray) -> float:
+    return loss(weight) / max(baseline(weight), 1e-9)
 
 
 def _with_video(selection: Selection) -> Selection:

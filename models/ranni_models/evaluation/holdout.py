@@ -68,7 +68,7 @@ def open_holdout(
 ) -> Holdout:
     """The randomised episodes that a model never saw, by default from the revision it came from.
 
-    `keep_fitted` is for cross-validation, where each fold is evaluated by a model that did not see it.
+    `keep_fitted` is for cross-validation, where each fold has a model that did not see it.
     """
     revision = open_dataset(dataset or provenance.reference, workspace)
     usable = usable_episodes(revision).where(pl.col("boss") == provenance.boss)

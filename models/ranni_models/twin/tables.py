@@ -1,4 +1,4 @@
-"""A twin as it is stored, for people to read and edit: a folder of CSV tables and a `model.json`."""
+"""A stored twin, which people can read and edit: a folder of CSV tables and a `model.json`."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -14,8 +14,8 @@ MIN_ROWS = 5
 
 def draw_world(report: Report, rows: pl.DataFrame, strikes: pl.DataFrame, path: Path) -> None:
     attacks = (
-        "By step of the attack: the probability of a hit 2 to 5 steps later without a press (blue) and "
-        "with one (green), and the share of recorded rows with a hit at that step (red)."
+        "By step of the attack: the probability of a hit 2 to 5 steps later without a press (blue) "
+        "and with one (green), and the share of recorded rows with a hit at that step (red)."
     )
     sections = [
         Section("Scores", [f"{report.basis}."], Table(MEASURE_HEADER, report.rows())),

@@ -159,7 +159,7 @@ def _measure(fight: pl.DataFrame, profile: HeroProfile, step_hz: float) -> HeroT
 
 
 def _roll_lags(fight: pl.DataFrame, step_hz: float) -> np.ndarray:
-    """Steps from an isolated key release, by a hero who has been free a while, until the roll shows."""
+    """Steps from a key release until the roll shows, for a hero who has been free a while."""
     quiet_steps = max(round(0.45 * step_hz), 1)
     released = ~pl.col("dodge") & pl.col("dodge").shift()
     calm = (

@@ -1,8 +1,8 @@
 """Stacked LSTMs that predict the next embedding from those before it, as pure functions.
 
 Flax's cells project their input inside the scan, a step at a time. Here that is one matmul for the
-whole sequence, which cuts the CPU time of a default training step's gradient by about a third
-against `nn.LSTMCell`, and by half against `nn.OptimizedLSTMCell`.
+whole sequence. At the default size, a minibatch's gradient then takes 25% to 35% less CPU time than
+with `nn.LSTMCell`, and 37% to 47% less than with `nn.OptimizedLSTMCell`.
 
 The field names of these tuples are the keys of stored files.
 """

@@ -115,7 +115,7 @@ def _require_enough(holdout: Holdout) -> None:
 
 
 def _randomised(selection: Selection) -> Selection:
-    """The episodes in which every press was drawn with a known probability, apart from missed steps."""
+    """The episodes whose every press has a known probability, apart from missed steps."""
     drawn = IS_RANDOM & pl.col("dodge").is_not_null()
     whole = (drawn | pl.col("missed") | pl.col("boss_anim_id").is_null()).all() & drawn.any()
     return selection.only(

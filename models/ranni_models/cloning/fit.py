@@ -23,7 +23,7 @@ from ranni_models.cloning.model import Clone, CloneCard, CloneConfig
 from ranni_models.evaluation.metrics import Ratio, Report, measure_all, weighted_mean
 from ranni_models.evaluation.unknown_moves import UnknownMoves, unknown_moves
 from ranni_models.nn.window_rows import open_rows
-from ranni_models.nn.window_training import episode_numbers, fit_network
+from ranni_models.nn.window_training import fit_network
 from ranni_models.observations.groups import ATTACK, DODGE, FORWARD, KEYS, SCENE_COLUMNS, keys_down
 from ranni_models.output import check_model_output, save_model
 from ranni_models.runtime import prepare_jax
@@ -123,36 +123,24 @@ def evaluate_clone(
         clone.chances(unseen, steps), step, np.array(card.thresholds)
     )
     late = presses.before(held, step)
-    ours, copied = (
+    matches = [
         presses.match(x, held, step, step_hz) for x in (pressed, late & ~presses.before(late, step))
-    )
-    listed = []
-    for key, name in enumerate(card.keys):
-        if (ours.real[:, key] & (step > 0)).any():
-            for measure, whole in (("precision", "predicted"), ("recall", "real")):
-                found, baseline = (
-                    Ratio(x.right[:, key] & read, getattr(x, whole)[:, key] & read)
-                    for x in (ours, copied)
-                )
-                listed.append(
-                    (
-                        f"{name} {measure}",
-                        found,
-                        baseline(np.ones(len(step))),
-                        "repeat-last; never-press has 0",
-                    )
-                )
-    agrees = (clone.keys_down(unseen, steps) == held).all(axis=1)
-    listed += [
-        (
-            "all keys right",
-            weighted_mean(agrees, read),
-            float((guess == held).all(axis=1)[read].mean()),
-            label,
-        )
-        for guess, label in ((late, "repeat-last"), (np.zeros_like(held), "never-press"))
     ]
-    measures = measure_all(listed, episode_numbers(steps), seed)
+    listed = []
+    for key in np.flatnonzero(matches[0].real[step > 0].any(axis=0)):
+        for metric, total in (("precision", "predicted"), ("recall", "real")):
+            found, baseline = (
+                Ratio(x.right[:, key] & read, getattr(x, total)[:, key] & read) for x in matches
+            )
+            name = f"{card.keys[key]} {metric}"
+            listed.append((name, found, baseline(), "repeat-last; never-press has 0"))
+    agrees, repeating, idle = (
+        weighted_mean((x == held).all(axis=1), read)
+        for x in (clone.keys_down(unseen, steps), late, False)
+    )
+    listed.append(("all keys right", agrees, repeating(), "repeat-last"))
+    listed.append(("all keys right", agrees, idle(), "never-press"))
+    measures = measure_all(listed, steps["episode_id"], seed)
     return Report.of(unseen, measures, _gaps(steps, read), _unknown_moves(clone, steps))
 
 

@@ -109,10 +109,10 @@ def evaluate_foresight(
             for x in (predicted, embeddings[:-1])
         )
         listed += [
-            (f"{name} x 1,000", model_loss, baseline(np.ones(len(scored))), BASELINE),
+            (f"{name} x 1,000", model_loss, baseline(), BASELINE),
             (f"{name}, relative", partial(_relative, model_loss, baseline), 1, BASELINE),
         ]
-    return Report.of(unseen, measure_all(listed, ids.rle_id().to_numpy()[1:], seed))
+    return Report.of(unseen, measure_all(listed, ids[1:], seed))
 
 
 def _relative(loss: Callable, baseline: Callable, weight: np.ndarray) -> float:

@@ -81,8 +81,8 @@ def evaluate_twin(
     folds = tracked(range(FOLDS), "Fitting a twin for each fold")
     twins = [train_twin(revision, test_fold=fold) for fold in folds] if cross_validate else [twin]
     dodge_prob = float(holdout.logged.dodge_prob.mean())
-    evaluators = [TwinEvaluator(one, dodge_prob, seed + place) for place, one in enumerate(twins)]
-    played = pl.concat(evaluator.random_play for evaluator in evaluators)
+    sims = [TwinEvaluator(one, dodge_prob, seed + place) for place, one in enumerate(twins)]
+    played = pl.concat(x.random_play for x in sims)
     scripts = {"never dodge": scripted()} | {
         f"expert's timing, {lead} steps early": expert_timing(holdout.profile, twin.step_hz, lead)
         for lead in (EXPERT_LEADS_STEPS if holdout.profile.expert_roll_s else ())
@@ -94,29 +94,20 @@ def evaluate_twin(
         gaps=holdout.gaps,
         unknown_moves=holdout.unknown_moves(twin.moves["boss_anim_id"]),
         simulated=holdout.selection.simulated,
-        random_play=_compare_hits(
-            "random play", scripted(dodge_prob), evaluators, holdout, RANDOM_PLAY
-        ),
+        random_play=_compare_hits("random play", scripted(dodge_prob), sims, holdout, RANDOM_PLAY),
         press_lags=tuple(_compare_lag(lag, played, holdout.fight, seed) for lag in PRESS_LAGS),
         move_frequencies=_compare_moves(played, holdout.fight),
         policies=tuple(
-            _compare_hits(*script, evaluators, holdout, SCRIPTED_PLAY) for script in scripts.items()
+            _compare_hits(*script, sims, holdout, SCRIPTED_PLAY) for script in scripts.items()
         ),
     )
 
 
 def _compare_hits(
-    name: str,
-    policy: Policy,
-    evaluators: list[TwinEvaluator],
-    holdout: Holdout,
-    tolerance: _Tolerance,
+    name: str, policy: Policy, sims: list[TwinEvaluator], holdout: Holdout, tolerance: _Tolerance
 ) -> Comparison:
-    real = holdout.score(policy, evaluators[0].seed)
-    rates = [
-        (evaluator.estimate(policy).hits_per_1000, evaluator.score(policy).hits_per_1000)
-        for evaluator in evaluators
-    ]
+    real = holdout.score(policy, sims[0].seed)
+    rates = [(x.estimate(policy).hits_per_1000, x.score(policy).hits_per_1000) for x in sims]
     in_twin, own_play = np.array(rates, float).mean(axis=0)
     in_data, (low, high) = real.hits_per_1000, real.hits_interval or (np.nan, np.nan)
     close = in_data is not None and abs(in_twin - in_data) <= tolerance.share * in_data

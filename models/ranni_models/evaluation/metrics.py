@@ -1,9 +1,10 @@
 """A model's metrics, each with its 95% interval and a baseline."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+import polars as pl
 
 from ranni_datasets.selection import Selection
 from ranni_datasets.ui.console import counted, tracked, with_interval
@@ -89,8 +90,8 @@ class Ratio:
         self._both = np.stack([part, whole]).astype(float)
         self.totals = self._both.sum(axis=1)
 
-    def __call__(self, weight: np.ndarray) -> float:
-        part, whole = self._both @ weight
+    def __call__(self, weight: np.ndarray | None = None) -> float:
+        part, whole = self.totals if weight is None else self._both @ weight
         return float(part / whole) if whole else np.nan
 
 
@@ -99,11 +100,12 @@ def weighted_mean(values: np.ndarray, among: np.ndarray | bool = True) -> Ratio:
     return Ratio(counted_rows * values, counted_rows)
 
 
-def measure_all(listed: Sequence[tuple], episode: np.ndarray, seed: int) -> list[Measure]:
+def measure_all(listed: Sequence[tuple], episode_ids: Any, seed: int) -> list[Measure]:
     """Each of `listed` is (name, statistic, baseline value, baseline name).
 
     A statistic is a function of each row's weight, which is how the bootstrap resamples episodes.
     """
+    episode = pl.Series(episode_ids).rle_id().to_numpy()
     count = int(episode.max(initial=0)) + 1
     resamples = tracked(list(bootstrap_weights(count, seed, RESAMPLES)), "Resampling")
     weights = (by_episode[episode] for by_episode in resamples)

@@ -6,7 +6,6 @@ from typing import Any
 
 import jax
 import numpy as np
-import polars as pl
 
 from ranni_datasets.errors import RanniError
 from ranni_models.nn.train import minimise
@@ -83,7 +82,3 @@ def init_params(network: Network, state: Any) -> Any:
     return jax.eval_shape(
         partial(network.init, method="advance"), jax.random.key(0), history, one_row
     )
-
-
-def episode_numbers(steps: pl.DataFrame) -> np.ndarray:
-    return np.cumsum(steps["step"].to_numpy() == 0) - 1

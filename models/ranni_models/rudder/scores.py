@@ -49,27 +49,20 @@ def evaluate_rudder(
         .join(windows.explode("move_step").unique(), on=cell, how="left", maintain_order="left")
     )
     credit, inside = presses["credit"].to_numpy(), presses["inside"].is_not_null().to_numpy()
-    episode = presses["episode_id"].rle_id().to_numpy()
-    undecomposed = -presses.filter(inside)["hit"].to_numpy().mean()
+    reward = -1.0 * presses["hit"].to_numpy()
     listed = [
-        (
-            "credit of a press inside a window",
-            weighted_mean(credit, inside),
-            undecomposed,
-            "its own reward",
-        ),
-        (
-            "credit of a press outside",
-            weighted_mean(credit, ~inside),
-            -presses.filter(~inside)["hit"].to_numpy().mean(),
-            "its own reward",
-        ),
+        (name, weighted_mean(credit, among), weighted_mean(reward, among)(), "its own reward")
+        for name, among in (
+            ("credit of a press inside a window", inside),
+            ("credit of a press outside", ~inside),
+        )
     ]
     if page is not None:
         with output_file(page, EVAL_COMMAND, force=force) as scratch:
             _draw(credited.filter(pl.col("episode_id") == credited["episode_id"][0]), scratch)
     unknown = holdout.unknown_moves(model.vocabulary.boss_anim_ids)
-    return Report.of(holdout.selection, measure_all(listed, episode, seed), holdout.gaps, unknown)
+    metrics = measure_all(listed, presses["episode_id"], seed)
+    return Report.of(holdout.selection, metrics, holdout.gaps, unknown)
 
 
 def draw_credit(episode: pl.DataFrame, path: Path | str, *, force: bool = False) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -26,12 +27,7 @@ from ranni_models.evaluation.metrics import Report, measure_all, weighted_mean
 from ranni_models.evaluation.unknown_moves import unknown_moves
 from ranni_models.nn.window_network import Network, PartsConfig
 from ranni_models.nn.window_rows import open_rows
-from ranni_models.nn.window_training import (
-    episode_numbers,
-    fit_network,
-    init_params,
-    run_network,
-)
+from ranni_models.nn.window_training import fit_network, init_params, run_network
 from ranni_models.output import check_model_output, save_model
 from ranni_models.runtime import prepare_jax
 
@@ -83,9 +79,8 @@ class Vision:
         chosen = np.concatenate([steadiest_path(part) for part in np.split(log_probs, starts)])
         picked = np.arange(len(chosen)), chosen
         anim_ids = np.array([np.nan, *self.card.boss_anim_ids])[chosen]
-        return AnimationLabels(
-            anim_ids, times_s[picked].clip(0), np.exp(log_probs[picked]).clip(0, 1)
-        )
+        confidence = np.exp(log_probs[picked]).clip(0, 1)
+        return AnimationLabels(anim_ids, times_s[picked].clip(0), confidence)
 
     def save(self, folder: Path) -> None:
         with saving(folder, self.card):
@@ -178,37 +173,25 @@ def evaluate_vision(
     steps = _with_times(unseen)
     labels, known = model.predict(unseen, steps), steps["known"].to_numpy()
     anim_id, time_s = steps["boss_anim_id"].to_numpy(), steps["time_in_move_s"].to_numpy()
+    mean, card = partial(weighted_mean, among=known), model.card
+    right, commonest = (mean(x == anim_id) for x in (labels.boss_anim_id, card.commonest_anim_id))
+    error, median = (mean(abs(x - time_s)) for x in (labels.time_in_move_s, card.usual_time_s))
     listed = [
-        (name, weighted_mean(values, known), float(baseline[known].mean()), label)
-        for name, values, baseline, label in (
-            (
-                "animation right",
-                labels.boss_anim_id == anim_id,
-                anim_id == model.card.commonest_anim_id,
-                "the commonest",
-            ),
-            (
-                "error in its time, s",
-                abs(labels.time_in_move_s - time_s),
-                abs(model.card.usual_time_s - time_s),
-                "the median time",
-            ),
-        )
+        ("animation right", right, commonest(), "the commonest"),
+        ("error in its time, s", error, median(), "the median time"),
     ]
     read = steps.filter("known")
-    unknown = unknown_moves(
-        model.card.boss_anim_ids, read["boss_anim_id"], read["damage_taken"].fill_null(0) > 0
-    )
+    hit = read["damage_taken"].fill_null(0) > 0
+    unknown = unknown_moves(card.boss_anim_ids, read["boss_anim_id"], hit)
     gaps = Gaps.of(len(steps), (~steps["missed"]).sum(), len(read))
-    return Report.of(unseen, measure_all(listed, episode_numbers(steps), seed), gaps, unknown)
+    return Report.of(unseen, measure_all(listed, steps["episode_id"], seed), gaps, unknown)
 
 
 def _loss(outputs: Any, targets: tuple[Any, Any]) -> Any:
     logits, times_s = jnp.split(outputs, 2, axis=-1)
     time_s = jnp.take_along_axis(times_s, targets[0][..., None], axis=-1)[..., 0]
-    return optax.softmax_cross_entropy_with_integer_labels(
-        logits, targets[0]
-    ) + 2 * optax.huber_loss(time_s, targets[1], delta=0.3)
+    class_loss = optax.softmax_cross_entropy_with_integer_labels(logits, targets[0])
+    return class_loss + 2 * optax.huber_loss(time_s, targets[1], delta=0.3)
 
 
 def _with_video_and_labels(selection: Selection) -> Selection:

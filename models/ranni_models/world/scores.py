@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,7 +16,7 @@ from ranni_features.runs import FIGHT_COLUMNS
 from ranni_models.artifacts.folder import EVAL_COMMAND
 from ranni_models.evaluation.holdout import open_holdout
 from ranni_models.evaluation.intervals import FEW
-from ranni_models.evaluation.metrics import Measure, Report, measure_all, weighted_mean
+from ranni_models.evaluation.metrics import Measure, Ratio, Report, measure_all, weighted_mean
 from ranni_models.world.model import WorldModel
 from ranni_models.world.page import draw_world
 
@@ -70,52 +71,32 @@ def average_precision(happened: np.ndarray, prob: np.ndarray) -> Callable[[np.nd
 
 def _measures(rows: pl.DataFrame, seed: int) -> list[Measure]:
     x = {column.name: column.to_numpy() for column in rows.drop("episode_id")}
-    hit, ahead, pressed, ones = x["hit"], x["hit_ahead"], x["dodge"], np.ones(len(rows))
-    changed = x["next_anim_id"] != x["boss_anim_id"]
-    commonest = rows.filter(changed)["next_anim_id"].mode().min()
-    change = x["next_distance"] - x["dist_to_boss"]
+    hit, ahead, pressed = x["hit"], x["hit_ahead"], x["dodge"]
+    next_id, change = x["next_anim_id"], x["next_distance"] - x["dist_to_boss"]
+    changed = next_id != x["boss_anim_id"]
 
-    def log_loss(prob: np.ndarray) -> np.ndarray:
-        return -np.log(np.where(hit, prob, 1 - prob).clip(1e-9))
+    def log_loss(prob: Any) -> Ratio:
+        return weighted_mean(-np.log(np.where(hit, prob, 1 - prob).clip(1e-9)))
 
-    measured_effect = weighted_mean(ahead, ~pressed)(ones) - weighted_mean(ahead, pressed)(ones)
-    effect = x["p_hit_ahead_without_dodge"] - x["p_hit_ahead_with_dodge"]
+    now_ap = average_precision(hit, x["p_hit"])
+    ahead_ap = average_precision(ahead, x["p_hit_ahead"])
+    effect = weighted_mean(x["p_hit_ahead_without_dodge"] - x["p_hit_ahead_with_dodge"])
+    measured_effect = weighted_mean(ahead, ~pressed)() - weighted_mean(ahead, pressed)()
+    accuracy = weighted_mean(x["predicted_anim_id"] == next_id)
+    at_changes = weighted_mean(x["next_other_anim_id"] == next_id, changed)
+    commonest = weighted_mean(next_id == rows.filter(changed)["next_anim_id"].mode().min(), changed)
+    distance_error = weighted_mean(np.abs(x["dist_change"] - change))
     listed = [
-        ("hit now: average precision", average_precision(hit, x["p_hit"]), hit.mean(), "constant"),
-        (
-            "hit now: log loss",
-            weighted_mean(log_loss(x["p_hit"])),
-            log_loss(hit.mean() * ones).mean(),
-            "constant",
-        ),
+        ("hit now: average precision", now_ap, hit.mean(), "constant"),
+        ("hit now: log loss", log_loss(x["p_hit"]), log_loss(hit.mean())(), "constant"),
         ("hit now: mean probability", weighted_mean(x["p_hit"]), hit.mean(), "recorded rate"),
-        (
-            "hit ahead: average precision",
-            average_precision(ahead, x["p_hit_ahead"]),
-            ahead.mean(),
-            "constant",
-        ),
-        ("hit ahead: effect of a press", weighted_mean(effect), measured_effect, "measured effect"),
-        (
-            "next animation: all steps",
-            weighted_mean(x["predicted_anim_id"] == x["next_anim_id"]),
-            1 - changed.mean(),
-            "no change",
-        ),
-        (
-            "next animation: at changes",
-            weighted_mean(x["next_other_anim_id"] == x["next_anim_id"], changed),
-            weighted_mean(x["next_anim_id"] == commonest, changed)(ones),
-            "commonest move",
-        ),
-        (
-            "distance: mean error",
-            weighted_mean(np.abs(x["dist_change"] - change)),
-            np.abs(change).mean(),
-            "no change",
-        ),
+        ("hit ahead: average precision", ahead_ap, ahead.mean(), "constant"),
+        ("hit ahead: effect of a press", effect, measured_effect, "measured effect"),
+        ("next animation: all steps", accuracy, 1 - changed.mean(), "no change"),
+        ("next animation: at changes", at_changes, commonest(), "commonest move"),
+        ("distance: mean error", distance_error, np.abs(change).mean(), "no change"),
     ]
-    measures = measure_all(listed, rows["episode_id"].rle_id().to_numpy(), seed)
+    measures = measure_all(listed, rows["episode_id"], seed)
     # With only a few hits, a bootstrap interval for these would be far too narrow.
     unbounded = ("average precision", "log loss") if hit.sum() < FEW else ()
     return [

@@ -10,7 +10,7 @@ import polars as pl
 from ranni_datasets.game.profile import HeroProfile
 from ranni_features.gaps import any_within
 from ranni_features.runs import FIRST_STAGGER, FREE, ROLLING
-from ranni_models.nn.packing import pack_episodes, scan_episodes
+from ranni_models.nn.packing import Packed, pack_episodes, scan_episodes
 from ranni_models.twin.sim.hero import Hero, HeroTiming, apply_hit, apply_key, rested_hero
 
 SEARCH_STEPS = 2**17  # more rows than this no longer change the answer
@@ -58,7 +58,7 @@ def fit_hero(fight: pl.DataFrame, profile: HeroProfile, step_hz: float) -> HeroT
     timing = _measure(fight, profile, step_hz)
     sample = fight.head(SEARCH_STEPS)
     packed = pack_episodes(sample["step"].to_numpy())
-    replay = jax.device_put(_lay_out(sample, packed.rows, packed.first))
+    replay = jax.device_put(_replay_inputs(sample, packed))
     rolling = (sample["hero_state"] == ROLLING).to_numpy()[packed.rows]
     recent_stagger = pl.when(pl.col("into_state") != FREE).then("into_state")
     context = sample.select(recent_stagger.forward_fill(round(2 * step_hz)).fill_null(FREE))
@@ -92,7 +92,7 @@ def label_rolls(timing: HeroTiming, fight: pl.DataFrame, step_hz: float) -> pl.D
     `roll_known` is false after a gap that held a press or a hit, or that may have hidden one.
     """
     packed = pack_episodes(fight["step"].to_numpy())
-    replayed = jax.jit(_replay)(timing, _lay_out(fight, packed.rows, packed.first))
+    replayed = jax.jit(_replay)(timing, _replay_inputs(fight, packed))
     age_steps, shown = map(packed.unpack, replayed)
     confirmed = (pl.col("hero_state") == ROLLING) == pl.Series(shown == ROLLING)
     unshown_steps, effect_steps = (round(x * step_hz) for x in (UNSHOWN_ROLL_S, GAP_EFFECT_S))
@@ -107,8 +107,10 @@ def label_rolls(timing: HeroTiming, fight: pl.DataFrame, step_hz: float) -> pl.D
     return fight.with_columns(roll_age_steps=age_steps, roll_known=~in_doubt)
 
 
-def _lay_out(fight: pl.DataFrame, rows: np.ndarray, first: np.ndarray) -> _Replay:
-    return _Replay(first, fight["dodge"].to_numpy()[rows], fight["into_state"].to_numpy()[rows])
+def _replay_inputs(fight: pl.DataFrame, packed: Packed) -> _Replay:
+    return _Replay(
+        packed.first, *(fight[x].to_numpy()[packed.rows] for x in ("dodge", "into_state"))
+    )
 
 
 def _replay(timing: HeroTiming, replay: _Replay) -> tuple[jax.Array, jax.Array]:
@@ -116,10 +118,8 @@ def _replay(timing: HeroTiming, replay: _Replay) -> tuple[jax.Array, jax.Array]:
 
     def row(hero: Hero, inputs: tuple[jax.Array, jax.Array]) -> tuple[Hero, tuple]:
         moved = apply_key(timing, hero, inputs[0], no_noise)
-        return apply_hit(timing, moved, inputs[1], no_noise), (
-            moved.roll_age_steps,
-            hero.shown_state,
-        )
+        outputs = moved.roll_age_steps, hero.shown_state
+        return apply_hit(timing, moved, inputs[1], no_noise), outputs
 
     heroes = jax.vmap(rested_hero, axis_size=replay.first.shape[1])()
     return scan_episodes(row, rested_hero(), heroes, replay[1:], replay.first)[1]

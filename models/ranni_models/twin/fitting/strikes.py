@@ -65,7 +65,7 @@ class _Swings(NamedTuple):
 
     strike_step: np.ndarray
     swing: np.ndarray
-    distance: np.ndarray
+    dist_to_boss: np.ndarray
     roll_age_steps: np.ndarray
     hero_state: np.ndarray
     overrun_steps: np.ndarray
@@ -122,17 +122,9 @@ def _likelihood_rows(rows: pl.DataFrame, steps: pl.DataFrame) -> _Swings:
         pl.col("swing").rle_id(), swing_hit=pl.col("hit").any().over("swing")
     )
     first_hit = pl.col("hit") & (pl.col("hit").cum_sum().over("swing") == 1)
-    columns = [
-        "strike_step",
-        "swing",
-        "dist_to_boss",
-        "roll_age_steps",
-        "hero_state",
-        "overrun_steps",
-    ]
     counted = rows.filter(first_hit | ~pl.col("swing_hit"))
     return _Swings(
-        *(counted[name].to_numpy() for name in columns),
+        *(counted[name].to_numpy() for name in _Swings._fields[:6]),
         swing_hit=counted.unique("swing", maintain_order=True)["swing_hit"].to_numpy(),
         strike_of_step=steps["strike_index"].to_numpy(),
         other_strike_step=others["strike_step"].to_numpy(),
@@ -151,7 +143,7 @@ def _maximise(rows: _Swings, hero: HeroProfile, step_hz: float) -> _StrikeParams
     )
     spreads = _RawParams(5.0, shared_spread, OWN_SPREAD, SHARED_SPREAD, OWN_SPREAD, 5.0, 5.0)
     terms = jax.jit(reach_terms, static_argnums=3)(
-        rows.distance, rows.roll_age_steps / step_hz, rows.hero_state, len(hero.staggers)
+        rows.dist_to_boss, rows.roll_age_steps / step_hz, rows.hero_state, len(hero.staggers)
     )
 
     def model(flat: jax.Array) -> _StrikeParams:

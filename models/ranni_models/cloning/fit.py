@@ -136,7 +136,7 @@ def evaluate_clone(
             listed.append((name, found, baseline(), "repeat-last; never-press has 0"))
     agrees, repeating, idle = (
         weighted_mean((x == held).all(axis=1), read)
-        for x in (clone.keys_down(unseen, steps), late, False)
+        for x in (clone.keys_down(unseen, steps), late, np.zeros_like(held))
     )
     listed.append(("all keys right", agrees, repeating(), "repeat-last"))
     listed.append(("all keys right", agrees, idle(), "never-press"))

@@ -39,12 +39,12 @@ class ForesightCard(ModelCard):
 @dataclass(frozen=True)
 class Foresight:
     card: ForesightCard
-    weights: lstm.Weights
+    params: lstm.Params
     prior: lstm.Prior
 
     def save(self, folder: Path) -> None:
         with saving(folder, self.card):
-            save_tree((self.weights, self.prior), folder / WEIGHTS)
+            save_tree((self.params, self.prior), folder / WEIGHTS)
 
     @classmethod
     def load(cls, folder: Self | Path | str) -> Self:
@@ -68,7 +68,7 @@ class Foresight:
     def advance(self, carry: tuple | None, embedding: np.ndarray) -> tuple[tuple, np.ndarray]:
         """The next carry, and the prediction. An episode begins with a carry of None."""
         first = np.full((1, 1), carry is None)
-        before = carry or jax.device_put(lstm.initial_carry(self.weights, 1))
+        before = carry or jax.device_put(lstm.initial_carry(self.params, 1))
         after, predicted = _one_step(*self._on_device, before, embedding, first)
         return after, np.asarray(predicted)
 
@@ -76,16 +76,16 @@ class Foresight:
         """Row t is the prediction of row t + 1. `step` counts from 0 in each episode."""
         advance = partial(_predict_next, *self._on_device)
         step = np.arange(len(embeddings)) if step is None else step
-        return run_tiles(advance, partial(lstm.initial_carry, self.weights), step, embeddings)
+        return run_tiles(advance, partial(lstm.initial_carry, self.params), step, embeddings)
 
     @cached_property
-    def _on_device(self) -> tuple[lstm.Weights, lstm.Prior]:
-        return jax.device_put((self.weights, self.prior))
+    def _on_device(self) -> tuple[lstm.Params, lstm.Prior]:
+        return jax.device_put((self.params, self.prior))
 
 
 @jax.jit
 def _one_step(
-    weights: lstm.Weights, prior: lstm.Prior, carry: tuple, embedding: Any, first: Any
+    params: lstm.Params, prior: lstm.Prior, carry: tuple, embedding: Any, first: Any
 ) -> tuple[tuple, jax.Array]:
-    carry, predicted = lstm.predict_next(weights, prior, carry, embedding[None, None], first)
+    carry, predicted = lstm.predict_next(params, prior, carry, embedding[None, None], first)
     return carry, predicted[0, 0]

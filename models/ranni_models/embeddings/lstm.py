@@ -23,7 +23,7 @@ class Layer(NamedTuple):
     recurrent: Any
 
 
-class Weights(NamedTuple):
+class Params(NamedTuple):
     layers: tuple[Layer, ...]
     change: Linear  # the output layer: from the input and the top layer to a residual
 
@@ -40,7 +40,7 @@ class Prior(NamedTuple):
         return last + self.pulls[0] * (before - last) + self.pulls[1] * (self.mean - last)
 
 
-def init_params(key: Array, embedding_width: int, width: int, depth: int) -> Weights:
+def init_params(key: Array, embedding_width: int, width: int, depth: int) -> Params:
     """The output layer starts at zero, so the first predictions are the prior's."""
     init = jax.nn.initializers.lecun_normal()
     bias = jnp.repeat(jnp.array([0.0, 1, 0, 0]), width)  # The forget gate starts open.
@@ -50,28 +50,28 @@ def init_params(key: Array, embedding_width: int, width: int, depth: int) -> Wei
         for keys, size in zip(jax.random.split(key, (depth, 2)), sizes, strict=True)
     )
     change = jnp.zeros((embedding_width + width, embedding_width))
-    return Weights(layers, Linear(change, change[0]))
+    return Params(layers, Linear(change, change[0]))
 
 
-def initial_carry(weights: Weights, batch_size: int) -> tuple:
+def initial_carry(params: Params, batch_size: int) -> tuple:
     """The last embedding, and each layer's state."""
     zeros = partial(np.zeros, dtype=np.float32)
-    states = tuple((zeros((batch_size, len(x.recurrent))),) * 2 for x in weights.layers)
-    return zeros((batch_size, len(weights.change.bias))), states
+    states = tuple((zeros((batch_size, len(x.recurrent))),) * 2 for x in params.layers)
+    return zeros((batch_size, len(params.change.bias))), states
 
 
 def predict_next(
-    weights: Weights, prior: Prior, carry: tuple, embeddings: Array, first: Array
+    params: Params, prior: Prior, carry: tuple, embeddings: Array, first: Array
 ) -> tuple[tuple, Array]:
     """Inputs are [time, batch]. Row t of the result predicts row t + 1 from the rows up to t."""
     before = jnp.concatenate([carry[0][None], embeddings[:-1]])
     linear = prior.predict(jnp.where(first[..., None], embeddings, before), embeddings)
     inputs = hidden = (embeddings - prior.mean) / prior.std
     states = []
-    for layer, state in zip(weights.layers, carry[1], strict=True):
+    for layer, state in zip(params.layers, carry[1], strict=True):
         state, hidden = _recur(layer, state, hidden, first)
         states.append(state)
-    change = weights.change(jnp.concatenate([inputs, hidden], axis=-1))
+    change = params.change(jnp.concatenate([inputs, hidden], axis=-1))
     return (embeddings[-1], tuple(states)), linear + prior.change_std * change
 
 

@@ -38,7 +38,7 @@ PRIOR_ROWS = 20_000
 BASELINE = "same as the last frame"
 
 
-class Sequences(NamedTuple):
+class EmbeddedRows(NamedTuple):
     embeddings: np.ndarray
     episode_ids: pl.Series
     step: np.ndarray  # from 0 in each unbroken run of frames
@@ -129,7 +129,7 @@ def _provenance(selection: Selection, test_fold: int | None) -> Provenance:
     return Provenance.of(Selection(selection.revision, typical), test_fold)
 
 
-def _sequences(selection: Selection, encoder: FrameEncoder) -> Sequences:
+def _sequences(selection: Selection, encoder: FrameEncoder) -> EmbeddedRows:
     stored = Embeddings(selection, encoder)
     follows = (pl.col("step").diff() == 1) & (pl.col("episode_id") == pl.col("episode_id").shift())
     rows = stored.rows.with_columns(follows=follows.fill_null(False)).with_columns(
@@ -138,31 +138,31 @@ def _sequences(selection: Selection, encoder: FrameEncoder) -> Sequences:
     )
     if not rows["usable"].any():
         raise RanniError(f"{selection.revision} has no two unflagged frames in a row. Record more.")
-    return Sequences(
+    return EmbeddedRows(
         stored.matrix(), rows["episode_id"], rows["step"].to_numpy(), rows["usable"].to_numpy()
     )
 
 
-def fit_foresight(card: ForesightCard, sequences: Sequences) -> Foresight:
+def fit_foresight(card: ForesightCard, sequences: EmbeddedRows) -> Foresight:
     embeddings, ids, step, usable = sequences
     config, validation = card.config, ids.is_in(validation_ids({*ids})).to_numpy()
     prior = _fit_prior(embeddings, step, np.flatnonzero(usable & ~validation))
 
-    def loss(weights: lstm.Weights, rows: tuple[Any, Any], first: jax.Array) -> jax.Array:
+    def loss(params: lstm.Params, rows: tuple[Any, Any], first: jax.Array) -> jax.Array:
         target, scored = rows[0][1:], rows[1][1:]
-        carry, first = lstm.initial_carry(weights, first.shape[1]), first.at[0].set(True)
-        _, predicted = lstm.predict_next(weights, prior, carry, rows[0][:-1], first[:-1])
+        carry, first = lstm.initial_carry(params, first.shape[1]), first.at[0].set(True)
+        _, predicted = lstm.predict_next(params, prior, carry, rows[0][:-1], first[:-1])
         errors = lstm.squared_error(predicted, target) + lstm.cosine_error(predicted, target)
         return (errors * scored).mean() / prior.change_std**2
 
-    def init_params(key: jax.Array) -> lstm.Weights:
+    def init_params(key: jax.Array) -> lstm.Params:
         return lstm.init_params(key, embeddings.shape[1], config.width, config.depth)
 
-    def stretch(rows: np.ndarray) -> Stretch:
+    def episode_rows(rows: np.ndarray) -> Stretch:
         return Stretch((embeddings[rows], usable[rows]), step[rows])
 
-    parts = [lambda: stretch(~validation)]
-    members = fit_sequences(loss, init_params, parts, stretch(validation), config)
+    parts = [lambda: episode_rows(~validation)]
+    members = fit_sequences(loss, init_params, parts, episode_rows(validation), config)
     model = Foresight(card, jax.tree.map(lambda stacked: stacked[0], members), prior)
     return _shrunk(model, embeddings[validation], step[validation], usable[validation])
 

@@ -95,7 +95,7 @@ class Ratio:
         return float(part / whole) if whole else np.nan
 
 
-def weighted_mean(values: np.ndarray, among: np.ndarray | bool = True) -> Ratio:
+def weighted_mean(values: Any, among: np.ndarray | bool = True) -> Ratio:
     counted_rows = np.broadcast_to(among, len(values))
     return Ratio(counted_rows * values, counted_rows)
 

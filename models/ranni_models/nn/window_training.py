@@ -57,18 +57,18 @@ def _evenly_spaced(mask: np.ndarray, config: PartsConfig) -> list[np.ndarray]:
     return np.split(rows[np.linspace(0, len(rows) - 1, count * size, dtype=int)], count)
 
 
-def run_network(network: Network, weights: Any, rows: Rows) -> np.ndarray:
+def run_network(network: Network, params: Any, rows: Rows) -> np.ndarray:
     """The outputs, as [row, output]."""
     length, outputs = 256 if network.config.uses_frames else 4096, []
     for start in range(0, len(rows.step), length):
         inputs, index = rows.windows(np.array([start]), length)
-        outputs.append(np.asarray(_apply(network, weights, inputs, rows.step[index]))[0])
+        outputs.append(np.asarray(_apply(network, params, inputs, rows.step[index]))[0])
     return np.concatenate(outputs)[: len(rows.step)]
 
 
 @partial(jax.jit, static_argnums=0)
-def _apply(network: Network, weights: Any, inputs: Inputs, step: Any) -> Any:
-    return network.apply(weights, inputs, step)
+def _apply(network: Network, params: Any, inputs: Inputs, step: Any) -> Any:
+    return network.apply(params, inputs, step)
 
 
 def init_params(network: Network, state: Any) -> Any:

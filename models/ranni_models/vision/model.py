@@ -64,7 +64,7 @@ class AnimationLabels(NamedTuple):
 @dataclass(frozen=True)
 class Vision:
     card: VisionCard
-    weights: Any
+    params: Any
 
     @property
     def network(self) -> Network:
@@ -74,7 +74,7 @@ class Vision:
     def predict(self, selection: Selection, steps: pl.DataFrame) -> AnimationLabels:
         """`steps` are at the model's rate, with `episode_id`, `step` and `video_time_s`."""
         with open_rows(selection, steps, None, self.card.config) as rows:
-            logits, times_s = np.split(run_network(self.network, self.weights, rows), 2, axis=1)
+            logits, times_s = np.split(run_network(self.network, self.params, rows), 2, axis=1)
         log_probs, starts = log_softmax(logits, axis=1), np.flatnonzero(rows.step == 0)[1:]
         chosen = np.concatenate([steadiest_path(part) for part in np.split(log_probs, starts)])
         picked = np.arange(len(chosen)), chosen
@@ -84,7 +84,7 @@ class Vision:
 
     def save(self, folder: Path) -> None:
         with saving(folder, self.card):
-            save_tree(self.weights, folder / WEIGHTS)
+            save_tree(self.params, folder / WEIGHTS)
 
     @classmethod
     def load(cls, folder: Path | str) -> Self:

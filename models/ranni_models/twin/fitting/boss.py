@@ -58,13 +58,13 @@ class _Groups(NamedTuple):
         return (sums + PRIOR_ROWS * fallback) / (counts + PRIOR_ROWS)
 
 
-def step_pairs(fight: pl.DataFrame, step_hz: float) -> pl.DataFrame:
+def step_pairs(labelled: pl.DataFrame, step_hz: float) -> pl.DataFrame:
     """Clean rows, each with what the next row held."""
-    return fight.with_columns(
+    return labelled.with_columns(
         pl.col("move_step").clip(upper_bound=round(MAX_MOVE_S * step_hz)),
         next_anim_id=pl.col("boss_anim_id").shift(-1),
         change=pl.col("dist_to_boss").diff().shift(-1),
-        band=band_of(fight["dist_to_boss"].to_numpy()),
+        band=band_of(labelled["dist_to_boss"].to_numpy()),
     ).filter(~pl.col("flagged"), ~pl.col("flagged").shift(-1), ~pl.col("last"))
 
 
@@ -105,13 +105,13 @@ def _overruns(edges: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def label_overruns(fight: pl.DataFrame, transitions: pl.DataFrame) -> pl.DataFrame:
+def label_overruns(labelled: pl.DataFrame, transitions: pl.DataFrame) -> pl.DataFrame:
     """Add to every row the overrun with which its move began."""
-    edges = fight.select(*CELL, next_anim_id=pl.col("boss_anim_id").shift(-1))
+    edges = labelled.select(*CELL, next_anim_id=pl.col("boss_anim_id").shift(-1))
     ending = edges.join(transitions, on=EDGE, how="left", maintain_order="left")["overrun_steps"]
     ending = pl.when(~pl.col("untimed")).then(ending)
     beginning = pl.when(pl.col("move_step") == 0).then(ending.shift().fill_null(0))
-    return fight.with_columns(overrun_steps=beginning.forward_fill())
+    return labelled.with_columns(overrun_steps=beginning.forward_fill())
 
 
 def fit_distance(pairs: pl.DataFrame, hero: HeroProfile, step_hz: float) -> DistanceFit:

@@ -27,7 +27,7 @@ class _Replay(NamedTuple):
     into_state: np.ndarray
 
 
-def label_staggers(fight: pl.DataFrame, step_hz: float) -> pl.DataFrame:
+def label_staggers(labelled: pl.DataFrame, step_hz: float) -> pl.DataFrame:
     """Add `into_state`, the stagger that each hit caused, and `stagger_lag` until it showed."""
     begins = (pl.col("hero_state") >= FIRST_STAGGER) & pl.col("hero_anim_id").ne_missing(
         pl.col("hero_anim_id").shift()
@@ -42,7 +42,7 @@ def label_staggers(fight: pl.DataFrame, step_hz: float) -> pl.DataFrame:
     seen = ~any_within("missed", 0, reach_steps)
     # A second hit restarts a stagger under the same animation id, so no beginning shows.
     later_state = pl.col("hero_state").shift(-reach_steps)
-    return fight.with_columns(
+    return labelled.with_columns(
         into_state=pl.when(lag > 0)
         .then(next_stagger("hero_state"))
         .when(pl.col("hit") & (later_state >= FIRST_STAGGER))
@@ -53,10 +53,10 @@ def label_staggers(fight: pl.DataFrame, step_hz: float) -> pl.DataFrame:
     )
 
 
-def fit_hero(fight: pl.DataFrame, profile: HeroProfile, step_hz: float) -> HeroTiming:
+def fit_hero(labelled: pl.DataFrame, profile: HeroProfile, step_hz: float) -> HeroTiming:
     """Measure the visible timings, then fit the rest by coordinate search on the replay error."""
-    timing = _measure(fight, profile, step_hz)
-    sample = fight.head(SEARCH_STEPS)
+    timing = _measure(labelled, profile, step_hz)
+    sample = labelled.head(SEARCH_STEPS)
     packed = pack_episodes(sample["step"].to_numpy())
     replay = jax.device_put(_replay_inputs(sample, packed))
     rolling = (sample["hero_state"] == ROLLING).to_numpy()[packed.rows]
@@ -86,13 +86,13 @@ def fit_hero(fight: pl.DataFrame, profile: HeroProfile, step_hz: float) -> HeroT
     return timing
 
 
-def label_rolls(timing: HeroTiming, fight: pl.DataFrame, step_hz: float) -> pl.DataFrame:
+def label_rolls(timing: HeroTiming, labelled: pl.DataFrame, step_hz: float) -> pl.DataFrame:
     """Add `roll_age_steps`, of the latest roll. Recordings hide it, as chained rolls share an id.
 
     `roll_known` is false after a gap that held a press or a hit, or that may have hidden one.
     """
-    packed = pack_episodes(fight["step"].to_numpy())
-    replayed = jax.jit(_replay)(timing, _replay_inputs(fight, packed))
+    packed = pack_episodes(labelled["step"].to_numpy())
+    replayed = jax.jit(_replay)(timing, _replay_inputs(labelled, packed))
     age_steps, shown = map(packed.unpack, replayed)
     confirmed = (pl.col("hero_state") == ROLLING) == pl.Series(shown == ROLLING)
     unshown_steps, effect_steps = (round(x * step_hz) for x in (UNSHOWN_ROLL_S, GAP_EFFECT_S))
@@ -104,12 +104,12 @@ def label_rolls(timing: HeroTiming, fight: pl.DataFrame, step_hz: float) -> pl.D
         | any_within(mistimed, effect_steps)
         | (any_within("missed", effect_steps) & ~confirmed)
     )
-    return fight.with_columns(roll_age_steps=age_steps, roll_known=~in_doubt)
+    return labelled.with_columns(roll_age_steps=age_steps, roll_known=~in_doubt)
 
 
-def _replay_inputs(fight: pl.DataFrame, packed: Packed) -> _Replay:
+def _replay_inputs(labelled: pl.DataFrame, packed: Packed) -> _Replay:
     return _Replay(
-        packed.first, *(fight[x].to_numpy()[packed.rows] for x in ("dodge", "into_state"))
+        packed.first, *(labelled[x].to_numpy()[packed.rows] for x in ("dodge", "into_state"))
     )
 
 
@@ -133,11 +133,11 @@ def _replay_errors(
     return jnp.einsum("ctl,gtl->cg", ((shown == ROLLING) != rolling).astype(jnp.float32), groups)
 
 
-def _measure(fight: pl.DataFrame, profile: HeroProfile, step_hz: float) -> HeroTiming:
+def _measure(labelled: pl.DataFrame, profile: HeroProfile, step_hz: float) -> HeroTiming:
     usual = {name: seconds * step_hz for name, seconds in USUAL_S.items()}
-    roll_lags = _roll_lags(fight, step_hz)
+    roll_lags = _roll_lags(labelled, step_hz)
     enough = len(roll_lags) >= 10
-    stagger_lags = fight["stagger_lag"].drop_nulls().to_numpy()
+    stagger_lags = labelled["stagger_lag"].drop_nulls().to_numpy()
     lock_steps = [stagger.lock_s * step_hz for stagger in profile.staggers.values()]
     # A state is first read on the next whole step: half a step later, with variance 1/12.
     timing = HeroTiming(
@@ -153,12 +153,12 @@ def _measure(fight: pl.DataFrame, profile: HeroProfile, step_hz: float) -> HeroT
         else usual["jitter"],
         stagger_lock_steps=lock_steps,
         stagger_buffer_steps=[usual["buffer"]] * len(lock_steps),
-        stagger_length_steps=_stagger_lengths(fight, lock_steps),
+        stagger_length_steps=_stagger_lengths(labelled, lock_steps),
     )
     return HeroTiming(*(np.asarray(value, np.float32) for value in timing))
 
 
-def _roll_lags(fight: pl.DataFrame, step_hz: float) -> np.ndarray:
+def _roll_lags(labelled: pl.DataFrame, step_hz: float) -> np.ndarray:
     """Steps from a key release until the roll shows, for a hero who has been free a while."""
     quiet_steps = max(round(0.45 * step_hz), 1)
     released = ~pl.col("dodge") & pl.col("dodge").shift()
@@ -170,13 +170,15 @@ def _roll_lags(fight: pl.DataFrame, step_hz: float) -> np.ndarray:
         & ~any_within("missed", quiet_steps, quiet_steps)
     )
     onset = pl.when(pl.col("hero_state") == ROLLING).then("step").backward_fill(quiet_steps)
-    lags = fight.select((onset - pl.col("step")).filter(released & calm)).to_series().drop_nulls()
+    lags = (
+        labelled.select((onset - pl.col("step")).filter(released & calm)).to_series().drop_nulls()
+    )
     return lags.filter(lags > 0).to_numpy()
 
 
-def _stagger_lengths(fight: pl.DataFrame, usual_steps: list[float]) -> list[float]:
+def _stagger_lengths(labelled: pl.DataFrame, usual_steps: list[float]) -> list[float]:
     """How long each stagger shows when neither a roll nor another hit cuts in."""
-    runs = fight.group_by("hero_run", maintain_order=True).agg(
+    runs = labelled.group_by("hero_run", maintain_order=True).agg(
         pl.col("hero_state").first(), pl.col("hit", "last").any(), pl.col("missed").last(), pl.len()
     )
     both_ends_seen = ~pl.col("missed") & ~pl.col("missed").shift(fill_value=False)

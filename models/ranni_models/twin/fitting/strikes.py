@@ -76,12 +76,12 @@ class _Swings(NamedTuple):
     other_overrun_steps: np.ndarray
 
 
-def swing_rows(fight: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
+def swing_rows(labelled: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
     """The rows on which a strike could land. A swing is `whole` if no gap is near it."""
     bad_read = pl.col("flagged") & ~pl.col("uncertain")
     whole = ~pl.col("uncertain").any() & pl.col("roll_known").first()
     return (
-        fight.with_columns(
+        labelled.with_columns(
             pl.col("dist_to_boss").shift(REACH_LAG_STEPS).backward_fill().over("episode_id"),
             distance_now="dist_to_boss",
         )
@@ -94,11 +94,11 @@ def swing_rows(fight: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def fit_strikes(fight: pl.DataFrame, hero: HeroProfile, step_hz: float) -> StrikeFit:
-    steps = strike_steps(fight).with_columns(
+def fit_strikes(labelled: pl.DataFrame, hero: HeroProfile, step_hz: float) -> StrikeFit:
+    steps = strike_steps(labelled).with_columns(
         strike_step=pl.int_range(pl.len()), strike_index=pl.struct(_STRIKE).rle_id()
     )
-    rows = swing_rows(fight, steps)
+    rows = swing_rows(labelled, steps)
     share, reach, linger, iframes, overrun_effect = _maximise(
         _likelihood_rows(rows, steps), hero, step_hz
     )

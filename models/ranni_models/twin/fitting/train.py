@@ -68,35 +68,35 @@ def fit_twin(selection: Selection, test_fold: int | None) -> Twin:
     profile = load_profile(provenance.boss, selection.revision.store.workspace)
     hero = profile.hero
     steps = selection.steps([*FIGHT_COLUMNS, "hero_hp", "boss_hp"])
-    fight = label_fight(steps, hero)
-    require_usable_rate(fight, hero, step_hz, selection.revision)
-    fight = label_staggers(fight, step_hz)
-    gaps = Gaps.of(len(steps), (~fight["missed"]).sum(), (~fight["flagged"]).sum())
+    labelled = label_fight(steps, hero)
+    require_usable_rate(labelled, hero, step_hz, selection.revision)
+    labelled = label_staggers(labelled, step_hz)
+    gaps = Gaps.of(len(steps), (~labelled["missed"]).sum(), (~labelled["flagged"]).sum())
     if gaps:
         note(gaps.warning)
-    if strike_steps(fight).is_empty():
+    if strike_steps(labelled).is_empty():
         raise RanniError(
             f"No attack in {selection.revision} hits often enough to be timed. A twin needs "
             "more recordings, with both animations and the distance, and few missed steps."
         )
-    timing = fit_hero(fight, hero, step_hz)
-    fight = label_rolls(timing, fight, step_hz)
+    timing = fit_hero(labelled, hero, step_hz)
+    labelled = label_rolls(timing, labelled, step_hz)
     if gaps:
-        _require_whole_swings(fight, selection)
-    pairs = step_pairs(fight, step_hz)
+        _require_whole_swings(labelled, selection)
+    pairs = step_pairs(labelled, step_hz)
     transitions = count_transitions(pairs)
-    strikes = fit_strikes(label_overruns(fight, transitions), hero, step_hz)
+    strikes = fit_strikes(label_overruns(labelled, transitions), hero, step_hz)
     distance = fit_distance(pairs, hero, step_hz)
     moves = distance.moves.with_columns(rows=counted_rows(distance.moves, transitions).fill_null(0))
-    starts = fight.filter(pl.col("step") == 0)
+    starts = labelled.filter(pl.col("step") == 0)
     constants = {
         **{name: value for name, value in timing._asdict().items() if value.ndim == 0},
         **strikes.iframes._asdict(),
         "overrun_effect": strikes.overrun_effect,
         "contact_distance": distance.contact_distance,
         "start_distance": starts["dist_to_boss"].median(),
-        "hero_hp": fight["hero_hp"].median(),
-        "boss_hp": fight["boss_hp"].quantile(0.99),
+        "hero_hp": labelled["hero_hp"].median(),
+        "boss_hp": labelled["boss_hp"].quantile(0.99),
     }
     tables = [
         pl.DataFrame(
@@ -125,10 +125,10 @@ def fit_twin(selection: Selection, test_fold: int | None) -> Twin:
     return Twin(card, *(t.with_columns(cs.float().cast(pl.Float64).round(3)) for t in tables))
 
 
-def _require_whole_swings(fight: pl.DataFrame, selection: Selection) -> None:
+def _require_whole_swings(labelled: pl.DataFrame, selection: Selection) -> None:
     """With too many gaps, a twin would lack some strikes and mistime the rest."""
-    swings = swing_rows(fight, strike_steps(fight))
-    whole, hits = len(swings.filter("whole", "hit")), len(fight.filter("hit"))
+    swings = swing_rows(labelled, strike_steps(labelled))
+    whole, hits = len(swings.filter("whole", "hit")), len(labelled.filter("hit"))
     seen = f"{whole:,} of the {hits:,} hits"
     for least_hits, least_share in WHOLE_HITS_NEEDED:
         if whole < least_hits and whole < least_share * hits:

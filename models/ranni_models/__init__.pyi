@@ -8,6 +8,7 @@ from .embeddings.server import ForesightServer as ForesightServer
 from .embeddings.train import evaluate_foresight as evaluate_foresight
 from .embeddings.train import train_foresight as train_foresight
 from .evaluation.fidelity import evaluate_twin as evaluate_twin
+from .policies.policy import Policy as Policy
 from .rudder.model import Rudder as Rudder
 from .rudder.model import train_rudder as train_rudder
 from .rudder.scores import draw_credit as draw_credit

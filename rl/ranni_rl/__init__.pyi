@@ -2,6 +2,7 @@ from .demo import run_demo as run_demo
 from .duel.evolve import evolve as evolve
 from .duel.replays import replay as replay
 from .live.gym_environment import EldenRingEnv as EldenRingEnv
+from .runs.assess import assess as assess
 from .runs.cluster import join_cluster as join_cluster
 from .runs.config import TrainConfig as TrainConfig
 from .runs.run import Run as Run
@@ -11,7 +12,6 @@ from .stand_in.server import StandIn as StandIn
 from .stand_in.world import Faults as Faults
 from .tasks.boss.play import play as play
 from .tasks.boss.predict import predict as predict
-from .tasks.dodge.evaluate import assess as assess
 from .tasks.dodge.evaluate import evaluate as evaluate
 from .tasks.dodge.verdict import Verdict as Verdict
 from .tasks.udp.curiosity import Curious as Curious

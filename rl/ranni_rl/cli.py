@@ -21,7 +21,7 @@ from ranni_datasets.commands import (
     write_predictions,
 )
 from ranni_datasets.errors import RanniError
-from ranni_datasets.ui.console import note, print_json, print_table, say
+from ranni_datasets.ui.console import note, print_json, say
 from ranni_datasets.util.settings import gather_settings
 from ranni_ingest.siphon.options import (
     KeybindsOption,
@@ -32,11 +32,11 @@ from ranni_ingest.siphon.options import (
 from ranni_models.runtime import start_jax
 from ranni_rl.duel.cli import app as duel_commands
 from ranni_rl.live.cli import app as live_commands
+from ranni_rl.runs.files import REPORT
 from ranni_rl.tasks.udp.cli import app as udp_commands
 
 if TYPE_CHECKING:
-    from ranni_rl.runs.run import Run
-    from ranni_rl.tasks.dodge.verdict import Verdict
+    from ranni_rl.runs.run import Assessment, Run
 
 app = command_group("Train policies, and judge them on recordings that they never saw.")
 app.add_typer(live_commands)
@@ -123,7 +123,7 @@ def train(
 def _train_settings(
     path: Path | None, assignments: list[str] | None, options: dict[str, Any], live: bool
 ) -> dict[str, Any]:
-    from ranni_rl.tasks.boss.upstream import from_upstream, is_upstream
+    from ranni_rl.runs.upstream import from_upstream, is_upstream
 
     if is_upstream(in_file := gather_settings(path, [])):
         return from_upstream(in_file, gather_settings(None, assignments, **options), live)
@@ -164,32 +164,10 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Judge a run beside baselines: on unseen recordings if it dodges, or else in its simulator."""
-    from ranni_models.evaluation.holdout import NoHoldoutError
-    from ranni_rl.runs.run import REPORT
-
     start_jax()
     opened = ranni_rl.Run.open(run)
-    if opened.card.config.task == "dodge":
-        try:
-            verdict = ranni_rl.evaluate(
-                opened, dataset, cross_validate=cross_validate, world_model=world, seed=seed
-            )
-            return _print_verdict(verdict, run, as_json)
-        except NoHoldoutError as error:
-            if opened.learned_in_its_twin:
-                raise
-            note(f"{error} So this is in the twin alone.")
-    elif dataset or cross_validate:
-        raise RanniError(
-            "Recordings can judge only the dodge task. Leave out --dataset and --cross-validate."
-        )
-    found = ranni_rl.assess(opened, seed=seed)
-    if as_json:
-        return print_json(found.model_dump() | _beside_random(opened))
-    found.print()
-    for warning in _beside_random(opened)["warnings"]:
-        say(warning)
-    return say(f"Report: {run / REPORT}")
+    found = opened.evaluate(dataset, cross_validate=cross_validate, world_model=world, seed=seed)
+    _print_assessment(found or ranni_rl.assess(opened, seed=seed), opened, as_json)
 
 
 @app.command()
@@ -226,15 +204,14 @@ def demo(
     start_jax()
     settings = gather_settings(None, [], total_timesteps=total_timesteps)
     verdict = ranni_rl.run_demo(out, seed=seed, config=settings, force=force)
-    _print_verdict(verdict, out / RUN, as_json)
+    _print_assessment(verdict, ranni_rl.Run.open(out / RUN), as_json)
 
 
-def _print_verdict(verdict: "Verdict", run: Path, as_json: bool) -> None:
-    from ranni_rl.runs.run import REPORT
-    from ranni_rl.tasks.dodge.verdict import SCORE_HEADER
-
+def _print_assessment(found: "Assessment", run: "Run", as_json: bool) -> None:
+    values, check = found.model_dump(), _beside_random(run)
+    warnings = [*values.get("warnings", ()), *check["warnings"]]
     if as_json:
-        print_json(verdict.model_dump() | {"warnings": verdict.warnings})
-        return
-    print_table(SCORE_HEADER, verdict.rows(), verdict.basis)
-    say("\n".join(["", verdict.twin_check, *verdict.warnings, f"Report: {run / REPORT}"]))
+        print_json(values | check | {"warnings": warnings})
+    else:
+        found.print()
+        say("\n".join([*warnings, f"Report: {run.folder / REPORT}"]))

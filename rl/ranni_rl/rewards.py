@@ -6,7 +6,7 @@ from pydantic import Field, NonNegativeFloat
 
 from ranni_datasets.util.files import Document
 
-EASED_DODGE_PENALTY = -0.05
+FINAL_DODGE_PENALTY = -0.05
 
 
 class Events(NamedTuple):
@@ -30,8 +30,8 @@ class RewardTerms(Document):
         default=-0.5, le=0, description="Reward for a step with the dodge key down"
     )
     final_dodge_penalty: Annotated[float, Field(le=0)] | None = Field(
-        default=EASED_DODGE_PENALTY,
-        description="What dodge_penalty eases to by mid-training; null keeps it constant",
+        default=FINAL_DODGE_PENALTY,
+        description="What dodge_penalty is annealed to by mid-training; null keeps it constant",
     )
     attack_penalty: float = Field(
         default=0, le=0, description="Reward for a step with the attack key down"
@@ -44,7 +44,7 @@ class RewardTerms(Document):
     )
     final_damage_reward: NonNegativeFloat | None = Field(
         default=None,
-        description="What damage_reward eases to by mid-training; null keeps it constant",
+        description="What damage_reward is annealed to by mid-training; null keeps it constant",
     )
     engage_reward: NonNegativeFloat = Field(
         default=0, description="Reward for a step near the boss"
@@ -63,10 +63,11 @@ class RewardTerms(Document):
     death_penalty: float = Field(default=0, le=0, description="Reward for a death")
 
     def reward(self, events: Events, progress: Any = 0) -> Any:
-        """Dear presses teach one press for each roll. Cheap ones then cover unsure strikes."""
-        first, final = self.dodge_penalty, self.final_dodge_penalty
-        final = first if final is None else max(first, final)
-        eased = (1 + 2 * progress - abs(1 - 2 * progress)) / 2  # min(2 progress, 1), traceably
+        """`progress` is the share of training done.
+
+        A high dodge penalty first teaches one press for each roll, and a low one then lets the
+        policy roll for unlikely strikes too. A high damage reward first teaches it to attack.
+        """
         terms = [
             (self.hit_penalty, events.hit),
             (self.attack_penalty, events.attack),
@@ -81,12 +82,15 @@ class RewardTerms(Document):
             (self.win_reward, events.won),
             (self.death_penalty, events.died),
         ]
-        if self.damage_reward:  # A blow must first be well paid, or attacking is never learned.
-            change = (
-                0
-                if self.final_damage_reward is None
-                else self.final_damage_reward - self.damage_reward
-            )
-            terms.append((1, (self.damage_reward + change * eased) * events.boss_hp_lost_frac))
-        pressing = (first + (final - first) * eased) * events.dodge
+        if self.damage_reward:
+            weight = _annealed(self.damage_reward, self.final_damage_reward, progress)
+            terms.append((1, weight * events.boss_hp_lost_frac))
+        final = self.final_dodge_penalty
+        final = None if final is None else max(self.dodge_penalty, final)
+        pressing = _annealed(self.dodge_penalty, final, progress) * events.dodge
         return sum((weight * amount for weight, amount in terms if weight), pressing)
+
+
+def _annealed(first: float, final: float | None, progress: Any) -> Any:
+    share = (1 + 2 * progress - abs(1 - 2 * progress)) / 2  # min(2 progress, 1), also in JAX
+    return first if final is None else first + (final - first) * share

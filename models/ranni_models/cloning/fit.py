@@ -24,7 +24,9 @@ from ranni_models.evaluation.metrics import Ratio, Report, measure_all, weighted
 from ranni_models.evaluation.unknown_moves import UnknownMoves, unknown_moves
 from ranni_models.nn.window_rows import open_rows
 from ranni_models.nn.window_training import fit_network
-from ranni_models.observations.groups import ATTACK, DODGE, FORWARD, KEYS, SCENE_COLUMNS, keys_down
+from ranni_models.observations.actions import ATTACK, DODGE, FORWARD, KEYS
+from ranni_models.observations.groups import DODGE_GROUPS, FIGHT_GROUPS
+from ranni_models.observations.raw import RAW_COLUMNS, keys_down
 from ranni_models.output import check_model_output, save_model
 from ranni_models.runtime import prepare_jax
 from ranni_models.twin.fitting.train import MAX_FIT_STEPS, train_twin
@@ -64,7 +66,7 @@ def train_clone(
     )
     selection = _demonstrations(clean, checked).outside_fold(test_fold).sample(MAX_FIT_STEPS)
     validation = pl.col("episode_id").is_in(selection.validation().ids)
-    steps = bridge_gaps(selection.steps(SCENE_COLUMNS))
+    steps = bridge_gaps(selection.steps(RAW_COLUMNS))
     twin = _twin_for(clean, selection, checked, test_fold)
     others = steps["actions"].explode().drop_nulls().unique().sort()
     keys = (*KEYS, *(action for action in others if action not in KEYS and not is_dodge(action)))
@@ -72,11 +74,13 @@ def train_clone(
     provenance = Provenance.of(selection, test_fold)
     if checked.uses_state:
         provenance = provenance.including(twin.card.provenance)
+    task = _task_of(held)
     card = CloneCard(
         kind="clone",
         provenance=provenance,
         config=checked,
-        task=_task_of(held),
+        task=task,
+        observations=DODGE_GROUPS if task == "dodge" else FIGHT_GROUPS,
         keys=keys,
         thresholds=(),
     )
@@ -116,7 +120,7 @@ def evaluate_clone(
     unseen = unseen_episodes(
         card.provenance, dataset, lambda x: _demonstrations(x, card.config), workspace
     )
-    steps = bridge_gaps(unseen.steps(SCENE_COLUMNS))
+    steps = bridge_gaps(unseen.steps(RAW_COLUMNS))
     read = ~steps["missed"].to_numpy()
     held, step, step_hz = keys_down(steps, card.keys), steps["step"].to_numpy(), unseen.step_hz
     pressed = presses.predicted_presses(

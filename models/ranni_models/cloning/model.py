@@ -13,27 +13,22 @@ from pydantic import Field
 from scipy.special import expit
 
 from ranni_datasets.selection import Selection
+from ranni_datasets.util.files import format_version
 from ranni_models.artifacts.checkpoint import load_tree, save_tree
 from ranni_models.artifacts.folder import CARD_NAME, ModelCard, require_kind, saving
 from ranni_models.cloning.presses import HeadKind, before, decide
+from ranni_models.nn.observation import Observation
 from ranni_models.nn.window_network import Inputs, Network, PartsConfig
 from ranni_models.nn.window_rows import open_rows
 from ranni_models.nn.window_training import init_params, run_network
-from ranni_models.observations.encoder import Observation, token_count
-from ranni_models.observations.groups import (
-    KEYS,
-    EncoderParams,
-    Scene,
-    blank_scene_memory,
-    encode_scene,
-    encode_scenes,
-    keys_down,
-    observe_scene,
-    without_scene,
-)
-from ranni_models.observations.raw import Policy
+from ranni_models.observations.actions import FORWARD, KEYS, ActionSet
+from ranni_models.observations.encoder import Encoder
+from ranni_models.observations.groups import FORMAT_1_DODGE_GROUPS, FORMAT_1_FIGHT_GROUPS
+from ranni_models.observations.raw import RawObservation, keys_down
+from ranni_models.observations.tables import EncoderParams
+from ranni_models.policies.policy import Policy
 from ranni_models.runtime import prepare_jax
-from ranni_models.twin.sim.fight import encoder_params
+from ranni_models.twin.encoder_params import encoder_params
 from ranni_models.twin.tables import Twin
 
 WEIGHTS, TWIN = "weights.safetensors", "twin"
@@ -50,29 +45,41 @@ class CloneConfig(PartsConfig):
 
 
 class CloneCard(ModelCard):
+    format_version: int = format_version(2)
     config: CloneConfig
-    task: Literal["dodge", "move", "fight"]  # the least that has every key it uses
-    keys: tuple[str, ...]  # `scene.KEYS`, then any other action in the recordings
+    task: Literal["dodge", "move", "fight"]  # the smallest that has every key it uses
+    keys: tuple[str, ...]  # that it predicts: `KEYS`, then any other action in the recordings
     thresholds: tuple[float, ...]
+    observations: tuple[str, ...] | None = None  # format version 1 records none
+
+    @property
+    def dodges_only(self) -> bool:
+        return self.task == "dodge"
+
+    @property
+    def encoder(self) -> Encoder:
+        unrecorded = FORMAT_1_DODGE_GROUPS if self.dodges_only else FORMAT_1_FIGHT_GROUPS
+        return Encoder(self.observations or unrecorded)
 
 
 @dataclass(frozen=True)
-class _Pilot:
+class _CloneStep:
     network: Network
-    shape: tuple[int, ...]
-    dodges_only: bool
+    encoder: Encoder
+    output_shape: tuple[int, ...]
+    keys: tuple[str, ...]
+    holds_forward: bool
 
-    def __call__(
-        self, parameters: Any, memory: Any, scene: Scene, frame: Any = None
-    ) -> tuple[Any, Any]:
-        (known, weights, thresholds), (watching, history) = parameters, memory
-        watching, state = observe_scene(known, watching, scene)
-        state = without_scene(state) if self.dodges_only else state
-        inputs = Inputs(state if self.network.config.uses_state else None, frame)
+    def __call__(self, params: Any, state: Any, raw: RawObservation) -> tuple[Any, Any]:
+        (encoder_params, weights, thresholds), (encoder_state, history) = params, state
+        encoder_state, observation = self.encoder(encoder_params, encoder_state, raw)
+        inputs = Inputs(observation if self.network.config.uses_state else None, raw.frame)
         outputs: Any = self.network.apply(weights, history, inputs, method="advance")
-        chances: Any = jax.nn.sigmoid(outputs[1].reshape(self.shape)[0, :, : len(KEYS)])
-        keys = jnp.asarray(decide(chances, scene.keys, thresholds[: len(KEYS)]))
-        return (watching, outputs[0]), (keys.at[0].set(True) if self.dodges_only else keys) * 1.0
+        actions = ActionSet(tuple(key for key in self.keys if key in KEYS))
+        index = np.array([self.keys.index(key) for key in actions.chosen])
+        probs: Any = jax.nn.sigmoid(outputs[1].reshape(self.output_shape)[0][:, index])
+        keys = actions.to_keys(decide(probs, actions.from_keys(raw.keys), thresholds[index]))
+        return (encoder_state, outputs[0]), keys.at[FORWARD].max(self.holds_forward) * 1.0
 
 
 @dataclass(frozen=True)
@@ -82,7 +89,7 @@ class Clone:
     weights: Any
 
     @cached_property
-    def known(self) -> EncoderParams:
+    def encoder_params(self) -> EncoderParams:
         return encoder_params(self.twin)
 
     @property
@@ -93,24 +100,25 @@ class Clone:
     @cached_property
     def network(self) -> Network:
         return Network(
-            self.card.config, token_count(self.known.vocabulary), int(np.prod(self.output_shape))
+            self.card.config,
+            self.encoder_params.tables.token_count,
+            int(np.prod(self.output_shape)),
         )
 
     @property
-    def pilot(self) -> Policy:
-        """One that uses frames takes the frame after the scene."""
-        config = self.card.config
-        memory = blank_scene_memory(), jnp.zeros((config.history_steps, config.width))
-        act = _Pilot(self.network, self.output_shape, self.card.task == "dodge")
-        return Policy(
-            act, (self.known, self.weights, np.array(self.card.thresholds, np.float32)), memory
+    def policy(self) -> Policy:
+        card = self.card
+        step = _CloneStep(
+            self.network, card.encoder, self.output_shape, card.keys, card.dodges_only
         )
-
-    def seen(self, state: Observation) -> Observation:
-        return without_scene(state) if self.card.task == "dodge" else state
+        params = self.encoder_params, self.weights, np.array(card.thresholds, np.float32)
+        history = jnp.zeros((card.config.history_steps, card.config.width))
+        return Policy(step, params, (card.encoder.initial_state, history))
 
     def state_of(self, steps: pl.DataFrame) -> Observation | None:
-        return self.seen(encode_scenes(self.known, steps)) if self.card.config.uses_state else None
+        if not self.card.config.uses_state:
+            return None
+        return self.card.encoder.encode_recordings(self.encoder_params, steps)
 
     def this_step(self, outputs: np.ndarray) -> np.ndarray:
         """[row, event, key] chances. The rest of a chunk only shapes what the network learns."""
@@ -136,9 +144,7 @@ class Clone:
         require_kind(folder, "clone")
         folder = Path(folder)
         blank = cls(CloneCard.load(folder / CARD_NAME), Twin.load(folder / TWIN), None)
-        state = jax.eval_shape(
-            lambda *x: blank.seen(encode_scene(*x)), blank.known, blank_scene_memory()
-        )
+        state = blank.card.encoder.zeros(blank.encoder_params)
         return cls(
             blank.card, blank.twin, load_tree(init_params(blank.network, state), folder / WEIGHTS)
         )

@@ -16,8 +16,8 @@ from ranni_models.evaluation.holdout import Holdout, open_holdout
 from ranni_models.evaluation.in_twin import TwinEvaluator
 from ranni_models.evaluation.intervals import rate_ratio_interval, resampled_totals
 from ranni_models.evaluation.metrics import Caveats
-from ranni_models.observations.raw import Policy
 from ranni_models.policies.dodge_scripts import expert_timing, scripted
+from ranni_models.policies.policy import Policy
 from ranni_models.runtime import prepare_jax
 from ranni_models.twin.fitting.train import train_twin
 from ranni_models.twin.tables import Twin

@@ -22,7 +22,7 @@ from ranni_models.evaluation.off_policy import (
     logged_rows,
 )
 from ranni_models.evaluation.unknown_moves import UnknownMoves, unknown_moves
-from ranni_models.observations.raw import Policy, replay_policy
+from ranni_models.policies.policy import Policy
 
 MAX_EVAL_STEPS = 2_000_000  # 60 hours of play
 MIN_HITS_BETWEEN_GAPS = 20
@@ -56,7 +56,7 @@ class Holdout:
         return unknown_moves(known_ids, read["boss_anim_id"], read["hit"])
 
     def score(self, policy: Policy, seed: int = 0) -> Score:
-        return estimate_score(self.logged, replay_policy(policy, self.steps), seed)
+        return estimate_score(self.logged, policy.dodge_probs(self.steps), seed)
 
 
 def open_holdout(

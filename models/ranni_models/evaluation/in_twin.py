@@ -12,8 +12,8 @@ from ranni_models.evaluation.off_policy import (
     logged_rows,
     observed_score,
 )
-from ranni_models.observations.raw import Policy, replay_policy
 from ranni_models.policies.dodge_scripts import scripted
+from ranni_models.policies.policy import Policy
 from ranni_models.twin.record import trajectory_rows
 from ranni_models.twin.sim.dodge import Trajectory, simulate
 from ranni_models.twin.sim.params import twin_params
@@ -46,4 +46,4 @@ class TwinEvaluator:
         the same bias, so this is the twin's figure to compare it with.
         """
         logged = logged_rows(self.random_play, self.twin.step_hz)
-        return estimate_score(logged, replay_policy(policy, self.random_play), self.seed)
+        return estimate_score(logged, policy.dodge_probs(self.random_play), self.seed)

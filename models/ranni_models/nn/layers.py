@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from ranni_models.observations.encoder import Observation
+from ranni_models.nn.observation import Observation
 
 
 def embed(owner: nn.Module, observation: Observation, width: int, token_count: int) -> Array:

@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from ranni_models.nn.layers import embed
 from ranni_models.nn.train import OptimiserConfig
-from ranni_models.observations.encoder import Observation
+from ranni_models.nn.observation import Observation
 
 PATCH = 4
 ATTENTION_HEADS, ATTENTION_LAYERS = 4, 2

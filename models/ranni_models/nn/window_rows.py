@@ -18,8 +18,8 @@ from ranni_datasets.errors import RanniError
 from ranni_datasets.selection import Selection
 from ranni_datasets.ui.console import tracked
 from ranni_models.frames import read_frames
+from ranni_models.nn.observation import Observation
 from ranni_models.nn.window_network import Inputs, PartsConfig
-from ranni_models.observations.encoder import Observation
 
 
 @dataclass(frozen=True)

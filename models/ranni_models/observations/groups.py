@@ -1,165 +1,168 @@
-"""What a policy that moves and attacks is told, and its encoding: the dodge encoder's, extended."""
+"""The named groups of an observation. To add one, write it here and list it at the end.
 
-from collections.abc import Sequence
+Stored models and runs name their groups, so a group's name and meaning never change.
+"""
+
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
-import numpy as np
-import polars as pl
 from jax import Array
 
-from ranni_datasets.game.arena import DistanceField, look_up
-from ranni_features.runs import FIGHT_COLUMNS
-from ranni_models.observations import encoder
-from ranni_models.observations.encoder import EncoderTables, Memory, Observation, bits
-from ranni_models.observations.raw import Policy, Reading, recorded_readings, replay
+from ranni_datasets.game.arena import look_up
+from ranni_models.observations import trackers
+from ranni_models.observations.actions import FORMAT_1_FIGHT_ACTIONS
+from ranni_models.observations.geometry import distance_ramps, facing
+from ranni_models.observations.tables import HERO_CLOCK_STEPS, EncoderParams
+from ranni_models.observations.trackers import BossMove, Clock, Tracker
 
-# In upstream's order. The move task has the first five.
-KEYS = ("move_forward", "move_back", "move_left", "move_right", "dodge", "attack")
-FORWARD, BACK, LEFT, RIGHT, DODGE, ATTACK = range(len(KEYS))
-GAUGES = (
-    "hero_x",
-    "hero_y",
-    "boss_x",
-    "boss_y",
-    "height",
-    "hero_stamina_frac",
-    "hero_hp_frac",
-    "boss_hp_frac",
-)
-SCENE_COLUMNS = (
-    *FIGHT_COLUMNS,
-    "video_time_s",
-    "hero_z",
-    "boss_z",
-    "actions",
-    *(name for name in GAUGES if name != "height"),
-)
-SWING_HISTORY_STEPS = 10
-SCENE_FEATURES = 14 + len(KEYS) + 2 * SWING_HISTORY_STEPS
+DODGE_HISTORY_STEPS = 12
+HIT_HISTORY_STEPS = 3  # after this the stagger shows
+ATTACK_HISTORY_STEPS = 10
+FORECAST_SCALE = 3  # brings its peaks to about 1
+FAR_FROM_EDGE = 15
 
 
-class Scene(NamedTuple):
-    reading: Reading
-    gauges: Any  # [GAUGES]; NaN when unknown
-    keys: Any  # [KEYS], on the row before
+class Group(NamedTuple):
+    encode: Callable[..., Array]  # from the params and each tracker's state
+    trackers: tuple[Tracker, ...]
 
 
-class EncoderParams(NamedTuple):
-    vocabulary: EncoderTables
-    field: DistanceField
-    strike_range: Any  # [token]: of the move's next strike; 0 if it has no more
+GROUPS: dict[str, Group] = {}
 
 
-class SceneMemory(NamedTuple):
-    fight: Memory
-    gauges: Array  # the last known
-    keys: Array
-    closing: Array  # the fall in distance over the last step
-    attacks: Array  # bits, the latest lowest: the key was down
-    efforts: Array  # stamina fell, so a roll or a swing really began
+def group(*needed: Tracker) -> Callable[[Callable], Callable]:
+    """Register a function as the group of its name. It gives a vector, or one integer token."""
+
+    def register(encode: Callable) -> Callable:
+        GROUPS[encode.__name__] = Group(encode, needed)
+        return encode
+
+    return register
 
 
-def blank_scene_memory() -> SceneMemory:
-    gauges = jnp.array([np.nan] * 4 + [0, 1, 1, 1], jnp.float32)
-    zero = jnp.int32(0)
-    return SceneMemory(
-        encoder.blank_memory(), gauges, jnp.zeros(len(KEYS), bool), jnp.float32(0), zero, zero
-    )
+def _bits(number: Array, count: int) -> Array:
+    return (jax.lax.shift_right_logical(number, jnp.arange(count)) & 1).astype(jnp.float32)
 
 
-def remember_scene(known: EncoderParams, memory: SceneMemory, scene: Scene) -> SceneMemory:
-    fight = encoder.remember(known.vocabulary, memory.fight, scene.reading)
-    gauges = jnp.where(jnp.isnan(scene.gauges), memory.gauges, scene.gauges)
-    stamina = GAUGES.index("hero_stamina_frac")
-    spent = gauges[stamina] < memory.gauges[stamina] - 0.02
-    return SceneMemory(
-        fight=fight,
-        gauges=gauges,
-        keys=scene.keys,
-        closing=memory.fight.distance - fight.distance,
-        attacks=(2 * memory.attacks + scene.keys[ATTACK]) % 2**SWING_HISTORY_STEPS,
-        efforts=(2 * memory.efforts + spent) % 2**SWING_HISTORY_STEPS,
-    )
+@group(trackers.BOSS_MOVE)
+def boss_move(params: EncoderParams, move: BossMove) -> Array:
+    return move.token(params.tables)
 
 
-def encode_scene(known: EncoderParams, memory: SceneMemory) -> Observation:
-    """The dodge task's features come first. The edge's normal is relative to facing the boss."""
-    base = encoder.encode(known.vocabulary, memory.fight)
-    hero, boss, (height, stamina, hero_hp, boss_hp) = jnp.split(memory.gauges, [2, 4])
-    placed = ~jnp.isnan(memory.gauges[:4]).any()
-    edge = jnp.where(placed, look_up(known.field, jnp.nan_to_num(hero)), jnp.array([-10.0, 0, 0]))
-    ahead, across = facing(jnp.nan_to_num(boss - hero))
+@group(trackers.HERO_STATE)
+def hero_state(params: EncoderParams, clock: Clock) -> Array:
+    return clock.value * HERO_CLOCK_STEPS + jnp.minimum(clock.step, HERO_CLOCK_STEPS - 1)
+
+
+@group(trackers.BOSS_MOVE)
+def strike_forecast(params: EncoderParams, move: BossMove) -> Array:
+    return params.tables.forecast[move.token(params.tables)] * FORECAST_SCALE
+
+
+@group(trackers.BOSS_MOVE)
+def move_overrun(params: EncoderParams, move: BossMove) -> Array:
+    """A move that follows a long one began early in its first step, and so strikes sooner."""
+    return move.overrun_steps[None]
+
+
+@group(trackers.DISTANCE)
+def distance(params: EncoderParams, last: Array) -> Array:
+    return distance_ramps(last[0])
+
+
+@group(trackers.DODGES)
+def dodge_history(params: EncoderParams, bits: Array) -> Array:
+    """Whether the dodge key was down 1, 2, ... steps ago."""
+    return _bits(bits, DODGE_HISTORY_STEPS)
+
+
+@group(trackers.HITS)
+def hit_history(params: EncoderParams, bits: Array) -> Array:
+    return _bits(bits, HIT_HISTORY_STEPS)
+
+
+@group(trackers.BOSS_MOVE, trackers.DISTANCE)
+def strike_range(params: EncoderParams, move: BossMove, distance: Array) -> Array:
+    """How deep inside the next strike's range the hero is, and how near to entering it."""
+    depth = params.strike_range[move.token(params.tables)] - distance[0]
+    return jnp.clip(jnp.stack([depth / 3, depth / 1.5 + 1]), 0, 1)
+
+
+@group(trackers.BOSS_HEIGHT)
+def boss_height(params: EncoderParams, height: Array) -> Array:
+    return jnp.clip(height / 7, -1, 1)
+
+
+@group(trackers.POSITIONS)
+def arena_edge(params: EncoderParams, positions: Array) -> Array:
+    """Its signed distance, its nearness, and its normal relative to facing the boss."""
+    hero, boss = jnp.split(positions, 2)
+    found = look_up(params.arena, jnp.nan_to_num(hero))
+    edge = jnp.where(jnp.isnan(positions).any(), jnp.array([-10.0, 0, 0]), found)
     nearness = jnp.clip(1 + edge[0] / 5, 0, 1)
-    within_range = known.strike_range[base.tokens[0]] - memory.fight.distance
-    scalars = [
-        jnp.clip(within_range / 3, 0, 1),
-        jnp.clip(within_range / 1.5 + 1, 0, 1),
-        jnp.clip(height / 7, -1, 1),
-        jnp.clip(edge[0] / 15, -1, 1),
-        nearness,
-        nearness * (edge[1:] * ahead).sum(),
-        nearness * (edge[1:] * across).sum(),
-        jnp.clip(memory.closing, -1, 1),
-        jnp.clip(memory.fight.distance - 2, 0, 1.2),  # finer, round a weapon's reach
-        stamina,
-        jnp.clip(1 - 4 * stamina, 0, 1),
-        jnp.clip(1 - 2 * stamina, 0, 1),
-        hero_hp,
-        boss_hp,
-    ]
-    histories = (bits(x, SWING_HISTORY_STEPS) for x in (memory.attacks, memory.efforts))
-    features = jnp.concatenate([base.features, jnp.stack(scalars), memory.keys, *histories])
-    return Observation(features, base.tokens)
+    normal = (nearness * (edge[1:] * axis).sum() for axis in facing(jnp.nan_to_num(boss - hero)))
+    return jnp.stack([jnp.clip(edge[0] / FAR_FROM_EDGE, -1, 1), nearness, *normal])
 
 
-def observe_scene(
-    known: EncoderParams, memory: SceneMemory, scene: Scene
-) -> tuple[SceneMemory, Observation]:
-    memory = remember_scene(known, memory, scene)
-    return memory, encode_scene(known, memory)
+@group(trackers.CLOSING)
+def approach(params: EncoderParams, closing: Array) -> Array:
+    """The closing speed, and the distance in detail around a weapon's reach."""
+    return jnp.stack([jnp.clip(closing[1], -1, 1), jnp.clip(closing[0] - 2, 0, 1.2)])
 
 
-def without_scene(observation: Observation) -> Observation:
-    """What the dodge task would have seen."""
-    return observation._replace(features=observation.features[..., :-SCENE_FEATURES])
+@group(trackers.STAMINA)
+def stamina(params: EncoderParams, frac: Array) -> Array:
+    return jnp.concatenate([frac, jnp.clip(1 - 4 * frac, 0, 1), jnp.clip(1 - 2 * frac, 0, 1)])
 
 
-def facing(offset: Array) -> tuple[Array, Array]:
-    """Unit vectors along an offset, and to its right."""
-    ahead = offset / jnp.maximum(jnp.sqrt((offset**2).sum()), 1e-6)
-    return ahead, jnp.stack([ahead[1], -ahead[0]])
+@group(trackers.HP)
+def hp(params: EncoderParams, fracs: Array) -> Array:
+    """The hero's and the boss's."""
+    return fracs
 
 
-class _HoldingForward(NamedTuple):
-    act: Any
-
-    def __call__(self, parameters: Any, memory: Any, scene: Scene) -> tuple[Any, Array]:
-        memory, chance = self.act(parameters, memory, scene.reading)
-        return memory, jnp.zeros(len(KEYS)).at[FORWARD].set(1).at[DODGE].set(chance)
+@group(trackers.KEYS_DOWN)
+def last_keys(params: EncoderParams, keys: Array) -> Array:
+    return FORMAT_1_FIGHT_ACTIONS.from_keys(keys).astype(jnp.float32)
 
 
-def holding_forward(policy: Policy) -> Policy:
-    """A dodge policy as a pilot: a policy that reads scenes, and gives a chance for each key."""
-    return policy._replace(act=_HoldingForward(policy.act))
+@group(trackers.ATTACKS)
+def attack_history(params: EncoderParams, bits: Array) -> Array:
+    return _bits(bits, ATTACK_HISTORY_STEPS)
 
 
-def keys_down(steps: pl.DataFrame, keys: Sequence[str] = KEYS) -> np.ndarray:
-    """[row, key]. Recordings that list no actions are of dodging with forward held."""
-    columns = (
-        pl.col("dodge").fill_null(False)
-        if key == "dodge"
-        else pl.col("actions").list.contains(key).fill_null(key == KEYS[FORWARD]).alias(key)
-        for key in keys
-    )
-    return steps.select(columns).to_numpy()
+@group(trackers.STAMINA_USE)
+def stamina_history(params: EncoderParams, use: tuple[Any, Array]) -> Array:
+    """When stamina fell, which shows that a roll or a swing really began."""
+    return _bits(use[1], ATTACK_HISTORY_STEPS)
 
 
-def recorded_scenes(steps: pl.DataFrame) -> Scene:
-    gauges = steps.with_columns(height=pl.col("boss_z") - pl.col("hero_z")).select(GAUGES)
-    before = np.roll(keys_down(steps), 1, axis=0) & (steps["step"].to_numpy() > 0)[:, None]
-    return Scene(recorded_readings(steps), gauges.to_numpy().astype(np.float32), before)
+@group(trackers.DISTANCE, trackers.BOSS_HEIGHT, trackers.BOSS_ANIMATION)
+def boss_unscaled(params: EncoderParams, distance: Array, height: Array, clock: Clock) -> Array:
+    """His distance, his height above the hero, and the steps since his animation changed."""
+    return jnp.concatenate([distance, height, clock.step[None]], dtype=jnp.float32)
 
 
-def encode_scenes(known: EncoderParams, steps: pl.DataFrame) -> Observation:
-    return replay(Policy(observe_scene, known, blank_scene_memory()), steps, recorded_scenes)
+@group(trackers.POSITIONS)
+def arena_edge_unscaled(params: EncoderParams, positions: Array) -> Array:
+    """Its signed distance, and its normal in global X and Y."""
+    if params.arena is None:
+        return jnp.array([-FAR_FROM_EDGE, 0.0, 0.0])
+    return look_up(params.arena, jnp.nan_to_num(positions[:2]))
+
+
+# What models and runs of format version 1, which record no groups, observe.
+FORMAT_1_DODGE_GROUPS = (
+    *("boss_move", "hero_state", "strike_forecast", "move_overrun", "distance"),
+    *("dodge_history", "hit_history"),
+)
+FORMAT_1_FIGHT_GROUPS = (
+    *FORMAT_1_DODGE_GROUPS,
+    *("strike_range", "boss_height", "arena_edge", "approach", "stamina", "hp", "last_keys"),
+    *("attack_history", "stamina_history"),
+)
+# What new ones observe.
+DODGE_GROUPS = FORMAT_1_DODGE_GROUPS
+FIGHT_GROUPS = tuple(dict.fromkeys((*DODGE_GROUPS, *FORMAT_1_FIGHT_GROUPS)))

@@ -1,6 +1,6 @@
-"""What a policy is told at each step, the same from the twin, a recording and the live game."""
+"""What the twin, a recording and the live game each report at a step, before any encoding."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -8,56 +8,78 @@ import jax
 import numpy as np
 import polars as pl
 
+from ranni_features.runs import FIGHT_COLUMNS
 from ranni_models.nn.packing import in_each_lane, run_tiles, scan_episodes
+from ranni_models.observations.actions import FORWARD, KEYS
 
 UNKNOWN_ANIM_ID = -1
+UNKNOWN = np.float32(np.nan)
 
 
-class Reading(NamedTuple):
-    """Row t's observation, with the action and the outcome of row t-1."""
+class RawObservation(NamedTuple):
+    """Row t's observation, with the action and the outcome of row t-1. NaN is unknown."""
 
     boss_anim_id: Any
     hero_anim_id: Any
-    distance: Any  # NaN when unknown
-    pressed: Any
+    dist_to_boss: Any
+    keys: Any  # [KEYS]
     was_hit: Any
+    hero_x: Any = UNKNOWN
+    hero_y: Any = UNKNOWN
+    boss_x: Any = UNKNOWN
+    boss_y: Any = UNKNOWN
+    boss_height: Any = UNKNOWN  # above the hero
+    hero_stamina_frac: Any = UNKNOWN
+    hero_hp_frac: Any = UNKNOWN
+    boss_hp_frac: Any = UNKNOWN
+    frame: Any = None  # RGB, given only to a policy that needs it
 
 
-class Policy(NamedTuple):
-    """`act(parameters, memory, reading)` gives the next memory and the chance of pressing.
-
-    A pilot is the same for the whole fight: it takes a `Scene`, and gives a chance for each key.
-    """
-
-    act: Callable[..., tuple[Any, Any]]
-    parameters: Any
-    blank_memory: Any
+_OPTIONAL = [name for name, default in RawObservation._field_defaults.items() if default is UNKNOWN]
+# Every column of `steps` that a policy may depend on.
+RAW_COLUMNS = (
+    *FIGHT_COLUMNS,
+    *("video_time_s", "hero_z", "boss_z", "actions"),
+    *(name for name in _OPTIONAL if name != "boss_height"),
+)
 
 
-def recorded_readings(steps: pl.DataFrame) -> Reading:
-    def before(happened: pl.Expr) -> pl.Expr:
-        return (happened.shift() & (pl.col("step") > 0)).fill_null(False)
+def keys_down(steps: pl.DataFrame, keys: Sequence[str] = KEYS) -> np.ndarray:
+    """[row, key]. Recordings that list no actions are of dodging with forward held."""
+    actions = pl.col("actions") if "actions" in steps else pl.lit(None, pl.List(pl.String))
+    columns = {key: actions.list.contains(key).fill_null(key == KEYS[FORWARD]) for key in keys}
+    return steps.select(**columns | {"dodge": pl.col("dodge").fill_null(False)}).to_numpy()
 
-    columns = steps.select(
-        pl.col("boss_anim_id", "hero_anim_id").fill_null(UNKNOWN_ANIM_ID),
-        pl.col("dist_to_boss").fill_null(np.nan),
-        before(pl.col("dodge")),
-        before(pl.col("damage_taken") > 0),
+
+def recorded_observations(steps: pl.DataFrame) -> RawObservation:
+    """One for each row. `steps` needs `FIGHT_COLUMNS`, and any other that it lacks is unknown."""
+    if "boss_z" in steps:
+        steps = steps.with_columns(boss_height=pl.col("boss_z") - pl.col("hero_z"))
+    later = steps["step"].to_numpy() > 0
+    unknown = np.broadcast_to(UNKNOWN, len(steps))
+    return RawObservation(
+        boss_anim_id=steps["boss_anim_id"].fill_null(UNKNOWN_ANIM_ID).to_numpy(),
+        hero_anim_id=steps["hero_anim_id"].fill_null(UNKNOWN_ANIM_ID).to_numpy(),
+        keys=np.roll(keys_down(steps), 1, axis=0) & later[:, None],
+        was_hit=(steps["damage_taken"] > 0).shift().fill_null(False).to_numpy() & later,
+        **{
+            name: steps[name].cast(pl.Float32).to_numpy() if name in steps else unknown
+            for name in ("dist_to_boss", *_OPTIONAL)
+        },
     )
-    return Reading(*(column.to_numpy() for column in columns))
 
 
-def replay_policy(policy: Policy, steps: pl.DataFrame) -> np.ndarray:
-    """The chance of a press on each row, given the recorded history and nothing after it."""
-    return replay(policy, steps).astype(np.float64)
+def replay(
+    step_fn: Callable, params: Any, initial_state: Any, raw: RawObservation, step: np.ndarray
+) -> Any:
+    """The outputs of `step_fn(params, state, raw) -> (state, output)` along consecutive episodes.
+
+    `step` counts from 0 in each episode. Row t's output depends on no later row.
+    """
+    advance = partial(_replay, step_fn, *jax.device_put((params, initial_state)))
+    return run_tiles(advance, partial(in_each_lane, initial_state), step, raw)
 
 
-def replay(policy: Policy, steps: pl.DataFrame, read: Callable = recorded_readings) -> Any:
-    """Whatever `policy.act` gives for each row, from what `read` makes of the rows."""
-    advance, blank = partial(_replay, *jax.device_put(policy[1:]), policy.act), policy.blank_memory
-    return run_tiles(advance, partial(in_each_lane, blank), steps["step"].to_numpy(), read(steps))
-
-
-@jax.jit(static_argnums=2)
-def _replay(parameters: Any, blank_memory: Any, act: Callable, *tile: Any) -> Any:
-    return scan_episodes(partial(act, parameters), blank_memory, *tile)
+@jax.jit(static_argnums=0)
+def _replay(step_fn: Callable, params: Any, initial_state: Any, *chunk: Any) -> Any:
+    return scan_episodes(partial(step_fn, params), initial_state, *chunk)

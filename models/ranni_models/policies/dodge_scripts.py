@@ -7,7 +7,10 @@ import numpy as np
 from jax import Array
 
 from ranni_datasets.game.profile import USUAL_DODGE_PROB, Profile
-from ranni_models.observations.raw import UNKNOWN_ANIM_ID, Policy, Reading
+from ranni_models.observations import trackers
+from ranni_models.observations.actions import DODGE_ACTIONS
+from ranni_models.observations.raw import UNKNOWN_ANIM_ID, RawObservation
+from ranni_models.policies.policy import Policy
 
 PERIOD_STEPS = 7  # about one roll's length
 BEST_EXPERT_LEAD_S = 0.44
@@ -21,18 +24,12 @@ class _Script(NamedTuple):
     cues: Any  # [cue, (boss animation, step in it)]
 
 
-class _Clock(NamedTuple):
-    step: Any
-    boss_anim_id: Any
-    move_step: Any
-
-
-def _act(script: _Script, clock: _Clock, reading: Reading) -> tuple[_Clock, Array]:
-    move_step = jnp.where(reading.boss_anim_id == clock.boss_anim_id, clock.move_step + 1, 0)
-    cued = ((script.cues[:, 0] == reading.boss_anim_id) & (script.cues[:, 1] == move_step)).any()
-    due = (script.period_steps > 0) & (clock.step % jnp.maximum(script.period_steps, 1) == 0)
-    chance = jnp.where(cued | due, 1.0, script.dodge_prob)
-    return _Clock(clock.step + 1, reading.boss_anim_id, move_step), chance
+def _step(script: _Script, state: tuple, raw: RawObservation) -> tuple[tuple, Array]:
+    step, move = state[0], state[1].tick(raw.boss_anim_id)
+    cued = ((script.cues[:, 0] == move.value) & (script.cues[:, 1] == move.step)).any()
+    due = (script.period_steps > 0) & (step % jnp.maximum(script.period_steps, 1) == 0)
+    dodge_prob = jnp.where(cued | due, 1.0, script.dodge_prob)
+    return (step + 1, move), DODGE_ACTIONS.to_keys(dodge_prob[None])
 
 
 def scripted(
@@ -43,7 +40,7 @@ def scripted(
     script = _Script(
         np.float32(dodge_prob), np.int32(period_steps), np.array([*cues, *padding], np.int32)
     )
-    return Policy(_act, script, _Clock(*np.array([0, UNKNOWN_ANIM_ID, -1], np.int32)))
+    return Policy(_step, script, (np.int32(0), trackers.BOSS_ANIMATION.initial))
 
 
 def expert_timing(profile: Profile, step_hz: float, early_steps: int) -> Policy:

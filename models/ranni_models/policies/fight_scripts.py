@@ -7,50 +7,44 @@ import numpy as np
 from jax import Array
 
 from ranni_features.runs import FREE
-from ranni_models.observations.encoder import FORECAST_STEPS, boss_token
-from ranni_models.observations.groups import (
-    ATTACK,
-    DODGE,
-    FORWARD,
-    GAUGES,
-    KEYS,
-    EncoderParams,
-    Scene,
-    SceneMemory,
-    blank_scene_memory,
-    remember_scene,
-)
-from ranni_models.observations.raw import Policy
+from ranni_models.observations.actions import ATTACK, DODGE, FORWARD, KEYS
+from ranni_models.observations.encoder import Encoder, EncoderState
+from ranni_models.observations.geometry import distance_from_ramps
+from ranni_models.observations.groups import FORECAST_SCALE
+from ranni_models.observations.raw import RawObservation
+from ranni_models.observations.tables import FORECAST_STEPS, EncoderParams
+from ranni_models.policies.policy import Policy
 
 WINDOW_S = (0.33, 0.45)  # before a strike, when a tap best covers it
 QUIET_STEPS = 5
 SWING_DISTANCE = 2.3
+_ENCODER = Encoder(("strike_forecast", "dodge_history", "hero_state", "distance", "stamina"))
 
 
 class _Script(NamedTuple):
-    known: EncoderParams
+    encoder_params: EncoderParams
     window: Any  # [steps ahead]
-    roll_above: Any  # the chance of a strike in the window
-    attack_below: Any  # the chance of one before the swing would be over
+    roll_above: Any  # the probability of a strike in the window
+    attack_below: Any  # the probability of one before the swing would be over
     spare_stamina: Any
     key_probs: Any  # of pressing each key anyway
 
 
-def _act(script: _Script, memory: SceneMemory, scene: Scene) -> tuple[SceneMemory, Array]:
-    memory = remember_scene(script.known, memory, scene)
-    fight, vocabulary = memory.fight, script.known.vocabulary
-    strikes = vocabulary.forecast[boss_token(vocabulary, fight)]
-    rolls = ((strikes * script.window).sum() > script.roll_above) & (
-        fight.presses % 2**QUIET_STEPS == 0
+def _step(script: _Script, state: EncoderState, raw: RawObservation) -> tuple[EncoderState, Array]:
+    state, seen = _ENCODER(script.encoder_params, state, raw)
+    strikes, rested = (
+        seen["strike_forecast"] / FORECAST_SCALE,
+        ~seen["dodge_history"][:QUIET_STEPS].any(),
     )
-    opening = (strikes.sum() < script.attack_below) & (fight.hero_state == FREE)
-    able = memory.gauges[GAUGES.index("hero_stamina_frac")] >= script.spare_stamina
-    swings = opening & able & (fight.distance < SWING_DISTANCE) & ~scene.keys[ATTACK]
-    return memory, script.key_probs.at[DODGE].max(1.0 * rolls).at[ATTACK].max(1.0 * swings)
+    rolls = ((strikes * script.window).sum() > script.roll_above) & rested
+    opening = (strikes.sum() < script.attack_below) & (state["hero_state"].value == FREE)
+    near = distance_from_ramps(seen["distance"]) < SWING_DISTANCE
+    swings = opening & near & (seen["stamina"][0] >= script.spare_stamina) & ~raw.keys[ATTACK]
+    return state, script.key_probs.at[DODGE].max(1.0 * rolls).at[ATTACK].max(1.0 * swings)
 
 
 def fighter(
-    known: EncoderParams,
+    params: EncoderParams,
     step_hz: float,
     *,
     roll_above: float = np.inf,
@@ -64,9 +58,9 @@ def fighter(
     key_probs = np.full(len(KEYS), key_prob)
     key_probs[[FORWARD, ATTACK]] = 1 - key_prob, 0
     numbers = (window, roll_above, attack_below, spare_stamina, key_probs)
-    script = _Script(known, *(jnp.asarray(x, jnp.float32) for x in numbers))
-    return Policy(_act, script, blank_scene_memory())
+    script = _Script(params, *(jnp.asarray(x, jnp.float32) for x in numbers))
+    return Policy(_step, script, _ENCODER.initial_state)
 
 
-def windows_and_openings(known: EncoderParams, step_hz: float, *, attacks: bool = True) -> Policy:
-    return fighter(known, step_hz, roll_above=0.2, attack_below=0.3 * attacks, spare_stamina=0.3)
+def windows_and_openings(params: EncoderParams, step_hz: float, *, attacks: bool = True) -> Policy:
+    return fighter(params, step_hz, roll_above=0.2, attack_below=0.3 * attacks, spare_stamina=0.3)

@@ -13,7 +13,7 @@ import numpy as np
 from jax import Array
 
 from ranni_models.nn.layers import embed, recur
-from ranni_models.observations.encoder import Observation
+from ranni_models.nn.observation import Observation
 
 
 class Segments(NamedTuple):

@@ -1,7 +1,7 @@
 """RUDDER on fights. A segment is a boss move up to its last strike, and a hit is worth -1."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -15,17 +15,10 @@ from ranni_datasets.errors import RanniError
 from ranni_datasets.revision import Revision, open_dataset
 from ranni_datasets.selection import Selection, all_episodes
 from ranni_datasets.storage.store import Workspace
+from ranni_models.nn.observation import Observation
 from ranni_models.nn.packing import run_tiles
 from ranni_models.nn.train import FitConfig
-from ranni_models.observations.encoder import (
-    EncoderTables,
-    Observation,
-    blank_memory,
-    encode,
-    encode_recordings,
-    recent_presses,
-    token_count,
-)
+from ranni_models.observations.tables import EncoderParams, EncoderTables
 from ranni_models.rudder.decomposition import (
     Decomposer,
     Segments,
@@ -33,7 +26,7 @@ from ranni_models.rudder.decomposition import (
     decomposition_loss,
     expected_rest,
 )
-from ranni_models.sequence_model import NeuralModel, Recorded
+from ranni_models.sequence_model import NeuralCard, NeuralModel, Recorded
 from ranni_models.twin.fitting.train import training_episodes
 
 CONFIG = FitConfig(
@@ -48,15 +41,12 @@ def fight_segments(
 
     Later, the hero's state and the distance would give away a hit, and take the roll's credit.
     """
-    boss_token, hero_token = jnp.unstack(observation.tokens, axis=-1)
+    boss_token = observation["boss_move"]
     begins = (boss_token[..., None] == vocabulary.first_token).any(axis=-1)
-    features = [
-        observation.features * begins[..., None],
-        recent_presses(observation),
-        pressed[..., None],
-    ]
-    inputs = Observation(
-        jnp.concatenate(features, axis=-1), jnp.stack([boss_token, hero_token * begins], axis=-1)
+    inputs = replace(observation, features=observation.features * begins[..., None]).with_groups(
+        hero_state=observation["hero_state"] * begins,
+        earlier_presses=observation["dodge_history"],
+        pressed=pressed[..., None],
     )
     return Segments(inputs, -1.0 * hit, begins, jnp.asarray(vocabulary.strike_to_come)[boss_token])
 
@@ -66,16 +56,16 @@ class Rudder(NeuralModel):
     KIND = "rudder"
 
     @classmethod
-    def init_params(cls, config: FitConfig, vocabulary: EncoderTables, key: Any) -> Any:
-        one = encode(jax.device_put(vocabulary), blank_memory())
+    def init_params(cls, card: NeuralCard, vocabulary: EncoderTables, key: Any) -> Any:
+        config, one = card.config, card.encoder.zeros(EncoderParams(vocabulary))
         no = jnp.zeros((1, 1), bool)
         segments = fight_segments(vocabulary, jax.tree.map(lambda x: x[None, None], one), no, no)
-        network = Decomposer(config.width, token_count(vocabulary))
+        network = Decomposer(config.width, vocabulary.token_count)
         return network.init(key, network.initial_carry(1).state, segments.inputs, no)
 
     @cached_property
     def network(self) -> Decomposer:
-        return Decomposer(self.card.config.width, token_count(self.vocabulary))
+        return Decomposer(self.card.config.width, self.vocabulary.token_count)
 
     @cached_property
     def weights(self) -> Any:
@@ -109,8 +99,8 @@ class Rudder(NeuralModel):
             pl.col("dodge").fill_null(False),
             hit=(pl.col("damage_taken") > 0).fill_null(False),
         )
-        step, observation = rows["step"].to_numpy(), encode_recordings(self.vocabulary, steps)
-        begins = np.isin(observation.tokens[:, 0], self.vocabulary.first_token) | (step == 0)
+        step, observation = rows["step"].to_numpy(), self.encode(steps)
+        begins = np.isin(observation["boss_move"], self.vocabulary.first_token) | (step == 0)
         inputs = observation, *rows.select("dodge", "hit").to_numpy().T, np.roll(begins, -1)
         advance = partial(_rest, self.network, *jax.device_put((self.weights, self.vocabulary)))
         rest = run_tiles(advance, self.network.initial_carry, step, inputs)
@@ -153,7 +143,7 @@ def train_rudder(
 
 def _objective(config: FitConfig, recorded: Recorded) -> tuple[Callable, tuple]:
     vocabulary = recorded.vocabulary
-    network = Decomposer(config.width, token_count(vocabulary))
+    network = Decomposer(config.width, vocabulary.token_count)
 
     def loss(weights: Any, rows: tuple, first: Any) -> Any:
         *inputs, known = rows
@@ -161,7 +151,7 @@ def _objective(config: FitConfig, recorded: Recorded) -> tuple[Callable, tuple]:
             network, weights, fight_segments(vocabulary, *inputs), first, known
         )
 
-    undecided = pl.Series(vocabulary.strike_to_come[recorded.observation.tokens[:, 0]])
+    undecided = pl.Series(vocabulary.strike_to_come[recorded.observation["boss_move"]])
     rows = recorded.sequences.with_columns(undecided=undecided)
     columns = rows.select("dodge", "hit", _segment_is_known()).to_numpy().T
     return loss, (recorded.observation, *columns)

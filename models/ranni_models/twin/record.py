@@ -8,7 +8,7 @@ import polars as pl
 from ranni_datasets.episodes.episode import Episode, build_episode
 from ranni_datasets.schema import SIMULATED
 from ranni_features.runs import split_runs
-from ranni_models.observations.raw import Policy
+from ranni_models.policies.policy import Policy
 from ranni_models.runtime import prepare_jax
 from ranni_models.twin.sim.dodge import Trajectory, simulate
 from ranni_models.twin.sim.params import twin_params

@@ -11,7 +11,6 @@ import polars as pl
 from ranni_datasets.revision import Revision
 from ranni_datasets.storage.store import Workspace
 from ranni_models.nn.train import FitConfig
-from ranni_models.observations.encoder import move_of
 from ranni_models.sequence_model import Recorded
 from ranni_models.twin.fitting.train import training_episodes
 from ranni_models.world.model import WorldModel, build_network
@@ -70,5 +69,5 @@ def _labels(recorded: Recorded) -> Labels:
     )
     rows = rows.with_columns(known=pl.col("known") & pl.all_horizontal(pl.all().is_not_null()))
     columns = {column.name: column.fill_null(strategy="zero").to_numpy() for column in rows}
-    next_move = move_of(recorded.vocabulary, columns.pop("next_anim_id")).astype(np.int32)
+    next_move = recorded.vocabulary.move_of(columns.pop("next_anim_id")).astype(np.int32)
     return Labels(next_move=next_move, **columns)

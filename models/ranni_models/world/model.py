@@ -15,19 +15,13 @@ from ranni_datasets.errors import RanniError
 from ranni_datasets.revision import Revision
 from ranni_datasets.selection import Selection
 from ranni_datasets.storage.store import Workspace
+from ranni_models.nn.observation import Observation
 from ranni_models.nn.packing import in_each_lane, run_tiles
 from ranni_models.nn.train import FitConfig
-from ranni_models.observations.encoder import (
-    EncoderTables,
-    Observation,
-    blank_memory,
-    encode,
-    encode_recordings,
-    move_of,
-    move_of_token,
-    token_count,
-)
-from ranni_models.sequence_model import NeuralModel
+from ranni_models.observations.encoder import Encoder
+from ranni_models.observations.tables import EncoderParams, EncoderTables
+from ranni_models.observations.trackers import Clock
+from ranni_models.sequence_model import NeuralCard, NeuralModel
 from ranni_models.world.network import Prediction, State, WorldNetwork, initial_state
 
 
@@ -41,7 +35,7 @@ class HitChances(NamedTuple):
 def build_network(config: FitConfig, vocabulary: EncoderTables) -> WorldNetwork:
     hero_states = int(vocabulary.hero_ranges[:, 2].max()) + 1
     return WorldNetwork(
-        config.width, token_count(vocabulary), len(vocabulary.first_token), hero_states
+        config.width, vocabulary.token_count, len(vocabulary.first_token), hero_states
     )
 
 
@@ -50,8 +44,8 @@ class WorldModel(NeuralModel):
     KIND = "world"
 
     @classmethod
-    def init_params(cls, config: FitConfig, vocabulary: EncoderTables, key: Any) -> Any:
-        one = encode(jax.device_put(vocabulary), blank_memory())
+    def init_params(cls, card: NeuralCard, vocabulary: EncoderTables, key: Any) -> Any:
+        config, one = card.config, card.encoder.zeros(EncoderParams(vocabulary))
         row, no = jax.tree.map(lambda x: x[None, None], one), jnp.zeros((1, 1), bool)
         state = initial_state(1, config.width)
         return build_network(config, vocabulary).init(key, state, row, no, no)
@@ -74,13 +68,17 @@ class WorldModel(NeuralModel):
     ) -> HitChances:
         """For one state or arrays of them, with a free hero. `predict` uses a recorded history."""
         anim_id, step, distance = np.broadcast_arrays(boss_anim_id, boss_anim_step, dist_to_boss)
-        move = move_of(self.vocabulary, anim_id.ravel())
+        move = self.vocabulary.move_of(anim_id.ravel())
         if (move == 0).any():
             raise RanniError(f"The model never saw animation {anim_id.ravel()[move == 0][0]}.")
         if not ((step >= 0) & (distance >= 0)).all():
             raise RanniError("A step and a distance must be numbers, and not negative.")
         observation = _rested_observations(
-            self.vocabulary, move, step.ravel().astype(np.int32), distance.ravel()
+            self.card.encoder,
+            self.vocabulary,
+            move,
+            step.ravel().astype(np.int32),
+            distance.ravel(),
         )
         _, predicted = self.either_action(
             self.initial_state(len(move)), observation, np.ones((1, len(move)), bool)
@@ -95,8 +93,8 @@ class WorldModel(NeuralModel):
 
     def predict_rows(self, steps: pl.DataFrame) -> pl.DataFrame:
         """The same, for whole episodes as `Selection.steps` gives them."""
-        observation = encode_recordings(self.vocabulary, steps)
-        move = move_of_token(self.vocabulary, observation.tokens[:, 0])
+        observation = self.encode(steps)
+        move = self.vocabulary.move_of_token(observation["boss_move"])
         inputs = observation, steps["dodge"].fill_null(False).to_numpy(), move
         advance = partial(_foretell, self.network, jax.device_put(self.members))
         told = run_tiles(advance, self.initial_state, steps["step"].to_numpy(), inputs)
@@ -158,13 +156,16 @@ def _either_action(
     return state, jax.tree.map(lambda x: x.mean(axis=0), predictions)
 
 
-@jax.jit
+@jax.jit(static_argnums=0)
 def _rested_observations(
-    vocabulary: EncoderTables, move: Any, step: Any, distance: Any
+    encoder: Encoder, vocabulary: EncoderTables, move: Any, step: Any, distance: Any
 ) -> Observation:
     def one(move: Any, step: Any, distance: Any) -> Observation:
-        rested = blank_memory()._replace(hero_step=jnp.int32(10))
-        return encode(vocabulary, rested._replace(move=move, move_step=step, distance=distance))
+        state = jax.tree.map(jnp.asarray, encoder.initial_state)
+        state["boss_move"] = state["boss_move"]._replace(clock=Clock(move, step))
+        state["hero_state"] = state["hero_state"]._replace(step=10)
+        state["dist_to_boss"] = distance[None]
+        return encoder.encode(EncoderParams(vocabulary), state)
 
     return jax.tree.map(lambda x: x[None], jax.vmap(one)(move, step, distance))
 

@@ -14,7 +14,8 @@ import optax
 from jax import Array
 
 from ranni_models.nn.layers import embed, recur
-from ranni_models.observations.encoder import Observation, distance_in
+from ranni_models.nn.observation import Observation
+from ranni_models.observations.geometry import distance_from_ramps
 
 MOTION_STEPS = 4
 HIT_LOGIT = -4.0  # the heads start near the usual rates
@@ -56,9 +57,9 @@ class Core(nn.Module):
 
     @nn.compact
     def __call__(self, state: State, observation: Observation, first: Any) -> tuple[State, Array]:
-        distances, motion = _motion(state.distances, distance_in(observation), first)
-        features = jnp.concatenate([observation.features, motion], axis=-1)
-        seen = embed(self, observation._replace(features=features), self.width, self.token_count)
+        distance = distance_from_ramps(observation["distance"])
+        distances, motion = _motion(state.distances, distance, first)
+        seen = embed(self, observation.with_groups(motion=motion), self.width, self.token_count)
         seen = nn.relu(nn.Dense(self.width)(nn.relu(seen)))
         hidden, remembered = recur(nn.GRUCell(self.width), state.hidden, seen, first)
         belief = nn.Dense(self.width)(jnp.concatenate([seen, remembered], axis=-1))

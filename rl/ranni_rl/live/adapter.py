@@ -1,4 +1,4 @@
-"""From the live game's samples to what a policy reads, and from its chances to keys."""
+"""From the live game's samples to raw observations, and from key probabilities to presses."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -7,67 +7,55 @@ from typing import Any
 import jax
 import numpy as np
 
-from ranni_ingest.siphon.game import Rules, Sample
+from ranni_ingest.attributes import boss_offset
+from ranni_ingest.siphon.game import Sample
 from ranni_ingest.siphon.recorder import Choice
-from ranni_models.observations.groups import ATTACK, DODGE, FORWARD, KEYS, Scene
-from ranni_models.observations.raw import UNKNOWN_ANIM_ID, Reading
+from ranni_models.observations.actions import ATTACK, DODGE, KEYS
+from ranni_models.observations.raw import UNKNOWN_ANIM_ID, RawObservation
 from ranni_rl.rewards import Events
-from ranni_rl.runs.config import TrainConfig
-from ranni_rl.tasks.boss.policy import TASK_KEYS
 
 MAX_CATCH_UP_STEPS = 30
+NO_KEYS = np.zeros(len(KEYS), bool)
 
 
-def task_actions(task: str) -> list[str]:
-    return [KEYS[key] for key in sorted({FORWARD, *TASK_KEYS[task]})]
-
-
-def task_rules(config: TrainConfig, **more: Any) -> Rules:
-    """Only the fight task can be lost, and only it needs stamina and the boss's HP at each step."""
-    mortal = config.task == "fight"
-    margins = config.model_dump(include={"soft_margin", "hard_margin"})
-    rules = {
-        "refund_player_hp": not mortal,
-        "teleport": True,
-        "needed": ["HeroSp"] * (config.task != "dodge"),
-    }
-    return Rules.parse(rules | margins | more, "The options")
-
-
-def scene_of(sample: Sample, keys: np.ndarray) -> Scene:
+def observe_live(sample: Sample, keys: np.ndarray, frame: Any = None) -> RawObservation:
     def read(name: str) -> float:
         return sample.values.get(name, math.nan)
 
-    x, y, height = (read(f"NpcGlobalPos{axis}") - read(f"HeroLocalPos{axis}") for axis in "XYZ")
-    hero = read("HeroGlobalPosX"), read("HeroGlobalPosY")
-    shares = (
-        read(who + what) / (read(f"{who}Max{what}") or math.nan)
-        for who, what in (("Hero", "Sp"), ("Hero", "Hp"), ("Npc", "Hp"))
-    )
-    anim_ids = (
-        np.int32(sample.values.get(x, UNKNOWN_ANIM_ID)) for x in ("NpcAnimId", "HeroAnimId")
-    )
-    reading = Reading(
-        *anim_ids,
-        distance=np.float32(math.hypot(x, y)),
-        pressed=keys[DODGE],
+    def share(who: str, what: str) -> float:
+        return read(who + what) / (read(f"{who}Max{what}") or math.nan)
+
+    x, y, height = boss_offset(sample.values)
+    numbers = {
+        "dist_to_boss": math.hypot(x, y),
+        "hero_x": read("HeroGlobalPosX"),
+        "hero_y": read("HeroGlobalPosY"),
+        "boss_x": read("HeroGlobalPosX") + x,
+        "boss_y": read("HeroGlobalPosY") + y,
+        "boss_height": height,
+        "hero_stamina_frac": share("Hero", "Sp"),
+        "hero_hp_frac": share("Hero", "Hp"),
+        "boss_hp_frac": share("Npc", "Hp"),
+    }
+    return RawObservation(
+        boss_anim_id=np.int32(sample.values.get("NpcAnimId", UNKNOWN_ANIM_ID)),
+        hero_anim_id=np.int32(sample.values.get("HeroAnimId", UNKNOWN_ANIM_ID)),
+        keys=keys,
         was_hit=np.bool_(sample.damage_taken),
-    )
-    return Scene(
-        reading, np.array([*hero, hero[0] + x, hero[1] + y, height, *shares], np.float32), keys
+        frame=frame,
+        **{name: np.float32(value) for name, value in numbers.items()},
     )
 
 
 def events_of(sample: Sample, keys: np.ndarray, latest: dict[str, float]) -> Events:
     """`latest` holds the last good value of each attribute."""
-    offsets = (latest.get(f"NpcGlobalPos{x}", 0) - latest.get(f"HeroLocalPos{x}", 0) for x in "XY")
     return Events(
         hit=bool(sample.damage_taken),
         dodge=bool(keys[DODGE]),
         attack=bool(keys[ATTACK]),
         hero_hp_lost_frac=(sample.damage_taken or 0) / (latest.get("HeroMaxHp") or math.inf),
         boss_hp_lost_frac=(sample.damage_dealt or 0) / (latest.get("NpcMaxHp") or math.inf),
-        distance=math.hypot(*offsets),
+        distance=np.nan_to_num(math.hypot(*boss_offset(latest)[:2])),
         arena_distance=-math.inf if sample.arena_distance is None else sample.arena_distance,
         out_of_bounds=sample.teleported,
         won=sample.outcome == "won",
@@ -75,40 +63,41 @@ def events_of(sample: Sample, keys: np.ndarray, latest: dict[str, float]) -> Eve
     )
 
 
-def choice_of(keys: np.ndarray, chances: Sequence[float] | np.ndarray | None = None) -> Choice:
+def choice_of(keys: np.ndarray, key_probs: Sequence[float] | np.ndarray | None = None) -> Choice:
     actions = [key for key, down in zip(KEYS, keys, strict=True) if down]
-    if chances is None:
+    if key_probs is None:
         return Choice(actions)
-    together = np.where(keys, chances, np.subtract(1, chances)).prod()
-    return Choice(actions, round(float(chances[DODGE]), 9), float(together))
+    together = np.where(keys, key_probs, np.subtract(1, key_probs)).prod()
+    return Choice(actions, round(float(key_probs[DODGE]), 9), float(together))
 
 
 class OnlinePolicy:
-    """Runs `act(parameters, memory, scene, *more)` along a live episode, one call for each step.
+    """Runs a policy, or an encoder, along a live episode, with one call for each step.
 
-    Through a missed step it is shown the last scene again, so that its clocks keep time.
+    Through a missed step it is shown the last observation again, so that its clocks keep time.
     """
 
-    def __init__(self, act: Callable, parameters: Any, blank_memory: Any) -> None:
+    def __init__(
+        self, step: Callable, params: Any, initial_state: Any, frame: np.ndarray | None = None
+    ) -> None:
+        """It compiles now, before play starts. `frame` is any of the size that it will be given."""
         device = jax.devices()[-1]  # Updates run on the first.
-        parameters, self._blank = jax.device_put((parameters, blank_memory), device)
-        self._act = jax.jit(lambda *inputs: act(parameters, *inputs))
-        self.restart()
+        params, self._initial_state = jax.device_put((params, initial_state), device)
+        self._step = jax.jit(lambda state, raw: step(params, state, raw))
+        self.reset()
+        for _ in range(2):  # The initial state's types may be weaker than a later one's.
+            self.see(Sample(0, 0, {}, None, None, None, False, None), NO_KEYS, frame)
+        self.reset()
 
-    def restart(self) -> None:
-        self._memory, self._last = self._blank, None
+    def reset(self) -> None:
+        self._state, self._last = self._initial_state, None
 
-    def see(self, sample: Sample, keys: np.ndarray, *more: Any) -> Any:
+    def see(self, sample: Sample, keys: np.ndarray, frame: np.ndarray | None = None) -> Any:
+        """`keys` were down on the step before."""
         if self._last is not None:
-            stale = scene_of(self._last._replace(damage_taken=0), keys)
             for _ in range(min(sample.step - self._last.step - 1, MAX_CATCH_UP_STEPS)):
-                self._memory, _ = self._act(self._memory, stale, *more)
+                stale = observe_live(self._last._replace(damage_taken=0), keys, frame)
+                self._state, _ = self._step(self._state, stale)
         self._last = sample
-        self._memory, output = self._act(self._memory, scene_of(sample, keys), *more)
+        self._state, output = self._step(self._state, observe_live(sample, keys, frame))
         return jax.tree.map(np.asarray, output)
-
-    def compile(self, *more: Any) -> None:
-        nothing = Sample(0, 0, {}, None, None, None, False, None)
-        for _ in range(2):  # The blank memory's types may be weaker than a later one's.
-            self.see(nothing, np.zeros(len(KEYS), bool), *more)
-        self.restart()

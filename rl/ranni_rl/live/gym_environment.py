@@ -1,7 +1,6 @@
 """The running game as a Gymnasium environment, for other trainers."""
 
 import atexit
-import math
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -11,16 +10,17 @@ from gymnasium import spaces
 from gymnasium.envs.registration import EnvSpec
 
 from ranni_datasets.errors import RanniError
-from ranni_datasets.game.arena import look_up
 from ranni_ingest.siphon.footage import FrameStream
 from ranni_ingest.siphon.game import Game, Rules, Sample
 from ranni_ingest.siphon.recorder import Recorder
 from ranni_ingest.siphon.settings import Setup
-from ranni_models.observations.groups import ATTACK, DODGE, FORWARD, KEYS
-from ranni_rl.live.adapter import choice_of, events_of
+from ranni_models.observations.actions import DODGE_ACTIONS, MOVE_ACTIONS, ActionSet
+from ranni_models.observations.encoder import Encoder
+from ranni_models.observations.tables import EncoderParams
+from ranni_rl.live.adapter import NO_KEYS, OnlinePolicy, choice_of, events_of
 from ranni_rl.rewards import RewardTerms
 
-# Upstream's, for its environment.
+# Those of eldengym, so that its users' scripts keep their meaning.
 USUAL_REWARDS = {
     "hit_penalty": -1.0,
     "dodge_penalty": -0.01,
@@ -41,7 +41,7 @@ _FLOATS = {
     "hero_stamina_frac": (0, 1),
     "boss_hp_frac": (0, 1),
 }
-_SHARES = {"hero_hp_frac": "Hero{}Hp", "hero_stamina_frac": "Hero{}Sp", "boss_hp_frac": "Npc{}Hp"}
+_ENCODER = Encoder(("boss_unscaled", "arena_edge_unscaled", "hp", "stamina"))
 
 
 class EldenRingEnv(gymnasium.Env):
@@ -75,21 +75,22 @@ class EldenRingEnv(gymnasium.Env):
             frame_size,
             setup.profile.demo_vocabulary,
         )
-        self._field = setup.profile.boundary and setup.profile.boundary.field()
+        params = EncoderParams(arena=setup.profile.boundary and setup.profile.boundary.field())
+        self._encoder = OnlinePolicy(_ENCODER, params, _ENCODER.initial_state)
         arguments = {"setup": setup, "actions": actions, "attacks": attacks, "max_steps": max_steps}
         arguments |= {"rewards": rewards, "frame_size": frame_size, "dataset": dataset, **rules}
         self.spec = EnvSpec(
             "Ranni/EldenRing-v0", type(self), nondeterministic=True, kwargs=arguments
         )
-        self.action_space = (
-            spaces.Discrete(2 + attacks)
-            if actions == "dodge"
-            else spaces.MultiBinary(ATTACK + attacks)
+        moves = actions == "move"
+        self._actions = ActionSet(
+            (MOVE_ACTIONS if moves else DODGE_ACTIONS).chosen + ("attack",) * attacks
         )
+        count = len(self._actions.chosen)
+        self.action_space = spaces.MultiBinary(count) if moves else spaces.Discrete(1 + count)
         self.observation_space = self._observation_space()
         self._fresh = attacks and not checked.refund_boss_hp
-        used = [KEYS[FORWARD], KEYS[DODGE]] if actions == "dodge" else KEYS[:ATTACK]
-        game = Game(setup, checked, [*used, *[KEYS[ATTACK]] * attacks], frames=bool(frame_size))
+        game = Game(setup, checked, self._actions.used, frames=bool(frame_size))
         self._recorder = Recorder(game, dataset, "gymnasium")
         self._stream = FrameStream(game.link) if frame_size else None
         self._under_way = False
@@ -101,21 +102,18 @@ class EldenRingEnv(gymnasium.Env):
         sample = self._recorder.reset(
             self._max_steps, fresh=(options or {}).get("fresh", self._fresh)
         )
-        self._move, self._under_way = (None, 0), True
-        return self._observe(sample)
+        self._under_way = True
+        self._encoder.reset()
+        return self._observe(sample, NO_KEYS)
 
     def step(self, action: Any) -> tuple[dict, float, bool, bool, dict]:
         if not self._under_way:
             raise gymnasium.error.ResetNeeded("No episode is under way. Call reset.")
-        keys = np.zeros(len(KEYS), bool)
-        if isinstance(self.action_space, spaces.Discrete) and self.action_space.contains(
-            int(action)
-        ):
-            keys[[FORWARD, (FORWARD, DODGE, ATTACK)[int(action)]]] = True
-        elif self.action_space.contains(np.asarray(action)):
-            keys[: len(action)] = action
-        else:
+        discrete = isinstance(self.action_space, spaces.Discrete)
+        if not self.action_space.contains(int(action) if discrete else np.asarray(action)):
             raise RanniError(f"{action!r} is not in {self.action_space}.")
+        one_hot = np.arange(len(self._actions.chosen)) + 1 == action if discrete else action
+        keys = self._actions.to_keys(np.asarray(one_hot, bool))
 
         def reward(sample: Sample) -> float:
             return float(
@@ -123,7 +121,7 @@ class EldenRingEnv(gymnasium.Env):
             )
 
         sample = self._recorder.step(choice_of(keys), reward)
-        observation, info = self._observe(sample)
+        observation, info = self._observe(sample, keys)
         terminated, self._under_way = sample.outcome in ("won", "died"), sample.outcome is None
         return observation, reward(sample), terminated, not (terminated or self._under_way), info
 
@@ -146,21 +144,14 @@ class EldenRingEnv(gymnasium.Env):
             parts["frame"] = spaces.Box(0, 255, (*self._frame_size[::-1], 3), np.uint8)
         return spaces.Dict(parts)
 
-    def _observe(self, sample: Sample) -> tuple[dict, dict]:
+    def _observe(self, sample: Sample, keys: np.ndarray) -> tuple[dict, dict]:
         """A value that could not be read repeats its last good one, except in `info`."""
         known = self._recorder.game.sampler.latest
-        x, y, z = (
-            known.get(f"NpcGlobalPos{a}", 0) - known.get(f"HeroLocalPos{a}", 0) for a in "XYZ"
-        )
-        if (anim_id := int(known["NpcAnimId"])) != self._move[0]:
-            self._move = anim_id, sample.step
-        place = np.array([known.get(f"HeroGlobalPos{axis}", 0) for axis in "XY"])
-        edge = look_up(self._field, place) if self._field else (-15, 0, 0)
-        shares = (
-            known.get(name.format(""), 0) / (known.get(name.format("Max")) or 1)
-            for name in _SHARES.values()
-        )
-        numbers = (math.hypot(x, y), z, sample.step - self._move[1], *edge, *shares)
+        seen = self._encoder.see(sample._replace(values=dict(known)), keys)
+        anim_id = int(known["NpcAnimId"])
+        hero_hp, boss_hp = seen["hp"]
+        shares = hero_hp, seen["stamina"][0], boss_hp
+        numbers = (*seen["boss_unscaled"], *seen["arena_edge_unscaled"], *shares)
         observation: dict[str, Any] = {
             name: np.clip([value], *bounds).astype(np.float32)
             for (name, bounds), value in zip(_FLOATS.items(), numbers, strict=True)

@@ -27,12 +27,12 @@ def _forward(dtype: Any, rows: Array, kernel: Array) -> tuple[Array, tuple[Array
     return _times(*factors), factors
 
 
-def _backward(dtype: Any, factors: tuple[Array, Array], change: Array) -> tuple[Array, Array]:
-    (rows, kernel), change = factors, change.astype(dtype)
+def _backward(dtype: Any, factors: tuple[Array, Array], cotangent: Array) -> tuple[Array, Array]:
+    (rows, kernel), cotangent = factors, cotangent.astype(dtype)
     count, width = rows.shape
     tiles = barrier(rows.reshape(-1, math.gcd(count, TILE_ROWS), width).swapaxes(1, 2))
     columns = barrier(tiles.swapaxes(0, 1).reshape(width, count))
-    return _times(change, barrier(kernel.T)), _times(columns, change)
+    return _times(cotangent, barrier(kernel.T)), _times(columns, cotangent)
 
 
 _times = partial(jnp.matmul, preferred_element_type=jnp.float32)

@@ -1,4 +1,4 @@
-"""What an actor's outputs mean. The last axis of `logits` and `uniforms` is the head's `count`."""
+"""Action distributions. The last axis of `logits` and `uniforms` has their `count`."""
 
 import math
 from dataclasses import dataclass
@@ -10,13 +10,13 @@ from jax import Array
 
 @dataclass(frozen=True)
 class MultiBernoulli:
-    """Each key is down or up, independently. An action is [count] booleans."""
+    """Independent Bernoulli variables, such as keys. An action is [count] booleans."""
 
     count: int
     usually_down: tuple[int, ...] = ()  # keys that an untrained policy mostly holds
 
-    def prior(self, key_prob: float) -> Array:
-        """From even odds, the first lesson would be never to press, and exploring would end."""
+    def initial_logits(self, key_prob: float) -> Array:
+        """At even odds a key is held so often that pressing never pays, and exploration dies."""
         signs = jnp.array([-1 if key in self.usually_down else 1 for key in range(self.count)])
         return signs * math.log(key_prob / (1 - key_prob))
 
@@ -39,11 +39,11 @@ class Categorical:
 
     count: int
 
-    def prior(self, key_prob: float) -> Array:
+    def initial_logits(self, key_prob: float) -> Array:
         return jnp.zeros(self.count)
 
     def sample(self, uniforms: Array, logits: Array) -> Array:
-        return (logits - jnp.log(-jnp.log(uniforms))).argmax(axis=-1)  # by Gumbel's noise
+        return (logits - jnp.log(-jnp.log(uniforms))).argmax(axis=-1)  # the Gumbel-max trick
 
     def mode(self, logits: Array) -> Array:
         return logits.argmax(axis=-1)

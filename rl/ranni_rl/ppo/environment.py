@@ -1,4 +1,4 @@
-"""What PPO needs of an environment: a simulated one in JAX, or a running game."""
+"""What PPO needs of an environment, simulated in JAX or running outside it."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
@@ -6,8 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from jax import Array
 
-from ranni_models.observations.encoder import Observation
-from ranni_rl.ppo.distributions import Distribution
+from ranni_models.nn.observation import Observation
 
 
 class TimeStep(NamedTuple):
@@ -17,15 +16,7 @@ class TimeStep(NamedTuple):
     events: Mapping[str, Any]  # logged as rates for each 1,000 steps
 
 
-class Spaces(Protocol):
-    @property
-    def head(self) -> Distribution: ...
-
-    @property
-    def token_count(self) -> int: ...
-
-
-class Environment(Spaces, Protocol):
+class Environment(Protocol):
     """Pure functions on one state, which PPO `vmap`s."""
 
     def reset(self, key: Array) -> Any: ...
@@ -37,24 +28,24 @@ class Environment(Spaces, Protocol):
         ...
 
 
-class LiveEnvironment(Spaces, Protocol):
-    """One game, stepped from Python on a thread of its own."""
+class LiveEnvironment(Protocol):
+    """One environment that runs in real time, stepped from Python on a thread of its own."""
 
     @property
-    def blank_observation(self) -> Observation: ...
+    def example_observation(self) -> Observation: ...
 
     @property
     def event_names(self) -> Sequence[str]: ...
 
     @property
     def can_wait(self) -> bool:
-        """Whether play may pause for an update that is running late."""
+        """Whether it may pause for an update that is running late."""
         ...
 
     def reset(self) -> Observation: ...
 
-    def rest(self) -> None:
-        """No more steps are coming: let go of the keys."""
+    def release(self) -> None:
+        """No more steps are coming: let go of the controls."""
         ...
 
     def step(

@@ -1,6 +1,7 @@
-"""The actor and critic."""
+"""What PPO needs of a network, and the default actor-critic."""
 
-from typing import Any
+from functools import partial
+from typing import Any, Self
 
 import flax.linen as nn
 import jax
@@ -8,25 +9,66 @@ import jax.numpy as jnp
 from jax import Array
 
 from ranni_models.nn.layers import embed, recur
-from ranni_models.observations.encoder import Observation
+from ranni_models.nn.observation import Observation
+from ranni_rl.ppo.config import NetworkConfig
+from ranni_rl.ppo.cpu_matmul import dot_general
 from ranni_rl.ppo.distributions import Distribution
-from ranni_rl.runs.config import PpoConfig
+
+ACTIVATIONS = {"relu": nn.relu, "tanh": nn.tanh}
 
 
-@jax.custom_jvp
-def tanh(x: Array) -> Array:
-    """Lambert's continued fraction: within 0.0001 of XLA's tanh, at half its cost on a CPU."""
-    x = jnp.clip(x, -4.97, 4.97)
-    s = x * x
-    return x * (135135 + s * (17325 + s * (378 + s))) / (135135 + s * (62370 + s * (3150 + 28 * s)))
+class Network(nn.Module):
+    """Subclass it with a `__call__(observation, carry, first) -> (logits, value, carry)`.
 
+    A recurrent one also gives `initial_carry`. Its inputs are then [time, batch], and `first`
+    marks the rows on which an episode begins.
+    """
 
-tanh.defjvps(lambda change, y, _: change * (1 - y * y))
-ACTIVATIONS = {"relu": nn.relu, "tanh": tanh}
+    distribution: Distribution
+
+    @nn.nowrap
+    def initial_carry(self, batch_size: int) -> tuple:
+        return ()
+
+    @nn.nowrap
+    def for_updates(self) -> Self:
+        """The same function of the same params, arranged for computing gradients."""
+        return self
+
+    @property
+    def recurrent(self) -> bool:
+        return bool(jax.tree.leaves(self.initial_carry(0)))
+
+    @nn.nowrap
+    def init_params(self, key: Array, observation: Observation) -> Any:
+        """`observation` is a single one."""
+        sequence = jax.tree.map(lambda x: x[None, None], observation)
+        return self.init(key, sequence, self.initial_carry(1), jnp.ones((1, 1), bool))
+
+    @nn.nowrap
+    def step(
+        self, params: Any, observation: Observation, carry: tuple, first: Any
+    ) -> tuple[Array, Array, tuple]:
+        """One time step of a batch."""
+        if not self.recurrent:
+            outputs: Any = self.apply(params, observation, carry, first)
+            return outputs
+        sequence, first = jax.tree.map(lambda x: x[None], (observation, first))
+        outputs = self.apply(params, sequence, carry, first)
+        return outputs[0][0], outputs[1][0], outputs[2]
+
+    @nn.nowrap
+    def step_one(
+        self, params: Any, observation: Observation, carry: tuple, first: Any = False
+    ) -> tuple[Array, Array, tuple]:
+        """One time step of a single episode, whose carry starts as `initial_carry(1)`."""
+        observation, first = jax.tree.map(lambda x: jnp.asarray(x)[None], (observation, first))
+        logits, value, carry = self.step(params, observation, carry, first)
+        return logits[0], value[0], carry
 
 
 class Trunk(nn.Module):
-    config: PpoConfig
+    config: NetworkConfig
     token_count: int
     dot_general: Any
 
@@ -39,15 +81,16 @@ class Trunk(nn.Module):
         states = []
         for width, state in zip(self.config.lstm_sizes, carry, strict=True):
             state, remembered = recur(nn.OptimizedLSTMCell(width), state, hidden, first)
-            # What is seen now also goes round the memory, which is slow to learn to pass it on.
+            # A skip connection, since an LSTM is slow to learn to pass its input through.
             hidden = jnp.concatenate([hidden, remembered], axis=-1)
             states.append(state)
         return hidden, tuple(states)
 
 
-class ActorCritic(nn.Module):
-    config: PpoConfig
-    head: Distribution
+class ActorCritic(Network):
+    """An MLP over the features and embedded tokens, followed by any LSTM layers."""
+
+    config: NetworkConfig
     token_count: int
     dot_general: Any = None  # between hidden layers
 
@@ -55,45 +98,22 @@ class ActorCritic(nn.Module):
     def __call__(
         self, observation: Observation, carry: tuple, first: Any
     ) -> tuple[Array, Array, tuple]:
-        """The head's logits, the value, and the next carry.
-
-        With memory, inputs are [time, lane], and `first` marks where an episode begins.
-        """
+        trunk = partial(Trunk, self.config, self.token_count, self.dot_general)
         names = ["trunk"] if self.config.shared_trunk else ["trunk", "critic_trunk"]
-        hidden, carry = zip(
-            *(
-                Trunk(self.config, self.token_count, self.dot_general, name=name)(
-                    observation, own, first
-                )
-                for name, own in zip(names, carry, strict=True)
-            ),
-            strict=True,
-        )
-        logits = nn.Dense(self.head.count, kernel_init=nn.initializers.zeros, name="actor")(
-            hidden[0]
-        )
-        value = nn.Dense(1, name="critic")(hidden[-1])[..., 0]
-        return logits + self.head.prior(self.config.initial_key_prob), value, carry
+        outputs = [
+            trunk(name=x)(observation, own, first) for x, own in zip(names, carry, strict=True)
+        ]
+        hidden, carry = zip(*outputs, strict=True)
+        actor = nn.Dense(self.distribution.count, kernel_init=nn.initializers.zeros, name="actor")
+        logits = actor(hidden[0]) + self.distribution.initial_logits(self.config.initial_key_prob)
+        return logits, nn.Dense(1, name="critic")(hidden[-1])[..., 0], carry
 
     @nn.nowrap
-    def initial_carry(self, lanes: int) -> tuple:
-        layers = tuple((jnp.zeros((lanes, width)),) * 2 for width in self.config.lstm_sizes)
+    def initial_carry(self, batch_size: int) -> tuple:
+        layers = tuple((jnp.zeros((batch_size, width)),) * 2 for width in self.config.lstm_sizes)
         return (layers,) * (1 if self.config.shared_trunk else 2)
 
     @nn.nowrap
-    def init_params(self, key: Array, observation: Observation) -> Any:
-        """`observation` is a single one."""
-        sequence = jax.tree.map(lambda x: x[None, None], observation)
-        return self.init(key, sequence, self.initial_carry(1), jnp.ones((1, 1), bool))
-
-    @nn.nowrap
-    def step(
-        self, weights: Any, observation: Observation, carry: tuple | None = None, first: Any = None
-    ) -> tuple[Array, Array, tuple]:
-        """One step of each lane. Without memory, the observation may have any shape."""
-        if not self.config.lstm_sizes:
-            outputs: Any = self.apply(weights, observation, self.initial_carry(0), None)
-            return outputs
-        sequence, first = jax.tree.map(lambda x: x[None], (observation, first))
-        outputs = self.apply(weights, sequence, carry, first)
-        return outputs[0][0], outputs[1][0], outputs[2]
+    def for_updates(self) -> Self:
+        dtype = jnp.bfloat16 if self.config.mixed_precision else jnp.float32
+        return self.clone(dot_general=partial(dot_general, dtype))

@@ -1,6 +1,6 @@
 """Playing a batch of environments for a rollout.
 
-The step after an episode's last only resets the environment, and is not `live`. So the final
+The step after an episode's last only resets the environment, and is not `valid`. So the final
 observation passes through the critic like any other, and a truncation costs no extra pass.
 """
 
@@ -12,18 +12,18 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from ranni_models.nn.observation import Observation
 from ranni_models.nn.packing import select
-from ranni_models.observations.encoder import Observation
 from ranni_rl.ppo.environment import Environment
-from ranni_rl.ppo.network import ActorCritic
+from ranni_rl.ppo.network import Network
 
 SHARD = "shard"  # the axis over which a batch of environments is split
-START_REUSE = 16  # steps on which a start is on offer
+START_REUSE = 16  # steps that may take the same start state
 
 
-class Player(NamedTuple):
+class ActorState(NamedTuple):
     state: Any
-    live: Array
+    valid: Array
     first: Array
     carry: tuple
 
@@ -37,14 +37,14 @@ class Rollout(NamedTuple):
     value: Array
     reward: Array
     terminated: Array
-    live: Array
+    valid: Array
     first: Array  # of an episode
     events: Mapping[str, Array]
-    carry: tuple  # the network's memory before the row
+    carry: tuple  # the network's carry before the row
 
 
-def start_players(env: Environment, network: ActorCritic, key: Array, count: int) -> Player:
-    return Player(
+def init_actors(env: Environment, network: Network, key: Array, count: int) -> ActorState:
+    return ActorState(
         jax.vmap(env.reset)(jax.random.split(key, count)),
         jnp.ones(count, bool),
         jnp.ones(count, bool),
@@ -54,45 +54,45 @@ def start_players(env: Environment, network: ActorCritic, key: Array, count: int
 
 def collect(
     env: Environment,
-    network: ActorCritic,
-    weights: Any,
-    players: Player,
+    network: Network,
+    params: Any,
+    actors: ActorState,
     key: Array,
     steps: int,
     progress: Array,
-) -> tuple[Player, Rollout, Array]:
-    """Returns the players, their rollout, and the value of where it ended."""
+) -> tuple[ActorState, Rollout, Array]:
+    """Returns the actors, their rollout, and the value of where it ended."""
     action_key, step_key, reset_key = jax.random.split(key, 3)
-    count = len(players.live)
-    # Few lanes reset on any step, so each step's starts are a window that slides over one pool.
+    count = len(actors.valid)
+    # Few environments reset on any step, so all steps take their start states from one pool.
     offsets = np.arange(steps) * -(-count // START_REUSE)
     starts = jax.vmap(env.reset)(jax.random.split(reset_key, int(offsets[-1]) + count))
 
-    def play(players: Player, draws: tuple) -> tuple[Player, Rollout]:
+    def play(actors: ActorState, draws: tuple) -> tuple[ActorState, Rollout]:
         uniforms, keys, offset = draws
-        observation = jax.vmap(env.observe)(players.state)
-        logits, value, carry = network.step(weights, observation, players.carry, players.first)
-        action = env.head.sample(uniforms, logits)
-        state, outcome = jax.vmap(env.step, (0, 0, 0, None))(keys, players.state, action, progress)
+        observation = jax.vmap(env.observe)(actors.state)
+        logits, value, carry = network.step(params, observation, actors.carry, actors.first)
+        action = network.distribution.sample(uniforms, logits)
+        state, timestep = jax.vmap(env.step, (0, 0, 0, None))(keys, actors.state, action, progress)
         fresh = jax.tree.map(lambda x: jax.lax.dynamic_slice_in_dim(x, offset, count), starts)
-        ended = players.live & (outcome.terminated | outcome.truncated)
+        ended = actors.valid & (timestep.terminated | timestep.truncated)
         row = Rollout(
             observation,
             action,
-            env.head.log_prob(logits, action),
+            network.distribution.log_prob(logits, action),
             value,
-            outcome.reward,
-            outcome.terminated,
-            players.live,
-            players.first,
-            {**outcome.events, "episodes": ended},
-            players.carry,
+            timestep.reward,
+            timestep.terminated,
+            actors.valid,
+            actors.first,
+            {**timestep.events, "episodes": ended},
+            actors.carry,
         )
-        state = jax.vmap(select)(players.live, state, fresh)
-        return Player(state, ~ended, ~players.live, carry), row
+        state = jax.vmap(select)(actors.valid, state, fresh)
+        return ActorState(state, ~ended, ~actors.valid, carry), row
 
-    uniforms = jax.random.uniform(action_key, (steps, count, env.head.count))
+    uniforms = jax.random.uniform(action_key, (steps, count, network.distribution.count))
     keys = jax.random.split(step_key, (steps, count))
-    players, rollout = jax.lax.scan(play, players, (uniforms, keys, offsets))
-    last = jax.vmap(env.observe)(players.state)
-    return players, rollout, network.step(weights, last, players.carry, players.first)[1]
+    actors, rollout = jax.lax.scan(play, actors, (uniforms, keys, offsets))
+    last = jax.vmap(env.observe)(actors.state)
+    return actors, rollout, network.step(params, last, actors.carry, actors.first)[1]

@@ -12,35 +12,29 @@ from ranni_datasets.outputs import refusal
 from ranni_datasets.ui.console import note
 from ranni_datasets.util.files import PARTIAL_SUFFIX, sole_writer
 from ranni_models.artifacts.folder import CARD_NAME
-from ranni_models.embeddings.foresight import KIND as FORESIGHT
+from ranni_rl.runs import files
 from ranni_rl.runs.config import TrainConfig
-from ranni_rl.runs.random_check import RANDOM_CHECK
-from ranni_rl.runs.run import CARD, CHECKPOINT, INITIAL, METRICS, POLICY, REPORT, TWIN
-from ranni_rl.runs.verdicts import VERDICTS
-from ranni_rl.tasks.boss.shaper_models import RUDDER, WINDOWS, WORLD
-from ranni_rl.tasks.udp.pause import PAUSED
-from ranni_rl.tasks.udp.run_files import MOMENTS
+from ranni_rl.runs.files import (
+    CARD,
+    CHECKPOINT,
+    POLICY,
+)
 
 LOCK = ".lock"
 _STARTING = ".starting"  # there until the card is: what lies beside it is half made
-_OWN = (
-    *(CARD, POLICY, CHECKPOINT, INITIAL, METRICS, REPORT, RANDOM_CHECK, VERDICTS, "folds"),
-    *(TWIN, WORLD, RUDDER, WINDOWS, MOMENTS, FORESIGHT, PAUSED),
-)
-_INPUT_KEYS = ("init", "dodge_window_model", "world_model", "rudder_model", "foresight_model")
 
 
 def check_free(folder: Path, config: TrainConfig, force: bool) -> None:
     """Refuse unless a new run can start in `folder` and lose nothing, or is forced to."""
     names = {x.name for x in folder.glob("*") if x.suffix != PARTIAL_SUFFIX}
-    own = [name for name in _OWN if name in names]
+    own = [name for name in files.ALL if name in names]
     was_run = names & {LOCK, _STARTING, CARD, POLICY, CHECKPOINT}
     if CARD_NAME in names or (names and not was_run and (own or not force)):
         raise RanniError(f"{folder} holds other files. Give --out a new or empty folder.")
     if own and not force and (CARD in names or _STARTING not in names):
         missing = "" if CARD in names else f", but no {CARD} to resume it by"
         raise refusal(folder, f"holds an earlier run's {', '.join(own)}{missing}")
-    for key in _INPUT_KEYS:
+    for key in config.INPUT_KEYS:
         if (named := getattr(config, key)) and own and _is_replaced(Path(named), folder):
             raise RanniError(f"{named} is this run's {key}, and would be lost. Name another --out.")
 
@@ -51,7 +45,7 @@ def starting(folder: Path, config: TrainConfig, force: bool) -> Iterator[None]:
     with sole_writer(folder / LOCK, "rl train"):
         check_free(folder, config, force)  # Another may have started since the first check.
         (folder / _STARTING).touch()
-        for path in (folder / name for name in _OWN):
+        for path in (folder / name for name in files.ALL):
             if path.is_dir() and not path.is_symlink():
                 shutil.rmtree(path)
             else:
@@ -60,7 +54,7 @@ def starting(folder: Path, config: TrainConfig, force: bool) -> Iterator[None]:
         (folder / _STARTING).unlink()
 
 
-def discard_damaged_weights(folder: Path) -> None:
+def set_aside_damaged(folder: Path) -> None:
     """Without them, training goes back to the last state that it can read, or to its start."""
     for path in (folder / POLICY, folder / CHECKPOINT):
         try:
@@ -73,4 +67,4 @@ def discard_damaged_weights(folder: Path) -> None:
 
 def _is_replaced(path: Path, folder: Path) -> bool:
     path, folder = path.resolve(), folder.resolve()
-    return path == folder or any(path.is_relative_to(folder / name) for name in _OWN)
+    return path == folder or any(path.is_relative_to(folder / name) for name in files.ALL)

@@ -6,7 +6,10 @@ from typing import Any
 
 from ranni_datasets.errors import RanniError, import_extra
 from ranni_datasets.util.files import json_line, write_bytes
-from ranni_rl.runs.run import METRICS, Run
+from ranni_rl.runs.files import (
+    METRICS,
+)
+from ranni_rl.runs.run import Run
 
 Metrics = dict[str, Any]
 
@@ -14,7 +17,7 @@ Metrics = dict[str, Any]
 @contextmanager
 def metrics_log(run: Run, iterations_done: int, track: bool) -> Iterator[Callable[[Metrics], None]]:
     """Yield a function that logs one rollout. Entries past the checkpoint are dropped first."""
-    steps_done = iterations_done * run.card.config.rollout_steps
+    steps_done = iterations_done * run.config.rollout_steps
     kept = [metrics for metrics in run.metrics() if metrics["timesteps"] <= steps_done]
     write_bytes(run.folder / METRICS, b"".join(map(json_line, kept)))
     with ExitStack() as stack:
@@ -42,7 +45,7 @@ def _start_wandb(run: Run) -> Any:
             project="ranni",
             name=run.folder.name,
             dir=run.folder,
-            config={**run.card.config.model_dump(), "dataset": dataset},
+            config={**run.config.model_dump(), "dataset": dataset},
         )
     except wandb.Error as error:
         raise RanniError(

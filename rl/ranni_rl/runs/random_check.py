@@ -7,7 +7,6 @@ from scipy.special import stdtrit
 
 from ranni_datasets.util.files import Document
 
-RANDOM_CHECK = "random_check.json"
 EPISODES = 64
 
 

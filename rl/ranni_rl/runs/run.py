@@ -1,98 +1,108 @@
-"""A run's folder: what it was trained on, its twin, its checkpoint, metrics and policy."""
+"""A run's folder and card. Each task subclasses `Run` with how it trains and is judged."""
 
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import jax
-import numpy as np
-import polars as pl
+from pydantic import SerializeAsAny, ValidationInfo, field_validator
 
 from ranni_datasets.errors import RanniError
-from ranni_datasets.game.profile import Character, load_character
-from ranni_datasets.selection import Selection
-from ranni_datasets.util.files import Document, format_version, read_json_lines
+from ranni_datasets.game.profile import Character
+from ranni_datasets.revision import Revision
+from ranni_datasets.storage.store import Workspace
+from ranni_datasets.util.files import Document, format_version, read_json, read_json_lines
 from ranni_models.artifacts.checkpoint import load_tree
-from ranni_models.artifacts.folder import CARD_NAME, model_kind
+from ranni_models.artifacts.folder import CARD_NAME, MAX_CARD_BYTES, model_kind
 from ranni_models.artifacts.provenance import Provenance
-from ranni_models.observations.encoder import Observation, token_count
-from ranni_models.observations.groups import (
-    DODGE,
-    EncoderParams,
-    blank_scene_memory,
-    encode_scene,
-    holding_forward,
-    recorded_scenes,
-    without_scene,
-)
-from ranni_models.observations.raw import Policy, replay
-from ranni_models.runtime import prepare_jax
-from ranni_models.twin.sim.fight import FightParams, encoder_params, fight_params
-from ranni_models.twin.tables import Twin
-from ranni_rl.ppo.network import ActorCritic
+from ranni_models.nn.observation import Observation
+from ranni_rl.ppo.learner import Ppo
+from ranni_rl.ppo.network import Network
 from ranni_rl.runs.config import TrainConfig
-from ranni_rl.runs.random_check import RANDOM_CHECK, RandomCheck
-from ranni_rl.tasks.boss.policy import HEADS, dodge_policy, fight_pilot
+from ranni_rl.runs.files import CARD, METRICS, POLICY, RANDOM_CHECK
+from ranni_rl.runs.random_check import RandomCheck
+from ranni_rl.runs.registry import task_class
 
-CARD = "run.json"
-TWIN = "twin"
-CHECKPOINT = "checkpoint.safetensors"
-INITIAL = "initial.safetensors"
-METRICS = "metrics.jsonl"
-POLICY = "policy.safetensors"
-REPORT = "report.html"
+Config = TypeVar("Config", bound=TrainConfig)
+Dataset = str | Revision | None
 
 
 class RunCard(Document):
-    format_version: int = format_version(1)
+    format_version: int = format_version(2)
     provenance: Provenance | None  # only the tasks with a twin learn from recordings
-    config: TrainConfig
+    config: SerializeAsAny[TrainConfig]
     character: Character | None = None  # what the config's preset stood for
+    observations: tuple[str, ...] | None = None  # groups; format version 1 records none
+    actions: tuple[str, ...] | None = None
+
+    @field_validator("config", mode="before")
+    @classmethod
+    def _parse_for_its_task(cls, config: Any, info: ValidationInfo) -> Any:
+        if not isinstance(config, dict) or "format_version" not in info.data:
+            return config
+        own = task_class(config.get("task")).CONFIG
+        if info.data["format_version"] == 1:  # It spells out every task's keys.
+            config = {key: value for key, value in config.items() if key in own.model_fields}
+        return own.model_validate(config)
+
+
+class Connection(NamedTuple):
+    """Where the live game is, if there is one. It is no part of a run, which may move."""
+
+    host: str | None = None
+    record: str | None = None  # the dataset that its steps are stored in
+    setup: Any = None  # for Elden Ring, a `ranni_ingest.Setup` in place of the default
+    workspace: Workspace = None
+
+
+class Assessment(Protocol):
+    def model_dump(self) -> dict[str, Any]: ...
+
+    def print(self) -> None: ...
 
 
 @dataclass(frozen=True)
-class Run:
+class Run(Generic[Config]):
+    CONFIG: ClassVar[type[TrainConfig]]
+    DESCRIPTION: ClassVar[str] = "any run"  # of the runs that `open` takes
+
     folder: Path
     card: RunCard
 
     @classmethod
-    def open(cls, run: "RunLike") -> "Run":
-        """A clone's folder opens as a run too."""
-        if isinstance(run, Run):
-            return run
-        if (Path(run) / CARD_NAME).is_file() and model_kind(run) == "clone":
-            from ranni_rl.boss.cloned import ClonedRun
+    def open(cls, run: "RunLike") -> Self:
+        """The run as its task's class, which must be this one or a subclass. A clone opens too."""
+        opened: Any = run if isinstance(run, Run) else _open_folder(Path(run))
+        if not isinstance(opened, cls):
+            raise RanniError(
+                f"{opened.folder} learned the {opened.config.task} task, and this needs "
+                f"{cls.DESCRIPTION}. `rl eval` judges any run."
+            )
+        return opened
 
-            return ClonedRun.of(Path(run))
-        if not (Path(run) / CARD).is_file():
-            raise RanniError(_why_no_run(Path(run)))
-        return cls(Path(run), RunCard.load(Path(run) / CARD))
+    @property
+    def config(self) -> Config:
+        config: Any = self.card.config
+        return config
 
     @property
     def finished(self) -> bool:
         return (self.folder / POLICY).is_file()
 
     @property
-    def learned_in_its_twin(self) -> bool:
-        """And from nothing else, so that its config and revision are enough to repeat it."""
-        return not (self.card.config.init or self.card.config.live)
+    def holds_its_policy(self) -> bool:
+        """If not, its folder keeps no report or verdict of it."""
+        return True
 
     @property
     def provenance(self) -> Provenance:
         if self.card.provenance is None:
-            task = self.card.config.task
-            cure = "Play it with `rl udp-play`" if task == "udp" else "Judge it with `rl eval`"
-            raise RanniError(f"{self.folder} learned the {task} task, and knows no boss. {cure}.")
+            raise RanniError(f"{self.folder} learned the {self.config.task} task from no dataset.")
         return self.card.provenance
 
-    @cached_property
-    def twin(self) -> Twin:
-        _ = self.provenance  # says so if the task has no twin
-        return Twin.load(self.folder / TWIN)
-
-    def weights(self, network: ActorCritic, observation: Observation) -> Any:
+    def load_params(self, network: Network, observation: Observation) -> Any:
         """`observation` is any one that the network could be given."""
         if not self.finished:
             raise RanniError(
@@ -115,68 +125,69 @@ class Run:
             return RandomCheck.load(path)
         return None
 
-    @cached_property
-    def encoder_params(self) -> EncoderParams:
-        prepare_jax()
-        return encoder_params(self.twin)
-
-    @property
-    def character(self) -> Character:
-        return self.card.character or load_character(
-            self.card.config.character, self.provenance.boss
-        )
-
-    @property
-    def frame_size(self) -> tuple[int, int] | None:
-        """Of the frame that its pilot takes beside each scene, if it does."""
-        return None
-
-    @property
-    def pilot_in_twin(self) -> Policy:
-        return self.pilot
-
-    @cached_property
-    def fight_params(self) -> FightParams:
-        config = self.card.config
-        return fight_params(self.twin, self.character, config.soft_margin, config.hard_margin)
-
-    @cached_property
-    def network(self) -> ActorCritic:
-        tokens = token_count(self.encoder_params.vocabulary)
-        return ActorCritic(self.card.config, HEADS[self.card.config.task], tokens)
-
-    @cached_property
-    def blank_observation(self) -> Observation:
-        shapes = jax.eval_shape(encode_scene, self.encoder_params, blank_scene_memory())
-        return self.seen(jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes))
-
-    def seen(self, observation: Observation) -> Observation:
-        """The part of an encoded scene that this run's network takes."""
-        return without_scene(observation) if self.card.config.task == "dodge" else observation
-
-    @cached_property
-    def policy(self) -> Policy:
-        """Of a dodge run."""
-        weights = self.weights(self.network, self.blank_observation)
-        return dodge_policy(self.network, self.encoder_params.vocabulary, weights)
-
-    @cached_property
-    def pilot(self) -> Policy:
-        if self.card.config.task == "dodge":
-            return holding_forward(self.policy)
-        weights = self.weights(self.network, self.blank_observation)
-        return fight_pilot(self.network, self.encoder_params, weights)
-
-    def dodge_chances(self, selection: Selection, steps: pl.DataFrame) -> np.ndarray:
-        """On each recorded row, as it would act live. `steps` has `SCENE_COLUMNS`."""
-        return replay(self.pilot, steps, recorded_scenes)[:, DODGE].astype(np.float64)
-
     def metrics(self) -> list[dict[str, Any]]:
         """One entry for each rollout."""
         return read_json_lines(self.folder / METRICS)
 
+    # What follows is each task's to define.
+
+    @classmethod
+    def connect(
+        cls, config: Config, dataset: Dataset, connection: Connection
+    ) -> tuple[Dataset, Connection]:
+        """Check what a training is given, and return the dataset to read and the game to play."""
+        if connection.record and not config.live:
+            raise RanniError("--record stores live steps, so it needs --host.")
+        return dataset, connection
+
+    @classmethod
+    def prepare(
+        cls, out: Path, dataset: Dataset, config: Config, workspace: Workspace
+    ) -> tuple[Self, Callable[[], None]]:
+        """A new run, and a function that fills its folder. All that can fail early does."""
+        if dataset is not None:
+            raise RanniError(f"The {config.task} task reads no dataset. Leave out --dataset.")
+        return cls(out, RunCard(provenance=None, config=config)), lambda: None
+
+    def open_learner(self, connection: Connection) -> AbstractContextManager[Ppo]:
+        raise NotImplementedError
+
+    def describe(self, metrics: dict[str, float]) -> str:
+        """A few words for the progress bar."""
+        raise NotImplementedError
+
+    def assess(self, seed: int) -> Assessment:
+        """Judge the policy in its simulator, beside baselines, and write its report."""
+        raise NotImplementedError
+
+    def evaluate(
+        self, dataset: Dataset, *, cross_validate: bool, world_model: bool, seed: int
+    ) -> Assessment | None:
+        """Judge the policy on recordings, or give None if they cannot."""
+        if dataset or cross_validate:
+            raise RanniError(
+                f"Recordings cannot judge the {self.config.task} task. "
+                "Leave out --dataset and --cross-validate."
+            )
+        return None
+
+    def check_against_random(self) -> RandomCheck | None:
+        """A quick test of a finished policy, or None where there is too little to go on."""
+        raise NotImplementedError
+
 
 RunLike = Run | Path | str
+
+
+def _open_folder(folder: Path) -> Run:
+    if (folder / CARD_NAME).is_file() and model_kind(folder) == "clone":
+        return task_class(read_json(folder / CARD_NAME, MAX_CARD_BYTES).get("task")).of_clone(
+            folder
+        )
+    if not (folder / CARD).is_file():
+        raise RanniError(_why_no_run(folder))
+    card = RunCard.load(folder / CARD)
+    return task_class(card.config.task)(folder, card)
 
 
 def _why_no_run(folder: Path) -> str:

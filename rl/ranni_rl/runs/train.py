@@ -12,29 +12,41 @@ from typing import Any
 
 import jax
 import numpy as np
+from safetensors import safe_open
 
 from ranni_datasets.errors import RanniError, import_extra
 from ranni_datasets.revision import Revision, open_dataset
 from ranni_datasets.storage.store import Workspace
 from ranni_datasets.ui.console import note, progress
 from ranni_datasets.util.files import sole_writer
-from ranni_datasets.util.settings import describe_unused, refuse_unused
+from ranni_datasets.util.settings import changed_keys, describe_unused, refuse_unused
 from ranni_models.artifacts.checkpoint import save_tree
 from ranni_models.runtime import prepare_jax
-from ranni_rl.key_needs import Training, unused_in_training
+from ranni_rl.ppo.config import NetworkConfig, PpoConfig
 from ranni_rl.ppo.learner import Ppo, TrainState
 from ranni_rl.runs.cluster import from_leader, gathered, require_agreement
-from ranni_rl.runs.config import PpoConfig, TrainConfig, with_settings
-from ranni_rl.runs.folder import LOCK, check_free, discard_damaged_weights, starting
+from ranni_rl.runs.config import TrainConfig
+from ranni_rl.runs.files import (
+    CARD,
+    CHECKPOINT,
+    INITIAL,
+    POLICY,
+    RANDOM_CHECK,
+)
+from ranni_rl.runs.folder import LOCK, check_free, set_aside_damaged, starting
 from ranni_rl.runs.metrics import metrics_log
-from ranni_rl.runs.random_check import RANDOM_CHECK
-from ranni_rl.runs.registry import Connection, task_of
+from ranni_rl.runs.registry import task_class
 from ranni_rl.runs.report import write_report
-from ranni_rl.runs.run import CARD, CHECKPOINT, INITIAL, POLICY, Run, RunCard
-from ranni_rl.tasks.boss.preparation import prepare_run
-from ranni_rl.tasks.boss.upstream import from_upstream, is_upstream
+from ranni_rl.runs.run import Connection, Run
+from ranni_rl.runs.upstream import from_upstream, is_upstream
 
-_INHERITED = {"task", "character", "hidden_sizes", "activation", "shared_trunk", "initial_key_prob"}
+_INHERITED = {"task", "character", *NetworkConfig.model_fields} - {"mixed_precision"}
+_FORMAT_1_FIELDS = {
+    "iteration": "iteration",
+    "weights": "params",
+    "optimiser": "opt_state",
+    "shaping": "shaping",
+}
 
 
 def train(
@@ -66,7 +78,7 @@ def train(
     run, connection = _open(Path(out), dataset, config or {}, connection, force)
     require_agreement(hashlib.sha256(run.card.model_dump_json().encode()).digest())
     with sole_writer(run.folder / LOCK, "rl train"):
-        discard_damaged_weights(run.folder)
+        set_aside_damaged(run.folder)
         if from_leader(np.bool_(run.finished)):
             note(f"{out} has already finished training.")
         else:
@@ -105,16 +117,11 @@ def _open(
     settings = from_upstream(settings, {}, live) if is_upstream(settings) else settings
     settings |= {"live": True} if live else {}
     stored = Run.open(out) if (out / CARD).exists() and not force else None
-    asked = with_settings(stored.card.config, settings) if stored else _new_config(settings)
-    if asked.task == "udp" and isinstance(dataset, str):  # It reads none, but may fill one.
-        if connection.record not in (None, dataset):
-            raise RanniError("In the udp task, --dataset is --record. Give only one of them.")
-        dataset, connection = None, connection._replace(record=dataset)
-    if connection.record and not (asked.live or asked.task == "udp"):
-        raise RanniError("--record stores live steps, so it needs --host.")
+    asked = stored.config.changed(settings) if stored else _new_config(settings)
+    dataset, connection = task_class(asked.task).connect(asked, dataset, connection)
     if stored:
         return _resumable(stored, dataset, asked, connection.workspace), connection
-    unused = unused_in_training(Training(asked, dataset is not None, bool(connection.record)))
+    unused = asked.unused(has_dataset=dataset is not None, records=bool(connection.record))
     unused = {key: need for key, need in unused.items() if key.split(".")[0] in settings}
     if unused and _is_a_runs_own(config):
         note(f"In that run's config, {describe_unused(unused)}.")
@@ -125,7 +132,7 @@ def _open(
 
 def _new_config(settings: dict[str, Any]) -> TrainConfig:
     if isinstance(init := settings.get("init"), str):  # Its task and network carry over.
-        settings = Run.open(init).card.config.model_dump(include=_INHERITED) | settings
+        settings = Run.open(init).config.model_dump(include=_INHERITED) | settings
     return TrainConfig.parse(settings, "The config")
 
 
@@ -142,27 +149,19 @@ def _create(
     force: bool,
 ) -> Run:
     check_free(out, config, force)
-    if config.has_twin:
-        card, store = prepare_run(out, dataset, config, workspace)
-    elif dataset is None:
-        card, store = RunCard(provenance=None, config=config), lambda: None
-    else:
-        raise RanniError(f"The {config.task} task reads no dataset. Leave out --dataset.")
+    run, fill_folder = task_class(config.task).prepare(out, dataset, config, workspace)
     with starting(out, config, force):
-        store()
-        card.save(out / CARD)
-    return Run(out, card)
+        fill_folder()
+        run.card.save(out / CARD)
+    return run
 
 
 def _resumable(
     run: Run, dataset: str | Revision | None, asked: TrainConfig, workspace: Workspace
 ) -> Run:
-    stored = run.card.config
-    changes = [
-        f"{key} {getattr(stored, key)}, not {value}"
-        for key, value in asked
-        if value != getattr(stored, key)
-    ]
+    stored = dict(run.config)
+    keys = ["task"] if asked.task != run.config.task else changed_keys(dict(asked), stored)
+    changes = [f"{key} {stored[key]}, not {getattr(asked, key)}" for key in keys]
     if (
         dataset is not None
         and (revision := open_dataset(dataset, workspace)).id != run.provenance.revision
@@ -177,37 +176,49 @@ def _resumable(
 
 
 def _learn(run: Run, connection: Connection, track: bool) -> None:
-    config, checkpoint, task = run.card.config, run.folder / CHECKPOINT, task_of(run)
-    with task.open_ppo(run, connection) as ppo, closing(ppo):
-        whole = gathered(_begin(run, ppo))
-        whole = from_leader(run.load_own(whole, CHECKPOINT) if checkpoint.exists() else whole)
-        learner, done = ppo.spread(whole), int(whole.iteration[0])
+    config, checkpoint = run.config, run.folder / CHECKPOINT
+    with run.open_learner(connection) as learner, closing(learner):
+        whole = from_leader(_restored(run, gathered(_initial_state(run, learner))))
+        state, done = learner.shard(whole), int(whole.iteration[0])
         total = config.iterations * config.rollout_steps
         note(f"Resuming at step {done * config.rollout_steps:,}." if done else "Training.")
         with metrics_log(run, done, track) as log, progress("Training", total) as report:
             for iteration in range(done + 1, config.iterations + 1):
-                learner, metrics = ppo.iterate(learner)
+                state, metrics = learner.iterate(state)
                 if not all(map(math.isfinite, metrics.values())):
                     raise RanniError("Training diverged. Lower learning_rate, and use a new --out.")
                 timesteps = iteration * config.rollout_steps
                 log({"timesteps": timesteps, **metrics})
-                report(timesteps, task.describe(metrics))
+                report(timesteps, run.describe(metrics))
                 if iteration % config.save_freq == 0:
-                    save_tree(gathered(learner), checkpoint)
-        save_tree(ppo.weights(learner), run.folder / POLICY)
+                    save_tree(gathered(state), checkpoint)
+        save_tree(learner.params(state), run.folder / POLICY)
     checkpoint.unlink(missing_ok=True)
 
 
-def _begin(run: Run, ppo: Ppo) -> TrainState:
-    learner = ppo.start()
-    if run.card.config.init is None:
-        return learner
-    return ppo.start(run.load_own(ppo.weights(learner), INITIAL))
+def _initial_state(run: Run, learner: Ppo) -> TrainState:
+    state = learner.init()
+    if getattr(run.config, "init", None) is None:
+        return state
+    return learner.init(run.load_own(learner.params(state), INITIAL))
+
+
+def _restored(run: Run, state: TrainState) -> TrainState:
+    if not (run.folder / CHECKPOINT).exists():
+        return state
+    with safe_open(run.folder / CHECKPOINT, "numpy") as file:
+        is_format_1 = "players/live" in set(file.keys())
+    if not is_format_1:
+        return run.load_own(state, CHECKPOINT)
+    # Its environments' states are laid out otherwise, so they start new episodes.
+    like = {old: getattr(state, new) for old, new in _FORMAT_1_FIELDS.items()}
+    stored = run.load_own(like, CHECKPOINT)
+    return state._replace(**{new: stored[old] for old, new in _FORMAT_1_FIELDS.items()})
 
 
 def _check_against_random(run: Run) -> None:
     check = run.random_check
-    if check is None and (check := task_of(run).check_against_random(run)):
+    if check is None and (check := run.check_against_random()):
         check.save(run.folder / RANDOM_CHECK)
     for warning in check.warnings if check else ():
         note(warning)

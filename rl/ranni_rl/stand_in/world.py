@@ -19,13 +19,13 @@ import numpy as np
 
 from ranni_datasets.game.profile import Character, Profile, is_dodge
 from ranni_ingest.user_files import profile_bindings
-from ranni_models.observations.groups import ATTACK, DODGE, KEYS
+from ranni_models.observations.actions import ATTACK, DODGE, KEYS
 from ranni_models.policies.fight_scripts import windows_and_openings
+from ranni_models.twin.encoder_params import encoder_params
 from ranni_models.twin.sim.dodge import StepNoise
 from ranni_models.twin.sim.fight import (
     Abilities,
     FightState,
-    encoder_params,
     fight_params,
     observe_fight,
     place_hero,
@@ -234,12 +234,14 @@ class World:
         bout = bout._replace(dodge=bout.dodge._replace(hero=hero), hero_hp=hero_hp, boss_hp=boss_hp)
         bout, _ = step_fight(rules, place_hero(rules, bout, place), keys > 0, StepNoise(*draws))
         scene = observe_fight(rules, bout)
-        memory, wanted = self._player.act(self._player.parameters, memory, scene)
+        memory, wanted = self._player.step(self._player.params, memory, scene)
         swinging = bout.swing_age_steps <= Abilities(*bout.abilities).attack_s * self._step_hz + 0.5
-        hero_anim_id = jnp.where(swinging, SWING_ANIM_ID, scene.reading.hero_anim_id)
-        gauges = jnp.stack([bout.hero_hp, bout.boss_hp, bout.stamina, memory.dodge.move_step])
-        numbers = jnp.concatenate([scene.gauges[:4], gauges, wanted])
-        return (bout, memory), numbers, jnp.stack([scene.reading.boss_anim_id, hero_anim_id])
+        hero_anim_id = jnp.where(swinging, SWING_ANIM_ID, scene.hero_anim_id)
+        gauges = jnp.stack(
+            [bout.hero_hp, bout.boss_hp, bout.stamina, memory["boss_move"].clock.step]
+        )
+        numbers = jnp.concatenate([bout.hero_place, bout.boss_place, gauges, wanted])
+        return (bout, memory), numbers, jnp.stack([scene.boss_anim_id, hero_anim_id])
 
     def _show(self, numbers: np.ndarray, ids: list[int]) -> None:
         self.hero, self.boss, gauges, self._wanted = np.split(numbers, [2, 4, 8])
@@ -250,7 +252,7 @@ class World:
             self._yaw = math.atan2(*(self.boss - self.hero)[::-1])
 
     def _begin_fight(self) -> None:
-        self._state, self._scripted = (self._start, self._player.blank_memory), False
+        self._state, self._scripted = (self._start, self._player.initial_state), False
         start, twin = jax.device_get(self._start), self._rules.twin
         self.boss_max_hp = int(start.boss_hp)
         gauges = [start.hero_hp, start.boss_hp * (not self.boss_felled), start.stamina, 0]

@@ -12,7 +12,8 @@ from ranni_datasets.game.profile import Profile
 from ranni_datasets.selection import STEP_HZ_TOLERANCE, Selection
 from ranni_features.runs import FIGHT_COLUMNS, FREE, ROLLING, label_fight, split_runs
 from ranni_models.artifacts.provenance import Provenance
-from ranni_models.observations.groups import KEYS, keys_down
+from ranni_models.observations.actions import KEYS
+from ranni_models.observations.raw import keys_down
 from ranni_models.twin.tables import Twin
 
 MIN_SAMPLES = 15

@@ -1,4 +1,4 @@
-"""The twin's rules, as pure JAX on one fight. Callers `vmap` over many. Forward is held."""
+"""The twin with forward held, as pure JAX on one episode. Callers `vmap` over many."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -9,7 +9,9 @@ from jax import Array
 
 from ranni_datasets.game.profile import USUAL_EPISODE_STEPS
 from ranni_features.runs import FIRST_STAGGER, FREE
-from ranni_models.observations.raw import Policy, Reading
+from ranni_models.observations.actions import DODGE, DODGE_ACTIONS
+from ranni_models.observations.raw import RawObservation
+from ranni_models.policies.policy import Policy
 from ranni_models.twin.sim.distance import band_of, phase_of, situation_of
 from ranni_models.twin.sim.hero import Hero, apply_hit, apply_key, rested_hero
 from ranni_models.twin.sim.hits import REACH_LAG_STEPS, exposed_share, reach_terms, scale_odds
@@ -51,6 +53,11 @@ class Trajectory(NamedTuple):
     dodge_prob: Any
     damage_taken: Any
 
+    @classmethod
+    def of(cls, raw: RawObservation, pressed: Any, key_probs: Any, damage: Any) -> "Trajectory":
+        seen = raw.boss_anim_id, raw.hero_anim_id, raw.dist_to_boss
+        return cls(*seen, pressed, key_probs[..., DODGE], damage)
+
 
 def reset_dodge(twin: TwinParams) -> DodgeState:
     zero = jnp.float32(0)
@@ -63,12 +70,12 @@ def reset_dodge(twin: TwinParams) -> DodgeState:
     )
 
 
-def observe_dodge(twin: TwinParams, state: DodgeState) -> Reading:
-    return Reading(
+def observe_dodge(twin: TwinParams, state: DodgeState) -> RawObservation:
+    return RawObservation(
         boss_anim_id=twin.boss_anim_ids[state.cell],
         hero_anim_id=twin.hero_anim_ids[state.hero.shown_state],
-        distance=state.distances[0],
-        pressed=state.hero.held_steps > 0,
+        dist_to_boss=state.distances[0],
+        keys=DODGE_ACTIONS.to_keys(state.hero.held_steps[None] > 0),
         was_hit=state.damage_taken > 0,
     )
 
@@ -76,7 +83,7 @@ def observe_dodge(twin: TwinParams, state: DodgeState) -> Reading:
 def step_dodge(
     twin: TwinParams, state: DodgeState, pressed: Array, noise: StepNoise
 ) -> tuple[DodgeState, Array]:
-    """The next state, and the chance that this row had of a hit."""
+    """The next state, and this step's probability of a hit."""
     hero = apply_key(twin.timing, state.hero, pressed, noise.display_noise)
     return step_boss(twin, state, hero, hero.roll_age_steps, noise)
 
@@ -146,20 +153,17 @@ def simulate(
 
 @jax.jit(static_argnums=(1, 5))
 def _simulate(
-    twin: TwinParams, act: Callable, parameters: Any, memory: Any, seed: int, shape: tuple[int, int]
+    twin: TwinParams, act: Callable, params: Any, initial: Any, seed: int, shape: tuple[int, int]
 ) -> Trajectory:
-    def row(
-        state: tuple[DodgeState, Any], uniforms: Array
-    ) -> tuple[tuple[DodgeState, Any], Trajectory]:
-        state, memory = carry
-        reading = observe_dodge(twin, state)
-        memory, chance = act(parameters, memory, reading)
-        pressed = uniforms[0] < chance
-        state, _ = step_dodge(twin, state, pressed, StepNoise(*uniforms[1:]))
-        return (state, memory), Trajectory(*reading[:3], pressed, chance, state.damage_taken)
+    def step(carry: tuple[DodgeState, Any], uniforms: Array) -> tuple[tuple, Trajectory]:
+        raw = observe_dodge(twin, carry[0])
+        policy_state, key_probs = act(params, carry[1], raw)
+        pressed = uniforms[0] < key_probs[DODGE]
+        state, _ = step_dodge(twin, carry[0], pressed, StepNoise(*uniforms[1:]))
+        return (state, policy_state), Trajectory.of(raw, pressed, key_probs, state.damage_taken)
 
     def episode(uniforms: Array) -> Trajectory:
-        return jax.lax.scan(row, (reset_dodge(twin), memory), uniforms)[1]
+        return jax.lax.scan(step, (reset_dodge(twin), initial), uniforms)[1]
 
     uniforms = jax.random.uniform(
         jax.random.key(seed), (shape[0], 1 + len(StepNoise._fields), shape[1])

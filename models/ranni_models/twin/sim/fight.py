@@ -9,26 +9,15 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-import polars as pl
 from jax import Array
 
 from ranni_datasets.errors import RanniError
 from ranni_datasets.game.arena import Boundary, DistanceField, look_up
 from ranni_datasets.game.profile import Character
 from ranni_features.runs import FIRST_STAGGER
-from ranni_models.observations.encoder import build_tables
-from ranni_models.observations.groups import (
-    ATTACK,
-    BACK,
-    DODGE,
-    FORWARD,
-    KEYS,
-    LEFT,
-    RIGHT,
-    EncoderParams,
-    Scene,
-    facing,
-)
+from ranni_models.observations.actions import ATTACK, BACK, DODGE, FORWARD, KEYS, LEFT, RIGHT
+from ranni_models.observations.geometry import facing
+from ranni_models.observations.raw import RawObservation
 from ranni_models.twin.sim.dodge import DodgeState, StepNoise, observe_dodge, reset_dodge, step_boss
 from ranni_models.twin.sim.hero import LONG_AGO_STEPS, Hero, apply_key
 from ranni_models.twin.sim.params import TwinParams, twin_params
@@ -136,19 +125,6 @@ def fight_params(
     )
 
 
-def encoder_params(twin: Twin) -> EncoderParams:
-    vocabulary = build_tables(twin)
-    cells = twin.moves.join(
-        twin.strikes, on=["boss_anim_id", "strike"], how="left", maintain_order="left"
-    )
-    ranges = cells.select(pl.col("range").backward_fill().over("boss_anim_id").fill_null(0))
-    return EncoderParams(
-        vocabulary,
-        (twin.card.boundary or OPEN_GROUND).field(FIELD_RESOLUTION),
-        np.pad(ranges.to_series().to_numpy().astype(np.float32), (vocabulary.first_token[1], 0)),
-    )
-
-
 def reset_fight(params: FightParams, ability_draws: Any) -> FightState:
     """Each draw, from 0 to 1, places an ability in its span."""
     low, high = params.ability_spans
@@ -169,17 +145,17 @@ def reset_fight(params: FightParams, ability_draws: Any) -> FightState:
     )
 
 
-def observe_fight(params: FightParams, state: FightState) -> Scene:
-    shares = (
-        state.stamina / params.stamina,
-        state.hero_hp / params.hero_hp,
-        state.boss_hp / params.boss_hp,
-    )
-    gauges = jnp.concatenate([state.hero_place, state.boss_place, jnp.stack([0, *shares]).clip(0)])
-    return Scene(
-        observe_dodge(params.twin, state.dodge)._replace(pressed=state.keys[DODGE]),
-        gauges,
-        state.keys,
+def observe_fight(params: FightParams, state: FightState) -> RawObservation:
+    return observe_dodge(params.twin, state.dodge)._replace(
+        keys=state.keys,
+        hero_x=state.hero_place[0],
+        hero_y=state.hero_place[1],
+        boss_x=state.boss_place[0],
+        boss_y=state.boss_place[1],
+        boss_height=jnp.float32(0),
+        hero_stamina_frac=state.stamina / params.stamina,
+        hero_hp_frac=state.hero_hp / params.hero_hp,
+        boss_hp_frac=state.boss_hp / params.boss_hp,
     )
 
 

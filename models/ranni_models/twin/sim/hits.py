@@ -9,8 +9,8 @@ import numpy as np
 from jax import Array
 
 from ranni_features.runs import FIRST_STAGGER
+from ranni_models.observations.geometry import DISTANCE_KNOTS, distance_ramps
 
-DISTANCE_KNOTS = np.array([1.4, 2, 3, 4.5, 7, 12, 25], np.float32)
 ROLL_KNOT_SPACING_S = 0.28
 ROLL_KNOTS_S = ROLL_KNOT_SPACING_S * np.arange(5, dtype=np.float32)
 # Reach is judged by the distance this long before, which the roll that answers the strike has
@@ -45,11 +45,6 @@ def exposed_share(
 
 def scale_odds(chance: Array, factor: Array) -> Array:
     return chance * factor / (1 + chance * (factor - 1))
-
-
-def distance_ramps(distance: Array) -> Array:
-    """For each gap between knots, how far across it the distance lies, from 0 to 1."""
-    return jnp.clip((distance[..., None] - DISTANCE_KNOTS[:-1]) / np.diff(DISTANCE_KNOTS), 0, 1)
 
 
 def reach_terms(distance: Array, roll_age_s: Array, hero_state: Array, staggers: int) -> Array:

@@ -1,4 +1,4 @@
-"""Letting a pilot play whole fights in the twin."""
+"""Letting a policy play whole fights in the twin."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -8,8 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ranni_models.observations.groups import KEYS, Scene
-from ranni_models.observations.raw import Policy
+from ranni_models.observations.actions import KEYS
+from ranni_models.observations.raw import RawObservation
+from ranni_models.policies.policy import Policy
 from ranni_models.twin.sim.dodge import StepNoise
 from ranni_models.twin.sim.fight import (
     Abilities,
@@ -25,64 +26,50 @@ CHUNK_STEPS = 128
 
 
 class FightTrajectory(NamedTuple):
-    """[fight, step]. Rows after a fight's end are not `live`."""
+    """[episode, step]. Rows after an episode's end are not `valid`."""
 
-    scene: Scene
+    raw: RawObservation
     keys: Any
-    exchange: StepInfo
-    live: Any
-    remarks: Any  # what a pilot gave beside its chances, as (chances, remarks)
+    info: StepInfo
+    valid: Any
 
 
 def play_fights(
-    rules: FightParams,
-    pilot: Policy,
-    count: int,
-    seed: int,
-    max_steps: int,
-    *,
-    refund: bool = False,
+    params: FightParams, policy: Policy, count: int, seed: int, max_steps: int, *, refill_hp: bool
 ) -> Iterator[tuple[FightTrajectory, FightState]]:
-    """Rows, a chunk at a time, and the states after them.
-
-    Each fight draws its own abilities. `refund` refills the hero.
-    """
+    """Rows, a chunk at a time, and the states after them. Each episode draws its own abilities."""
     key = jax.random.key(seed)
-    state = _start(rules, pilot.blank_memory, key, count)
+    carry = _reset(params, policy.initial_state, key, count)
     for chunk in range(-(-max_steps // CHUNK_STEPS)):
-        state, rows = _play(
-            rules, pilot.act, pilot.parameters, state, jax.random.fold_in(key, chunk), refund
-        )
-        yield jax.device_get((rows, state[0]))
-        if not np.any(rows.live[:, -1]):
+        chunk_key = jax.random.fold_in(key, chunk)
+        carry, rows = _play(params, policy.step, policy.params, carry, chunk_key, refill_hp)
+        yield jax.device_get((rows, carry[0]))
+        if not np.any(rows.valid[:, -1]):
             return
 
 
 @jax.jit(static_argnums=3)
-def _start(rules: FightParams, memory: Any, key: Array, count: int) -> tuple[FightState, Any]:
+def _reset(params: FightParams, policy_state: Any, key: Array, count: int) -> tuple:
     draws = jax.random.uniform(key, (count, len(Abilities._fields)))
-    return jax.vmap(lambda own: (reset_fight(rules, own), memory))(draws)
+    return jax.vmap(lambda own: (reset_fight(params, own), policy_state))(draws)
 
 
 @jax.jit(static_argnums=1)
 def _play(
-    rules: FightParams, act: Callable, parameters: Any, state: Any, key: Array, refund: Any
+    params: FightParams, act: Callable, policy_params: Any, carry: tuple, key: Array, refill_hp: Any
 ) -> tuple[Any, FightTrajectory]:
-    def row(
-        state: tuple[FightState, Any], uniforms: Array
-    ) -> tuple[tuple[FightState, Any], FightTrajectory]:
-        bout, memory = state
-        scene, live = observe_fight(rules, bout), (bout.hero_hp > 0) & (bout.boss_hp > 0)
-        memory, output = act(parameters, memory, scene)
-        chances, remarks = output if isinstance(output, tuple) else (output, ())
-        keys = uniforms[: len(KEYS)] < chances
-        after, exchange = step_fight(rules, bout, keys, StepNoise(*uniforms[len(KEYS) :]))
+    def step(carry: tuple[FightState, Any], uniforms: Array) -> tuple[tuple, FightTrajectory]:
+        state, policy_state = carry
+        raw, valid = observe_fight(params, state), (state.hero_hp > 0) & (state.boss_hp > 0)
+        policy_state, key_probs = act(policy_params, policy_state, raw)
+        keys = uniforms[: len(KEYS)] < key_probs
+        after, info = step_fight(params, state, keys, StepNoise(*uniforms[len(KEYS) :]))
         after = after._replace(
-            hero_hp=jnp.where(live & ~refund, after.hero_hp, bout.hero_hp),
-            boss_hp=jnp.where(live, after.boss_hp, bout.boss_hp),
+            hero_hp=jnp.where(valid & ~refill_hp, after.hero_hp, state.hero_hp),
+            boss_hp=jnp.where(valid, after.boss_hp, state.boss_hp),
         )
-        return (after, memory), FightTrajectory(scene, keys, exchange, live, remarks)
+        return (after, policy_state), FightTrajectory(raw, keys, info, valid)
 
-    shape = (CHUNK_STEPS, len(KEYS) + len(StepNoise._fields), len(state[0].hero_hp))
-    play = jax.vmap(lambda state, uniforms: jax.lax.scan(row, state, uniforms), in_axes=(0, 2))
-    return play(state, jax.random.uniform(key, shape))
+    shape = (CHUNK_STEPS, len(KEYS) + len(StepNoise._fields), len(carry[0].hero_hp))
+    play = jax.vmap(lambda carry, uniforms: jax.lax.scan(step, carry, uniforms), in_axes=(0, 2))
+    return play(carry, jax.random.uniform(key, shape))

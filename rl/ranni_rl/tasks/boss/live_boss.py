@@ -1,18 +1,21 @@
-"""Matching a run with the boss that it meets in the live game."""
+"""Matching a run with the live game: its rules, its dataset, and the boss that it meets."""
+
+from typing import Any
 
 import numpy as np
 
 from ranni_datasets.errors import RanniError
 from ranni_datasets.ui.console import note
+from ranni_ingest.siphon.game import Rules
 from ranni_ingest.siphon.recorder import Recorder
 from ranni_ingest.siphon.settings import Setup
 from ranni_models.evaluation.unknown_moves import UnknownMoves, unknown_moves
-from ranni_models.observations.encoder import GLITCH_STEPS
-from ranni_rl.runs.registry import Connection
-from ranni_rl.runs.run import Run
+from ranni_models.observations.trackers import GLITCH_STEPS
+from ranni_rl.runs.run import Connection
+from ranni_rl.tasks.boss.run import BossRun
 
 
-def training_setup(run: Run, connection: Connection) -> Setup:
+def training_setup(run: BossRun, connection: Connection) -> Setup:
     """Live training adds to what the run knows of its boss, so no other boss will do."""
     boss, given = run.provenance.boss, connection.setup
     if isinstance(given, Setup):
@@ -30,14 +33,30 @@ def training_setup(run: Run, connection: Connection) -> Setup:
     return setup
 
 
-def known_anim_ids(run: Run) -> tuple[int, ...]:
+def live_rules(run: BossRun, **more: Any) -> Rules:
+    rules = run.config.model_dump(include={"soft_margin", "hard_margin"}) | {
+        "step_hz": run.provenance.step_hz,
+        "refund_player_hp": run.REFILLS_HP,
+        "teleport": True,
+        "needed": ["HeroSp"] * ("stamina" in run.encoder.groups),
+    }
+    return Rules.parse(rules | more, "The options")
+
+
+def live_dataset(run: BossRun, boss: str) -> str:
+    """Play against another boss than the run's is kept apart."""
+    name = run.provenance.dataset if boss == run.provenance.boss else boss
+    return name.removesuffix("-live")[:75] + "-live"
+
+
+def known_anim_ids(run: BossRun) -> tuple[int, ...]:
     return tuple(run.twin.moves["boss_anim_id"].unique().sort())
 
 
 class MoveWatch:
     """Tells the user of moves that the run does not know, whenever there are new ones."""
 
-    def __init__(self, run: Run, recorder: Recorder) -> None:
+    def __init__(self, run: BossRun, recorder: Recorder) -> None:
         self._known, self._recorder = known_anim_ids(run), recorder
         self._told: set[int] = set()
 

@@ -1,55 +1,62 @@
 """The running game as an environment for our PPO. Every step is recorded."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+
 import numpy as np
 from scipy.special import expit
 
-from ranni_ingest.siphon.game import Sample
+from ranni_datasets.ui.console import note
+from ranni_ingest.siphon.game import Game, Sample
 from ranni_ingest.siphon.recorder import Recorder
-from ranni_models.observations.encoder import Observation
-from ranni_models.observations.groups import DODGE, FORWARD, KEYS, blank_scene_memory, observe_scene
-from ranni_rl.live.adapter import OnlinePolicy, choice_of, events_of
+from ranni_models.nn.observation import Observation
+from ranni_models.observations.actions import DODGE
+from ranni_rl.live.adapter import NO_KEYS, OnlinePolicy, choice_of, events_of
+from ranni_rl.live.calibration import calibrate
+from ranni_rl.ppo.async_learner import AsyncPpo
 from ranni_rl.ppo.environment import TimeStep
-from ranni_rl.runs.run import Run
-from ranni_rl.tasks.boss.live_boss import MoveWatch
-from ranni_rl.tasks.boss.policy import TASK_KEYS
+from ranni_rl.ppo.shaper import Shaper
+from ranni_rl.runs.run import Connection
+from ranni_rl.tasks.boss.live_boss import (
+    MoveWatch,
+    known_anim_ids,
+    live_dataset,
+    live_rules,
+    training_setup,
+)
+from ranni_rl.tasks.boss.run import BossRun
 
 
 class LiveBossEnvironment:
     can_wait = False  # The boss would not.
     event_names: tuple[str, ...] = ("hits", "presses", "exits", "blows", "deaths")
 
-    def __init__(self, run: Run, recorder: Recorder) -> None:
-        self._run, self._recorder, self._config = run, recorder, run.card.config
-        self.head, self.token_count = run.network.head, run.network.token_count
-        self.blank_observation = run.blank_observation
-        self._follower = OnlinePolicy(observe_scene, run.encoder_params, blank_scene_memory())
-        self._follower.compile()
+    def __init__(self, run: BossRun, recorder: Recorder) -> None:
+        self._run, self._recorder, self._config = run, recorder, run.config
+        self.example_observation = run.encoder.zeros(run.encoder_params)
+        self._encoder = OnlinePolicy(run.encoder, run.encoder_params, run.encoder.initial_state)
         self._moves = MoveWatch(run, recorder)
 
     def reset(self) -> Observation:
         self._moves.report()
-        self._follower.restart()
-        sample = self._recorder.reset(
-            self._config.episode_steps, fresh=self._config.task == "fight"
-        )
-        return self._run.seen(self._follower.see(sample, np.zeros(len(KEYS), bool)))
+        self._encoder.reset()
+        sample = self._recorder.reset(self._config.episode_steps, fresh=not self._run.REFILLS_HP)
+        return self._encoder.see(sample, NO_KEYS)
 
-    def rest(self) -> None:
+    def release(self) -> None:
         self._recorder.let_go()
         self._moves.report()
 
     def step(
         self, action: np.ndarray, logits: np.ndarray, progress: float
     ) -> tuple[Observation, TimeStep]:
-        chances, chosen = np.eye(len(KEYS))[FORWARD], TASK_KEYS[self._config.task]
-        keys = chances > 0
-        keys[chosen], chances[chosen] = action, expit(logits)
+        keys, key_probs = map(self._run.actions.to_keys, (action, expit(logits.astype(float))))
 
         def reward(sample: Sample) -> float:
             events = events_of(sample, keys, self._recorder.game.sampler.latest)
             return float(self._config.reward(events, progress))
 
-        sample = self._recorder.step(choice_of(keys, chances), reward)
+        sample = self._recorder.step(choice_of(keys, key_probs), reward)
         terminated = sample.outcome in ("won", "died")
         happened = (
             sample.damage_taken,
@@ -62,4 +69,26 @@ class LiveBossEnvironment:
         outcome = TimeStep(
             reward(sample), terminated, bool(sample.outcome) and not terminated, events
         )
-        return self._run.seen(self._follower.see(sample, keys)), outcome
+        return self._encoder.see(sample, keys), outcome
+
+
+@contextmanager
+def open_live_learner(
+    run: BossRun, connection: Connection, shapers: Sequence[Shaper]
+) -> Iterator[AsyncPpo]:
+    setup = training_setup(run, connection)
+    dataset = connection.record or live_dataset(run, setup.boss)
+    with closing(Game(setup, live_rules(run), run.actions.used)) as game:
+        recorder = Recorder(
+            game,
+            dataset,
+            run.config.task,
+            push_to=setup.push_to,
+            known_anim_ids=known_anim_ids(run),
+        )
+        with closing(recorder):
+            learner = AsyncPpo(LiveBossEnvironment(run, recorder), run.network, run.config, shapers)
+            if run.config.correct_timing:
+                calibrate(game, run.twin)
+            note(f"Every step is stored in '{dataset}'.")
+            yield learner

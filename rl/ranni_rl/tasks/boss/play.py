@@ -14,23 +14,17 @@ from ranni_ingest.siphon.footage import FrameStream
 from ranni_ingest.siphon.game import Game, Sample
 from ranni_ingest.siphon.recorder import Choice, Played, Recorder, play_episodes
 from ranni_ingest.siphon.settings import Setup
-from ranni_models.observations.groups import KEYS
-from ranni_rl.live.adapter import OnlinePolicy, choice_of, task_actions, task_rules
+from ranni_models.observations.actions import KEYS
+from ranni_rl.live.adapter import NO_KEYS, OnlinePolicy, choice_of
 from ranni_rl.live.calibration import Stopwatch, Timing, calibrate
-from ranni_rl.runs.run import Run, RunLike
-from ranni_rl.tasks.boss.live_boss import MoveWatch, known_anim_ids
-from ranni_rl.tasks.boss.policy import TASK_KEYS
+from ranni_rl.runs.run import RunLike
+from ranni_rl.tasks.boss.live_boss import MoveWatch, known_anim_ids, live_dataset, live_rules
+from ranni_rl.tasks.boss.run import BossRun
 
 
 class PlayResult(NamedTuple):
     played: Played
     timing: Timing | None
-
-
-def live_dataset(run: Run, boss: str) -> str:
-    """Play against another boss than the run's is kept apart."""
-    name = run.provenance.dataset if boss == run.provenance.boss else boss
-    return name.removesuffix("-live")[:75] + "-live"
 
 
 def play(
@@ -51,25 +45,22 @@ def play(
 
     `explore` is the chance that each key is flipped. The limits are those of `ranni_ingest.record`.
     """
-    run = Run.open(run)
+    run = BossRun.open(run)
     boss = run.provenance.boss
     setup = setup.expecting(boss) if setup else Setup.load(expected_boss=boss)
-    config, dataset = run.card.config, writable_name(dataset or live_dataset(run, setup.boss))
-    mortal = config.task == "fight"
+    config, dataset = run.config, writable_name(dataset or live_dataset(run, setup.boss))
+    mortal = not run.REFILLS_HP
     if setup.boss != boss:
         note(f"{run.folder} learned {boss}, and is to play {setup.boss}.")
     if not 0 <= explore <= 0.5:
         raise RanniError(f"--explore must be from 0 to 0.5, not {explore:g}.")
-    follower, size = OnlinePolicy(*run.pilot), run.frame_size
-    follower.compile(*([np.zeros((size[1], size[0], 3), np.uint8)] if size else []))
-    rules = task_rules(config, step_hz=run.provenance.step_hz, game_speed=game_speed)
-    flip, draws = (
-        explore * np.isin(range(len(KEYS)), TASK_KEYS[config.task]),
-        np.random.default_rng(seed),
-    )
+    size, draws = run.frame_size, np.random.default_rng(seed)
+    blank_frame = np.zeros((size[1], size[0], 3), np.uint8) if size else None
+    policy = OnlinePolicy(*run.policy, blank_frame)
+    rules, flip_probs = live_rules(run, game_speed=game_speed), explore * run.actions.mask
     with ExitStack() as stack:
         game = stack.enter_context(
-            closing(Game(setup, rules, task_actions(config.task), frames=video or bool(size)))
+            closing(Game(setup, rules, run.actions.used, frames=video or bool(size)))
         )
         stream = stack.enter_context(closing(FrameStream(game.link))) if size else None
         recorder = Recorder(
@@ -84,9 +75,9 @@ def play(
         timing = calibrate(game, run.twin, stopwatch) if correct_timing else None
 
         def new_player() -> Callable[[Sample], Choice]:
-            keys = np.zeros(len(KEYS), bool)
+            keys = NO_KEYS
             moves.report()
-            follower.restart()
+            policy.reset()
             stopwatch.restart()
             if correct_timing:  # Each episode's attacks sharpen the rate for the next.
                 game.rules = game.rules.model_copy(update={"step_hz": stopwatch.step_hz()})
@@ -94,10 +85,10 @@ def play(
             def choose(sample: Sample) -> Choice:
                 nonlocal keys
                 stopwatch.see(sample.values, sample.clock_s * game.speed)
-                frame = [stream.latest(*size)[0]] if stream and size else []
-                chances = np.abs(follower.see(sample, keys, *frame) - flip)
-                keys = draws.random(len(KEYS)) < chances
-                return choice_of(keys, chances)
+                frame = stream.latest(*size)[0] if stream and size else None
+                key_probs = np.abs(policy.see(sample, keys, frame) - flip_probs)
+                keys = draws.random(len(KEYS)) < key_probs
+                return choice_of(keys, key_probs)
 
             return choose
 

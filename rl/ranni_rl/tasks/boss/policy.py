@@ -1,4 +1,4 @@
-"""Trained weights as a policy that can play the twin, a recording or the game."""
+"""A trained network as a policy that can play the twin, a recording or the game."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,57 +6,31 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-from ranni_models.observations.encoder import EncoderTables, Memory, blank_memory, encode, remember
-from ranni_models.observations.groups import (
-    ATTACK,
-    DODGE,
-    FORWARD,
-    KEYS,
-    EncoderParams,
-    Scene,
-    SceneMemory,
-    blank_scene_memory,
-    observe_scene,
-)
-from ranni_models.observations.raw import Policy, Reading
-from ranni_rl.ppo.distributions import MultiBernoulli
-from ranni_rl.ppo.network import ActorCritic
-
-TASK_KEYS = {"dodge": [DODGE], "move": [*range(ATTACK)], "fight": [*range(len(KEYS))]}
-HEADS = {
-    task: MultiBernoulli(len(keys), usually_down=(FORWARD,) if FORWARD in keys else ())
-    for task, keys in TASK_KEYS.items()
-}
+from ranni_models.observations.actions import ActionSet
+from ranni_models.observations.encoder import Encoder
+from ranni_models.observations.raw import RawObservation
+from ranni_models.observations.tables import EncoderParams
+from ranni_models.policies.policy import Policy
+from ranni_rl.ppo.network import Network
 
 
 @dataclass(frozen=True)
-class _Greedy:
-    """Takes the likelier action. Exploring is for training; in play it only adds mistakes."""
+class _GreedyStep:
+    """Takes the likeliest action. Sampling is for training; in play it only adds mistakes."""
 
-    network: ActorCritic
+    network: Network
+    encoder: Encoder
+    actions: ActionSet
 
-    def __call__(self, parameters: Any, memory: Memory, reading: Reading) -> tuple[Memory, Array]:
-        vocabulary, weights = parameters
-        memory = remember(vocabulary, memory, reading)
-        logits, _, _ = self.network.step(weights, encode(vocabulary, memory))
-        return memory, (logits[0] > 0).astype(jnp.float32)
-
-
-@dataclass(frozen=True)
-class _GreedyPilot:
-    network: ActorCritic
-
-    def __call__(
-        self, parameters: Any, memory: SceneMemory, scene: Scene
-    ) -> tuple[SceneMemory, Array]:
-        memory, observation = observe_scene(parameters[0], memory, scene)
-        logits, _, _ = self.network.step(parameters[1], observation)
-        return memory, jnp.pad(logits > 0, (0, len(KEYS) - len(logits))).astype(jnp.float32)
+    def __call__(self, params: tuple, state: tuple, raw: RawObservation) -> tuple[Any, Array]:
+        encoder_state, observation = self.encoder(params[0], state[0], raw)
+        logits, _, carry = self.network.step_one(params[1], observation, state[1])
+        keys = self.actions.to_keys(self.network.distribution.mode(logits))
+        return (encoder_state, carry), keys.astype(jnp.float32)
 
 
-def dodge_policy(network: ActorCritic, vocabulary: EncoderTables, weights: Any) -> Policy:
-    return Policy(_Greedy(network), (vocabulary, weights), blank_memory())
-
-
-def fight_pilot(network: ActorCritic, known: EncoderParams, weights: Any) -> Policy:
-    return Policy(_GreedyPilot(network), (known, weights), blank_scene_memory())
+def greedy_policy(
+    network: Network, params: Any, encoder: Encoder, known: EncoderParams, actions: ActionSet
+) -> Policy:
+    state = encoder.initial_state, network.initial_carry(1)
+    return Policy(_GreedyStep(network, encoder, actions), (known, params), state)

@@ -1,35 +1,39 @@
-"""What a run against a boss starts from: a twin, models for its shapers, and perhaps weights."""
+"""What a run against a boss starts from: a twin, models for its shapers, and perhaps params."""
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from ranni_datasets.errors import RanniError
 from ranni_datasets.game.profile import load_character
-from ranni_datasets.revision import Revision, open_dataset
+from ranni_datasets.revision import open_dataset
 from ranni_datasets.storage.store import Workspace
 from ranni_datasets.ui.console import note
 from ranni_models.artifacts.checkpoint import save_tree
 from ranni_models.artifacts.provenance import Provenance
 from ranni_models.twin.fitting.train import train_twin, training_episodes
 from ranni_models.twin.tables import SHIPPED_TWIN, Twin
-from ranni_rl.runs.config import TrainConfig
-from ranni_rl.runs.run import INITIAL, TWIN, Run, RunCard
+from ranni_rl.runs.files import (
+    INITIAL,
+    TWIN,
+)
+from ranni_rl.runs.run import Dataset, RunCard
+from ranni_rl.tasks.boss.config import BossConfig
+from ranni_rl.tasks.boss.run import BossRun
 from ranni_rl.tasks.boss.shaper_models import named_models, store_shaper_models
-from ranni_rl.tasks.boss.warm_start import initial_weights
+from ranni_rl.tasks.boss.warm_start import initial_params
 
 SHAPERS = ("dodge_window", "world_model", "rudder")
 
+Task = TypeVar("Task", bound=BossRun)
+
 
 def prepare_run(
-    out: Path, dataset: str | Revision | None, config: TrainConfig, workspace: Workspace
-) -> tuple[RunCard, Callable[[], None]]:
-    """The run's card, and a function that fills its folder. All that can fail early does."""
-    origin = Run.open(config.init) if config.init else None
-    if origin and origin.card.config.task != config.task:
-        raise RanniError(
-            f"{config.init} plays the {origin.card.config.task} task, not {config.task}."
-        )
+    task: type[Task], out: Path, dataset: Dataset, config: BossConfig, workspace: Workspace
+) -> tuple[Task, Callable[[], None]]:
+    origin = BossRun.open(config.init) if config.init else None
+    if origin and origin.config.task != config.task:
+        raise RanniError(f"{config.init} plays the {origin.config.task} task, not {config.task}.")
     revision = None if dataset is None else open_dataset(dataset, workspace)
     if revision is None and not (origin or config.live):
         raise RanniError(f"{out} holds no run to resume. Name the recordings with --dataset.")
@@ -50,16 +54,23 @@ def prepare_run(
     for other in others:
         provenance = provenance.including(other)
     character = load_character(config.character, provenance.boss, workspace)
-    card = RunCard(provenance=provenance, config=config, character=character)
+    observations, actions = task.SPACES
+    card = RunCard(
+        provenance=provenance,
+        config=config,
+        character=character,
+        observations=observations,
+        actions=actions.chosen,
+    )
+    run = task(out, card)
 
-    def store() -> None:
+    def fill_folder() -> None:
         twin.save(out / TWIN)
         for name, model in named.items():
             model.save(out / name)
         if revision:
             store_shaper_models(out, config, revision, provenance)
         if origin:
-            weights: Any = initial_weights(Run(out, card), origin)
-            save_tree(weights, out / INITIAL)
+            save_tree(initial_params(run, origin), out / INITIAL)
 
-    return card, store
+    return run, fill_folder

@@ -1,61 +1,132 @@
-"""Training and judging the dodge, move and fight tasks."""
+"""A run against a boss: its twin, what it observes, the keys that it presses, and its policy."""
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
-from ranni_datasets.ui.console import note
-from ranni_rl.boss.random_play import check_against_random as check_against_random
-from ranni_rl.ppo.learner import Ppo
-from ranni_rl.runs.registry import Connection
-from ranni_rl.runs.run import Run
-from ranni_rl.tasks.boss.fight_env import FightEnvironment
-from ranni_rl.tasks.boss.shaper_models import load_shapers
-from ranni_rl.tasks.boss.twin_scores import assess as assess
-from ranni_rl.tasks.dodge.environment import DodgeEnvironment
+import numpy as np
+import polars as pl
+
+from ranni_datasets.errors import RanniError
+from ranni_datasets.game.profile import Character, load_character
+from ranni_datasets.selection import Selection
+from ranni_models.cloning.model import Clone
+from ranni_models.observations.actions import DODGE, FORWARD, KEYS, ActionSet
+from ranni_models.observations.encoder import Encoder
+from ranni_models.observations.tables import EncoderParams
+from ranni_models.policies.policy import Policy, PolicyFunction
+from ranni_models.runtime import prepare_jax
+from ranni_models.twin.encoder_params import encoder_params
+from ranni_models.twin.sim.fight import FightParams, fight_params
+from ranni_models.twin.tables import Twin
+from ranni_rl.ppo.distributions import MultiBernoulli
+from ranni_rl.ppo.network import ActorCritic, Network
+from ranni_rl.runs.files import TWIN
+from ranni_rl.runs.run import Run, RunCard
+from ranni_rl.tasks.boss.config import BossConfig
+from ranni_rl.tasks.boss.policy import greedy_policy
 
 
-@contextmanager
-def open_ppo(run: Run, connection: Connection) -> Iterator[Ppo]:
-    config, shapers = run.card.config, load_shapers(run)
-    if not config.live:
-        env = (
-            DodgeEnvironment(run.twin, config) if config.task == "dodge" else FightEnvironment(run)
-        )
-        yield Ppo(env, config, shapers)
-        return
-    from ranni_ingest.siphon.game import Game
-    from ranni_ingest.siphon.recorder import Recorder
-    from ranni_rl.live.adapter import task_actions, task_rules
-    from ranni_rl.live.calibration import calibrate
-    from ranni_rl.ppo.async_learner import AsyncPpo
-    from ranni_rl.tasks.boss.live_boss import known_anim_ids, training_setup
-    from ranni_rl.tasks.boss.live_env import LiveBossEnvironment
-    from ranni_rl.tasks.boss.play import live_dataset
+@dataclass(frozen=True)
+class BossRun(Run[BossConfig]):
+    DESCRIPTION = "a run against a boss"
+    # What a new run observes and presses, and what one does whose card records neither.
+    SPACES: ClassVar[tuple[tuple[str, ...], ActionSet]]
+    FORMAT_1_SPACES: ClassVar[tuple[tuple[str, ...], ActionSet]]
+    REFILLS_HP: ClassVar[bool] = True  # so that an episode is neither won nor lost
 
-    setup = training_setup(run, connection)
-    rules, dataset = (
-        task_rules(config, step_hz=run.provenance.step_hz),
-        connection.record or live_dataset(run, setup.boss),
-    )
-    with (
-        closing(Game(setup, rules, task_actions(config.task))) as game,
-        closing(
-            Recorder(
-                game,
-                dataset,
-                config.task,
-                push_to=setup.push_to,
-                known_anim_ids=known_anim_ids(run),
+    clone: Clone | None = None  # plays in place of a trained network
+    function: PolicyFunction | None = None  # likewise
+
+    @classmethod
+    def of_clone(cls, folder: Path) -> Self:
+        """A clone can be judged, played and started from like a run."""
+        clone = Clone.load(folder)
+        provenance, task = clone.card.provenance, clone.card.task
+        settings = {"task": task, "test_fold": provenance.test_fold, "character": "recorded"}
+        return cls(folder, RunCard(provenance=provenance, config=cls.CONFIG(**settings)), clone)
+
+    def with_policy(self, function: PolicyFunction) -> Self:
+        """The same twin, observations and keys, played by your own function."""
+        return replace(self, clone=None, function=function)
+
+    @property
+    def finished(self) -> bool:
+        return self.clone is not None or super().finished
+
+    @property
+    def holds_its_policy(self) -> bool:
+        return self.function is None
+
+    @property
+    def learned_in_its_twin(self) -> bool:
+        """And from nothing else, so that its config and revision are enough to repeat it."""
+        return not (self.clone or self.function or self.config.init or self.config.live)
+
+    @cached_property
+    def twin(self) -> Twin:
+        return Twin.load(self.folder / TWIN)
+
+    @property
+    def character(self) -> Character:
+        return self.card.character or load_character(self.config.character, self.provenance.boss)
+
+    @cached_property
+    def fight_params(self) -> FightParams:
+        margins = self.config.soft_margin, self.config.hard_margin
+        return fight_params(self.twin, self.character, *margins)
+
+    @property
+    def encoder(self) -> Encoder:
+        return Encoder(self.card.observations or self.FORMAT_1_SPACES[0])
+
+    @cached_property
+    def encoder_params(self) -> EncoderParams:
+        prepare_jax()
+        return encoder_params(self.twin)
+
+    @property
+    def actions(self) -> ActionSet:
+        return ActionSet(self.card.actions) if self.card.actions else self.FORMAT_1_SPACES[1]
+
+    @cached_property
+    def network(self) -> Network:
+        chosen = self.actions.chosen
+        forward = tuple(index for index, key in enumerate(chosen) if key == KEYS[FORWARD])
+        distribution = MultiBernoulli(len(chosen), usually_down=forward)
+        return ActorCritic(distribution, self.config, self.encoder_params.tables.token_count)
+
+    @cached_property
+    def params(self) -> Any:
+        return self.load_params(self.network, self.encoder.zeros(self.encoder_params))
+
+    @property
+    def frame_size(self) -> tuple[int, int] | None:
+        """Of the frames that its policy needs, if it does."""
+        config = self.clone and self.clone.card.config
+        return config.frame_size if config and config.uses_frames else None
+
+    @cached_property
+    def policy(self) -> Policy:
+        if self.clone:
+            return self.clone.policy
+        inputs = self.encoder, self.encoder_params, self.actions
+        if self.function:
+            return Policy.from_function(self.function, *inputs)
+        return greedy_policy(self.network, self.params, *inputs)
+
+    @property
+    def policy_without_frames(self) -> Policy:
+        if self.frame_size:
+            raise RanniError(
+                f"{self.folder} needs frames, which the twin has none of. Score it with "
+                f"`models eval {self.folder}`, or let it play with `rl play`."
             )
-        ) as recorder,
-    ):
-        ppo = AsyncPpo(LiveBossEnvironment(run, recorder), config, shapers)
-        if config.correct_timing:
-            calibrate(game, run.twin)
-        note(f"Every step is stored in '{dataset}'.")
-        yield ppo
+        return self.policy
 
-
-def describe(metrics: dict[str, float]) -> str:
-    blows = f" and {metrics['blows_per_1000']:.0f} blows" if metrics.get("blows_per_1000") else ""
-    return f"{metrics['hits_per_1000']:.1f} hits{blows} per 1,000 steps"
+    def dodge_probs(self, selection: Selection, steps: pl.DataFrame) -> np.ndarray:
+        """On each recorded row, as it would act live. `steps` has `RAW_COLUMNS`."""
+        if self.clone:  # It may need the rows' video.
+            return self.clone.keys_down(selection, steps)[:, DODGE].astype(np.float64)
+        return self.policy.dodge_probs(steps)

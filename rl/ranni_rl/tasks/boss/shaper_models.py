@@ -9,20 +9,24 @@ from ranni_features.windows import dodge_windows
 from ranni_features.windows_file import read_windows, write_windows
 from ranni_models.artifacts.folder import CARD_NAME
 from ranni_models.artifacts.provenance import Provenance
-from ranni_models.observations.encoder import build_tables
 from ranni_models.rudder.model import Rudder, train_rudder
 from ranni_models.twin.fitting.train import training_episodes
 from ranni_models.world.fit import train_world
 from ranni_models.world.model import WorldModel
-from ranni_rl.runs.config import TrainConfig
-from ranni_rl.runs.run import Run
-from ranni_rl.tasks.boss.shapers import DodgeView, RudderShaper, Shaper, WindowShaper, WorldShaper
+from ranni_rl.ppo.shaper import Shaper
+from ranni_rl.runs.files import (
+    RUDDER,
+    WINDOWS,
+    WORLD,
+)
+from ranni_rl.tasks.boss.config import BossConfig
+from ranni_rl.tasks.boss.run import BossRun
+from ranni_rl.tasks.boss.shapers import RudderShaper, WindowShaper, WorldShaper
 
-WINDOWS, WORLD, RUDDER = "dodge_windows.json", "world", "rudder"
 QUICK_WORLD = {"members": 2}
 
 
-def named_models(config: TrainConfig, revision: Revision) -> dict[str, WorldModel | Rudder]:
+def named_models(config: BossConfig, revision: Revision) -> dict[str, WorldModel | Rudder]:
     """Loaded before anything slow, so that a wrong name fails at once."""
     if config.dodge_window_model:
         read_windows(config.dodge_window_model, workspace=revision.store.workspace)
@@ -31,7 +35,7 @@ def named_models(config: TrainConfig, revision: Revision) -> dict[str, WorldMode
 
 
 def store_shaper_models(
-    folder: Path, config: TrainConfig, revision: Revision, provenance: Provenance
+    folder: Path, config: BossConfig, revision: Revision, provenance: Provenance
 ) -> None:
     """Build, from the run's own training episodes, each model that is wanted and not named."""
     selection = {"test_fold": config.test_fold, **config.included}
@@ -51,25 +55,25 @@ def store_shaper_models(
         train_rudder(revision, seed=config.seed, **selection).save(folder / RUDDER)
 
 
-def world_model_of(run: Run, revision: Callable[[], Revision]) -> WorldModel:
+def world_model_of(run: BossRun, revision: Callable[[], Revision]) -> WorldModel:
     if not (run.folder / WORLD / CARD_NAME).exists():
-        _fit_world(run.folder, run.card.config, revision())
+        _fit_world(run.folder, run.config, revision())
     return WorldModel.load(run.folder / WORLD)
 
 
-def load_shapers(run: Run) -> list[Shaper]:
-    config, vocabulary, shapers = run.card.config, build_tables(run.twin), []
+def load_shapers(run: BossRun) -> list[Shaper]:
+    config, shapers = run.config, []
     if config.uses("dodge_window"):
         windows = read_windows(run.folder / WINDOWS, boss=run.provenance.boss)
-        shapers.append(WindowShaper(windows, vocabulary, run.twin.step_hz, config))
+        shapers.append(WindowShaper(windows, run))
     if config.uses("world_model"):
-        shapers.append(WorldShaper(WorldModel.load(run.folder / WORLD), vocabulary, config))
+        shapers.append(WorldShaper(WorldModel.load(run.folder / WORLD), run))
     if config.uses("rudder"):
-        shapers.append(RudderShaper(Rudder.load(run.folder / RUDDER), vocabulary, config))
-    return shapers if config.task == "dodge" else [DodgeView(shaper) for shaper in shapers]
+        shapers.append(RudderShaper(Rudder.load(run.folder / RUDDER), run))
+    return shapers
 
 
-def _fit_world(folder: Path, config: TrainConfig, revision: Revision) -> None:
+def _fit_world(folder: Path, config: BossConfig, revision: Revision) -> None:
     note("Fitting a world model.")
     train_world(
         revision,

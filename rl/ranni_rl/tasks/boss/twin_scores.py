@@ -1,4 +1,7 @@
-"""Judging a policy that moves or fights. No recording can, so these scores are the twin's alone."""
+"""Scoring a policy by its play in the twin, which alone can judge moving or fighting."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -6,18 +9,18 @@ from ranni_datasets.ui.console import print_table, say, tracked, with_interval
 from ranni_datasets.ui.page import Section, Table
 from ranni_datasets.util.files import Document
 from ranni_models.evaluation.intervals import Events, rate_interval, resampled_interval
-from ranni_models.evaluation.metrics import share_interval
 from ranni_models.evaluation.off_policy import resampled_totals
-from ranni_models.observations.groups import DODGE
-from ranni_models.observations.raw import Policy
-from ranni_models.policies.fight_scripts import fighter, windows_and_openings
+from ranni_models.observations.actions import DODGE
+from ranni_models.policies.policy import Policy
+from ranni_models.twin.sim.fight import FightState
 from ranni_models.twin.sim.rollout import FightTrajectory, play_fights
+from ranni_rl.runs.files import (
+    REPORT,
+)
 from ranni_rl.runs.report import write_report
-from ranni_rl.runs.run import REPORT, Run
+from ranni_rl.tasks.boss.run import BossRun
 
-FIGHTS, MAX_FIGHT_S = 1000, 600
-MOVE_EPISODES, MOVE_STEPS = 256, 1024
-_ATTACKING = ("attack_", "phase2_", "damage_")
+_ABOUT_HP = ("attack_", "phase2_", "damage_")  # prefixes of abilities
 _COLUMNS = {
     "win_rate": ("wins", 3),
     "no_hit_rate": ("wins with no hit", 3),
@@ -38,7 +41,7 @@ class Parameter(Document):
     basis: str
 
 
-class FightVerdict(Document):
+class TwinVerdict(Document):
     real: None = None
     twin: Scores
     baselines: dict[str, Scores]
@@ -76,30 +79,52 @@ class FightVerdict(Document):
         say(f"\n{self.caveat}")
 
 
-def assess(run: Run, seed: int, episodes: int | None = None) -> FightVerdict:
-    known, step_hz, mortal = run.encoder_params, run.twin.step_hz, run.card.config.task == "fight"
-    episodes = episodes or (FIGHTS if mortal else MOVE_EPISODES)
-    scripts = (
-        {
-            "attack_blindly": fighter(known, step_hz, attack_below=np.inf),
-            "windows_and_openings": windows_and_openings(known, step_hz),
-        }
-        if mortal
-        else {
-            "never_dodge": fighter(known, step_hz),
-            "random_keys": fighter(known, step_hz, key_prob=0.1),
-            "windows": windows_and_openings(known, step_hz, attacks=False),
-        }
+class Totals(NamedTuple):
+    """Of each episode."""
+
+    steps: np.ndarray
+    hits: np.ndarray
+    presses: np.ndarray
+    steps_near_boss: np.ndarray
+    exits: np.ndarray
+    end: FightState
+
+
+def play_totals(run: BossRun, policy: Policy, episodes: int, max_steps: int, seed: int) -> Totals:
+    def count(rows: FightTrajectory) -> np.ndarray:
+        near = rows.raw.dist_to_boss <= run.config.engage_distance
+        hit, pressed = rows.info.damage_taken > 0, rows.keys[..., DODGE]
+        events = np.stack([rows.valid, hit, pressed, near, rows.info.out_of_bounds])
+        return (events * rows.valid).sum(axis=-1)
+
+    chunks = play_fights(
+        run.fight_params, policy, episodes, seed, max_steps, refill_hp=run.REFILLS_HP
     )
-    pilots = [run.pilot_in_twin, *scripts.values()]
-    own, *others = (score_pilot(run, pilot, episodes, seed) for pilot in tracked(pilots, "Judging"))
-    verdict = FightVerdict(
+    counts, states = zip(*((count(rows), state) for rows, state in chunks), strict=True)
+    return Totals._make([*np.sum(counts, axis=0), states[-1]])
+
+
+def ratio_scores(totals: Totals, seed: int, **ratios: tuple[np.ndarray, np.ndarray]) -> Scores:
+    """Hits and presses per 1,000 steps, and other ratios given as each episode's part and whole."""
+    ratios = {
+        "hits_per_1000": (1000 * totals.hits, totals.steps),
+        "presses_per_1000": (1000 * totals.presses, totals.steps),
+    } | ratios
+    each = (_ratio_scores(name, *parts, seed) for name, parts in ratios.items())
+    return {name: value for scores in each for name, value in scores.items()}
+
+
+def judge_in_twin(
+    run: BossRun, scripts: Mapping[str, Policy], score: Callable[[Policy], Scores], episodes: int
+) -> TwinVerdict:
+    """Score the run's policy beside the scripts, and write its report."""
+    policies = [run.policy_without_frames, *scripts.values()]
+    own, *others = map(score, tracked(policies, "Judging"))
+    verdict = TwinVerdict(
         twin=own,
         baselines=dict(zip(scripts, others, strict=True)),
         episodes=episodes,
-        parameters=tuple(
-            x for x in _parameters(run) if mortal or not x.name.startswith(_ATTACKING)
-        ),
+        parameters=tuple(_parameters(run)),
         simulated=run.provenance.simulated,
         report=str(run.folder / REPORT),
     )
@@ -110,44 +135,9 @@ def assess(run: Run, seed: int, episodes: int | None = None) -> FightVerdict:
         Section("Verdict", [verdict.basis], verdict.table()),
         Section("What it rests on", [verdict.caveat], rests_on),
     ]
-    write_report(run, sections)
+    if run.holds_its_policy:
+        write_report(run, sections)
     return verdict
-
-
-def score_pilot(run: Run, pilot: Policy, episodes: int, seed: int) -> Scores:
-    """A fight that outlasts ten minutes is not won."""
-    config, step_hz = run.card.config, run.twin.step_hz
-    mortal = config.task == "fight"
-    limit = round(MAX_FIGHT_S * step_hz) if mortal else MOVE_STEPS
-
-    def count(rows: FightTrajectory) -> np.ndarray:
-        exchange, near = rows.exchange, rows.scene.reading.distance <= config.engage_distance
-        events = [
-            rows.live,
-            exchange.damage_taken > 0,
-            rows.keys[..., DODGE],
-            near,
-            exchange.out_of_bounds,
-        ]
-        return (np.stack(events, axis=-1) * rows.live[..., None]).sum(axis=1)
-
-    chunks = play_fights(run.fight_params, pilot, episodes, seed, limit, refund=not mortal)
-    counts, states = zip(*((count(rows), state) for rows, state in chunks), strict=True)
-    totals, end = sum(counts), states[-1]
-    steps, hits, presses, near, exits = np.transpose(totals)
-    ratios = {"hits_per_1000": (1000 * hits, steps), "presses_per_1000": (1000 * presses, steps)}
-    scores: Scores = {}
-    if mortal:
-        won = (end.boss_hp <= 0) & (end.hero_hp > 0)
-        ratios["time_to_kill_s"] = won * steps / step_hz, won
-        ratios["damage_taken"] = run.fight_params.hero_hp - end.hero_hp, np.ones(episodes)
-        for name, successes in (("win_rate", won), ("no_hit_rate", won & (hits == 0))):
-            scores |= {name: float(successes.mean()), f"{name}_interval": share_interval(successes)}
-    else:
-        ratios |= {"engaged_share": (near, steps), "exits_per_1000": (1000 * exits, steps)}
-    for name, parts in ratios.items():
-        scores |= _ratio_scores(name, *parts, seed)
-    return scores
 
 
 def _ratio_scores(name: str, part: np.ndarray, whole: np.ndarray, seed: int) -> Scores:
@@ -168,10 +158,11 @@ def _cell(scores: dict, name: str, digits: int) -> str:
     return with_interval(scores[name], scores[name.removesuffix("_per_1000") + "_interval"], digits)
 
 
-def _parameters(run: Run) -> list[Parameter]:
+def _parameters(run: BossRun) -> list[Parameter]:
     own = {name: span for name, span in run.character.abilities.items() if span != (1, 1)}
     twins = run.twin.abilities.drop("samples").to_dicts()
-    return [
+    every = [
         *(Parameter(**row) for row in twins if row["name"] not in own),
         *(Parameter(name=name, low=x[0], high=x[1], basis="assumed") for name, x in own.items()),
     ]
+    return [x for x in every if not (run.REFILLS_HP and x.name.startswith(_ABOUT_HP))]

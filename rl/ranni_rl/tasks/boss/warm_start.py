@@ -1,88 +1,92 @@
 """Starting PPO from another run or from a clone."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
 
+from ranni_datasets.revision import open_dataset
+from ranni_datasets.selection import all_episodes
 from ranni_datasets.ui.console import note
-from ranni_models.observations.encoder import Observation
-from ranni_models.observations.groups import blank_scene_memory, observe_scene
-from ranni_models.observations.raw import Policy
+from ranni_models.cloning.model import Clone
+from ranni_models.observations.raw import RAW_COLUMNS, RawObservation, recorded_observations, replay
 from ranni_models.twin.sim.rollout import play_fights
-from ranni_rl.boss.cloned import ClonedRun
-from ranni_rl.runs.run import POLICY, Run
-from ranni_rl.tasks.boss.policy import TASK_KEYS
+from ranni_rl.ppo.config import NetworkConfig
+from ranni_rl.tasks.boss.run import BossRun
 
 EPISODES, EPISODE_STEPS = 128, 512
+MAX_RECORDED_STEPS = 2**16
 UPDATES, BATCH_ROWS, LEARNING_RATE = 1200, 1024, 5e-3
-SLIP_PROB = 0.01  # so that the lesson covers states that the teacher would not reach by itself
-DOUBT = 0.02  # left in the lesson, so that PPO still explores
+EPSILON = 0.01  # of flipping a key, to cover states that the teacher would not reach by itself
+LABEL_SMOOTHING = 0.02  # so that PPO still explores
 
 
-def initial_weights(run: Run, origin: Run) -> Any:
-    """The origin's own where they fit. Otherwise a network is taught to act as the origin does."""
-    same_inputs = jax.tree.map(
-        np.array_equal, run.encoder_params.vocabulary, origin.encoder_params.vocabulary
-    )
-    shape = {"hidden_sizes", "activation", "shared_trunk", "initial_key_prob"}
-    alike = run.card.config.model_dump(include=shape) == origin.card.config.model_dump(
-        include=shape
-    )
-    if all(same_inputs) and alike and (origin.folder / POLICY).exists():
-        return origin.weights(origin.network, origin.blank_observation)
+class Demonstrations(NamedTuple):
+    """Whole episodes, end to end."""
+
+    raw: RawObservation
+    step: np.ndarray
+    key_probs: np.ndarray  # the teacher's
+
+
+def initial_params(run: BossRun, origin: BossRun) -> Any:
+    """The origin's own where they fit. Otherwise its policy is distilled into the new network."""
+    if origin.clone is None and _has_same_network(run, origin):
+        return origin.params
     note(f"Teaching the new network to act as {origin.folder} does.")
-    return _imitate(run, *_lesson(run, origin))
+    if origin.clone and origin.frame_size:  # The twin has no frames to show it.
+        return _distil(run, _recorded(origin, origin.clone))
+    return _distil(run, _simulated(run, origin))
 
 
-def _lesson(run: Run, origin: Run) -> tuple[Observation, np.ndarray]:
-    """What the new network sees, and the keys that the origin presses."""
-    keys = TASK_KEYS[run.card.config.task]
-    if isinstance(origin, ClonedRun) and origin.frame_size:  # The twin has no frames to show it.
-        scenes, pressed = origin.recorded_lesson(run.encoder_params)
-        return run.seen(scenes), pressed[:, keys]
-    teacher = origin.pilot
-
-    def act(parameters: Any, memories: Any, scene: Any) -> tuple[Any, Any]:
-        memory, chances = teacher.act(parameters[0], memories[0], scene)
-        watching, observation = observe_scene(parameters[1], memories[1], scene)
-        slips = jnp.zeros(len(chances)).at[jnp.array(keys)].set(SLIP_PROB)
-        return (memory, watching), (
-            jnp.abs(chances - slips),
-            (run.seen(observation), chances[jnp.array(keys)]),
-        )
-
-    watched = Policy(
-        act, (teacher.parameters, run.encoder_params), (teacher.blank_memory, blank_scene_memory())
+def _has_same_network(run: BossRun, other: BossRun) -> bool:
+    shape = set(NetworkConfig.model_fields) - {"mixed_precision"}
+    ours, theirs = (
+        (x.encoder, x.actions, x.config.model_dump(include=shape)) for x in (run, other)
     )
-    chunks = play_fights(
-        run.fight_params, watched, EPISODES, run.card.config.seed, EPISODE_STEPS, refund=True
-    )
-    rows = [jax.tree.map(lambda x, live=trace.live: x[live], trace.remarks) for trace, _ in chunks]
-    return jax.tree.map(lambda *parts: np.concatenate(parts), *rows)
+    tables = run.encoder_params.tables, other.encoder_params.tables
+    return ours == theirs and all(map(np.array_equal, *tables))
 
 
-def _imitate(run: Run, observations: Observation, pressed: np.ndarray) -> Any:
-    network, optimiser = (
-        run.network,
-        optax.adam(optax.cosine_decay_schedule(LEARNING_RATE, UPDATES)),
-    )
+def _simulated(run: BossRun, origin: BossRun) -> Demonstrations:
+    teacher, seed = origin.policy.with_flips(EPSILON * run.actions.mask), run.config.seed
+    chunks = play_fights(run.fight_params, teacher, EPISODES, seed, EPISODE_STEPS, refill_hp=True)
+    rows = jax.tree.map(lambda *parts: np.concatenate(parts, axis=1), *(x for x, _ in chunks))
+    raw, step = jax.tree.map(lambda x: x[rows.valid], rows.raw), rows.valid.nonzero()[1]
+    return Demonstrations(raw, step, replay(*origin.policy, raw, step))
 
-    def loss(weights: Any, batch: tuple[Observation, Any]) -> Any:
-        logits, _, _ = network.step(weights, batch[0])
-        return -network.head.log_prob(logits, DOUBT + (1 - 2 * DOUBT) * batch[1]).mean()
+
+def _recorded(origin: BossRun, clone: Clone) -> Demonstrations:
+    every = all_episodes(open_dataset(origin.provenance.reference, origin.folder))
+    sample = every.only(origin.provenance.fitted_episodes).sample(MAX_RECORDED_STEPS)
+    steps = sample.steps(RAW_COLUMNS)
+    keys = clone.keys_down(sample, steps)
+    return Demonstrations(recorded_observations(steps), steps["step"].to_numpy(), keys)
+
+
+def _distil(run: BossRun, shown: Demonstrations) -> Any:
+    network, encoder = run.network, run.encoder
+    observations = replay(encoder, run.encoder_params, encoder.initial_state, shown.raw, shown.step)
+    targets = LABEL_SMOOTHING + (1 - 2 * LABEL_SMOOTHING) * run.actions.from_keys(shown.key_probs)
+    length = run.config.sequence_steps if network.recurrent else 1
+    batch_size = max(BATCH_ROWS // length, 1)
+    optimizer = optax.adam(optax.cosine_decay_schedule(LEARNING_RATE, UPDATES))
+
+    def loss(params: Any, batch: tuple) -> Any:
+        outputs: Any = network.apply(params, batch[0], network.initial_carry(batch_size), batch[1])
+        return -network.distribution.log_prob(outputs[0], batch[2]).mean()
 
     @jax.jit
     def fit(key: Any, rows: Any) -> Any:
-        def update(state: tuple[Any, Any], index: Any) -> tuple[tuple[Any, Any], None]:
-            gradient = jax.grad(loss)(state[0], jax.tree.map(lambda x: x[index], rows))
-            change, moments = optimiser.update(gradient, state[1])
-            return (optax.apply_updates(state[0], change), moments), None
+        def update(state: tuple[Any, Any], starts: Any) -> tuple[tuple[Any, Any], None]:
+            batch = jax.tree.map(lambda x: x[starts + jnp.arange(length)[:, None]], rows)
+            updates, opt_state = optimizer.update(jax.grad(loss)(state[0], batch), state[1])
+            return (optax.apply_updates(state[0], updates), opt_state), None
 
-        weights = network.init_params(key, run.blank_observation)
-        batches = jax.random.randint(key, (UPDATES, BATCH_ROWS), 0, len(pressed))
-        return jax.lax.scan(update, (weights, optimiser.init(weights)), batches)[0][0]
+        params = network.init_params(key, encoder.zeros(run.encoder_params))
+        starts = jax.random.randint(key, (UPDATES, batch_size), 0, len(targets) - length + 1)
+        return jax.lax.scan(update, (params, optimizer.init(params)), starts)[0][0]
 
-    return fit(jax.random.key(run.card.config.seed), (observations, pressed))
+    return fit(jax.random.key(run.config.seed), (observations, shown.step == 0, targets))

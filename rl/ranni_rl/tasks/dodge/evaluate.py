@@ -1,5 +1,6 @@
 """Judging a run on recordings that neither its twin nor its policy saw."""
 
+import jax
 import numpy as np
 import polars as pl
 
@@ -11,17 +12,22 @@ from ranni_datasets.ui.console import note
 from ranni_models.evaluation.holdout import Holdout, open_holdout
 from ranni_models.evaluation.in_twin import TwinEvaluator
 from ranni_models.evaluation.off_policy import Score, estimate_score, observed_score
-from ranni_models.observations.raw import Reading, recorded_readings, replay_policy
+from ranni_models.observations.actions import DODGE_ACTIONS
+from ranni_models.observations.raw import recorded_observations
 from ranni_models.policies.dodge_scripts import baselines
 from ranni_models.twin.sim.dodge import Trajectory
 from ranni_models.world.imagination import imagine
-from ranni_rl.runs.config import with_settings
-from ranni_rl.runs.registry import Assessment, task_of
-from ranni_rl.runs.report import Judged, verdict_sections, write_report
-from ranni_rl.runs.run import REPORT, Run, RunLike
+from ranni_rl.runs import files
+from ranni_rl.runs.files import (
+    REPORT,
+)
+from ranni_rl.runs.report import write_report
+from ranni_rl.runs.run import RunLike
 from ranni_rl.runs.train import train
 from ranni_rl.runs.verdicts import keep_verdict
+from ranni_rl.tasks.boss.run import BossRun
 from ranni_rl.tasks.boss.shaper_models import world_model_of
+from ranni_rl.tasks.dodge.report import Judged, verdict_sections
 from ranni_rl.tasks.dodge.verdict import Scores, Verdict
 
 IMAGINED_EPISODES = 64
@@ -41,10 +47,10 @@ def evaluate(
     `cross_validate` trains the same config for each other fold, so that every episode counts.
     `world_model` also lets the policy play in a world model, which is fitted once for each run.
     """
-    run = Run.open(run)
-    if run.card.config.task != "dodge":
+    run = BossRun.open(run)
+    if run.actions != DODGE_ACTIONS:
         raise RanniError(f"Recordings can judge only the dodge task. Call assess for {run.folder}.")
-    provenance, policy = run.provenance, run.policy
+    provenance, policy = run.provenance, run.policy_without_frames
     if cross_validate and not run.learned_in_its_twin:
         raise RanniError(
             "Only a run that learned from nothing, in its own twin, can be cross-validated."
@@ -56,16 +62,14 @@ def evaluate(
             f"Cross-validation judges a run on its own revision, not on {revision}. "
             "Leave out --dataset or --cross-validate."
         )
-    if cross_validate and (run.card.config.world_model or run.card.config.rudder_model):
+    if cross_validate and (run.config.world_model or run.config.rudder_model):
         raise RanniError(
             "A named shaper model has seen the other folds. To cross-validate, train without "
             "naming it, so that each fold builds its own."
         )
     holdout = open_holdout(provenance, revision, keep_fitted=cross_validate)
     runs = _fold_runs(run, revision) if cross_validate else [run]
-    p_dodge = (
-        _out_of_fold(runs, holdout) if cross_validate else replay_policy(policy, holdout.steps)
-    )
+    p_dodge = _out_of_fold(runs, holdout) if cross_validate else policy.dodge_probs(holdout.steps)
     trials = [
         TwinEvaluator(one.twin, float(holdout.logged.dodge_prob.mean()), seed + place)
         for place, one in enumerate(runs)
@@ -89,27 +93,17 @@ def evaluate(
         gaps=holdout.gaps,
         unknown_moves=holdout.unknown_moves(run.twin.moves["boss_anim_id"]),
     )
-    write_report(run, verdict_sections(run, Judged(verdict, plays[own], holdout.fight)))
-    label = (
-        f"{revision.name}-{revision.id[:12]}-{'cross-validated' if cross_validate else 'unseen'}"
-    )
-    keep_verdict(
-        run.folder / REPORT,
-        label,
-        verdict.model_dump() | {"warnings": verdict.warnings, "seed": seed},
-    )
+    if run.holds_its_policy:
+        write_report(run, verdict_sections(run, Judged(verdict, plays[own], holdout.fight)))
+        method = "cross-validated" if cross_validate else "unseen"
+        label = f"{revision.name}-{revision.id[:12]}-{method}"
+        keep_verdict(run.folder / REPORT, label, verdict.model_dump() | {"seed": seed})
     return verdict
 
 
-def assess(run: RunLike, *, seed: int = 0) -> Assessment:
-    """Judge a run of any other task, in its simulator and beside scripts."""
-    run = Run.open(run)
-    found = task_of(run).assess(run, seed)
-    keep_verdict(run.folder / REPORT, run.card.config.task, found.model_dump() | {"seed": seed})
-    return found
-
-
-def _imagined_score(run: Run, holdout: Holdout, seed: int, workspace: Workspace) -> Score | None:
+def _imagined_score(
+    run: BossRun, holdout: Holdout, seed: int, workspace: Workspace
+) -> Score | None:
     reference, judged_on = run.provenance.reference, holdout.selection.revision
     try:
         model = world_model_of(
@@ -123,25 +117,25 @@ def _imagined_score(run: Run, holdout: Holdout, seed: int, workspace: Workspace)
     except RanniError as error:
         note(f"There is no second opinion from a world model: {error}")
         return None
-    start = Reading(*(column[0] for column in recorded_readings(holdout.steps.head(1))))
+    start = jax.tree.map(lambda column: column[0], recorded_observations(holdout.steps.head(1)))
     trace = imagine(model, run.policy, start, IMAGINED_EPISODES, seed)
     return observed_score(trace.damage_taken > 0, trace.dodge, seed)
 
 
-def _fold_runs(run: Run, revision: Revision) -> list[Run]:
-    def trained(fold: int) -> Run:
+def _fold_runs(run: BossRun, revision: Revision) -> list[BossRun]:
+    def trained(fold: int) -> BossRun:
         note(f"Fold {fold + 1} of {FOLDS}.")
-        config = with_settings(run.card.config, {"test_fold": fold})
-        return train(revision, run.folder / "folds" / str(fold), config)
+        config = run.config.changed({"test_fold": fold})
+        return BossRun.open(train(revision, run.folder / files.FOLDS / str(fold), config))
 
-    return [run if fold == run.card.config.test_fold else trained(fold) for fold in range(FOLDS)]
+    return [run if fold == run.config.test_fold else trained(fold) for fold in range(FOLDS)]
 
 
-def _out_of_fold(runs: list[Run], holdout: Holdout) -> np.ndarray:
+def _out_of_fold(runs: list[BossRun], holdout: Holdout) -> np.ndarray:
     folds = {id: fold_of(id) for id in holdout.selection.ids}
     row_folds = holdout.steps.select(pl.col("episode_id").replace_strict(folds)).to_series()
     p_dodge = np.empty(len(row_folds))
     for fold in row_folds.unique():
         rows = row_folds == fold
-        p_dodge[rows.to_numpy()] = replay_policy(runs[fold].policy, holdout.steps.filter(rows))
+        p_dodge[rows.to_numpy()] = runs[fold].policy.dodge_probs(holdout.steps.filter(rows))
     return p_dodge

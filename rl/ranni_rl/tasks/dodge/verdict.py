@@ -1,6 +1,8 @@
 """The result of judging a run."""
 
-from ranni_datasets.ui.console import counted, with_interval
+from pydantic import computed_field
+
+from ranni_datasets.ui.console import counted, print_table, say, with_interval
 from ranni_datasets.util.files import Document
 from ranni_models.evaluation.metrics import Caveats
 from ranni_models.evaluation.off_policy import MIN_COVERAGE, Score
@@ -47,6 +49,7 @@ class Verdict(Scores, Caveats):
         name, _, revision = self.dataset.partition("@")
         return f"{method} {episodes} ({name}@{revision[:12]}).{caveat}"
 
+    @computed_field
     @property
     def warnings(self) -> list[str]:
         return [*super().warnings, *self._failings(), *self._doubts()]
@@ -87,9 +90,13 @@ class Verdict(Scores, Caveats):
             else ""
         )
         return (
-            "The estimate keeps some of random play's stumbles, so it overstates a good policy's "
-            f"hits. Made on the twin's random play, it gives this policy {alike}."
+            "The importance weights look back under a second, which biases the estimate upward "
+            f"for a good policy. On the twin's random play, the same estimator gives {alike}."
         ) + second
+
+    def print(self) -> None:
+        print_table(SCORE_HEADER, self.rows(), self.basis)
+        say(f"\n{self.twin_check}")
 
     def rows(self) -> list[tuple[str, ...]]:
         """Under `SCORE_HEADER`."""

@@ -9,8 +9,8 @@ import numpy as np
 from ranni_models.embeddings.encoder import FrameEncoder
 from ranni_models.embeddings.foresight import Foresight
 from ranni_models.embeddings.lstm import cosine_error
+from ranni_rl.tasks.udp.config import UdpSettings
 from ranni_rl.tasks.udp.e3b import E3b
-from ranni_rl.tasks.udp.settings import UdpSettings
 
 
 class Curious(gymnasium.Wrapper[np.ndarray, Any, np.ndarray, Any]):

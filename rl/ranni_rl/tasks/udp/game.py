@@ -22,13 +22,12 @@ from ranni_ingest.udp.protocol import DEFAULT_HOST
 from ranni_ingest.udp.recording import EpisodeRecorder, bindings_of
 from ranni_ingest.udp.settings import UNDERTALE_KEYS
 from ranni_models.embeddings.encoder import FrameEncoder
-from ranni_models.observations.encoder import Observation
-from ranni_rl.ppo.distributions import Categorical
+from ranni_models.nn.observation import Observation
 from ranni_rl.ppo.environment import TimeStep
-from ranni_rl.runs.config import TrainConfig
-from ranni_rl.runs.registry import Connection
+from ranni_rl.runs.run import Connection
+from ranni_rl.tasks.udp.config import UdpConfig
 from ranni_rl.tasks.udp.curiosity import Curious
-from ranni_rl.tasks.udp.features import Moments
+from ranni_rl.tasks.udp.observations import Moments
 from ranni_rl.tasks.udp.pause import Pause, pausing
 
 RANDOM, TRAINING, TRAINED = "random", "training", "trained"  # who plays
@@ -41,7 +40,7 @@ class UdpGame:
     def __init__(
         self,
         env: Curious,
-        config: TrainConfig,
+        config: UdpConfig,
         connection: Connection,
         policy: str,
         bundled: rooms.Rooms | None,
@@ -49,9 +48,8 @@ class UdpGame:
     ) -> None:
         self._env, self._config, self._connection = env, config, connection
         self._policy, self._bundled, self._pause = policy, bundled, pause
-        self.head, self.token_count = Categorical(len(config.udp_keys)), len(config.udp_keys) + 1
-        self.moments = Moments.blank(gymnasium.spaces.flatdim(env.observation_space))
-        self.blank_observation = self.moments.observation(self.moments.mean, None)
+        self.moments = Moments.zeros(gymnasium.spaces.flatdim(env.observation_space))
+        self.example_observation = self.moments.observation(self.moments.mean, None)
         self.event_names = ["extrinsic", "e3b", "model", "missing"] + ["new_rooms"] * bool(bundled)
         self.revision: Revision | None = None  # the last that was recorded into
         self.last_info: dict[str, Any] = {}
@@ -61,7 +59,7 @@ class UdpGame:
 
     def reset(self) -> Observation:
         with self._open_turn():
-            self.rest()
+            self.release()
             self._pause.wait(self._closed)
             embedding, info = self._env.reset()
             if self._connection.record:
@@ -90,7 +88,7 @@ class UdpGame:
             outcome = TimeStep(reward, False, truncated or self._pause.is_on, events)
             return self._observe(embedding, info, int(action)), outcome
 
-    def rest(self) -> None:
+    def release(self) -> None:
         """The server lets go of keys by itself, so only the recording needs finishing."""
         with self._turn:
             recorder, self._recorder = self._recorder, None
@@ -101,7 +99,7 @@ class UdpGame:
 
     def close(self) -> None:
         self._closed.set()
-        self.rest()
+        self.release()
 
     @contextmanager
     def _open_turn(self) -> Iterator[None]:
@@ -134,7 +132,7 @@ class UdpGame:
 
 @contextmanager
 def open_game(
-    config: TrainConfig, connection: Connection, policy: str, run_folder: Path | None = None
+    config: UdpConfig, connection: Connection, policy: str, run_folder: Path | None = None
 ) -> Iterator[UdpGame]:
     """`connection.setup` may be a function that gives frames, in place of `udp_frames`."""
     _prepare(config, connection)
@@ -160,7 +158,7 @@ def open_game(
         yield game
 
 
-def _prepare(config: TrainConfig, connection: Connection) -> None:
+def _prepare(config: UdpConfig, connection: Connection) -> None:
     if connection.setup is not None and not callable(connection.setup):
         raise RanniError("Siphon's options are for Elden Ring. Leave them out of the udp task.")
     elsewhere = connection.host or connection.setup or config.udp_reward_port

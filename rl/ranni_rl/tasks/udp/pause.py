@@ -11,11 +11,11 @@ from ranni_datasets.errors import RanniError
 from ranni_datasets.ui.console import note
 from ranni_datasets.util.files import read_json
 from ranni_ingest.udp.keyboard import listen_for
+from ranni_rl.runs.files import CARD, PAUSED
 
 if TYPE_CHECKING:
     from ranni_rl.runs.run import RunLike
 
-PAUSED = "paused"
 POLL_S = 0.05
 
 
@@ -59,7 +59,7 @@ def set_paused(run: "RunLike", paused: bool) -> None:
     """Pause or resume the `rl train` that is writing to this run."""
     # Opening it as a `Run` would load JAX, and the game would play on for those seconds.
     folder = Path(run) if isinstance(run, Path | str) else run.folder
-    match read_json(folder / "run.json") if (folder / "run.json").is_file() else None:
+    match read_json(folder / CARD) if (folder / CARD).is_file() else None:
         case {"config": {"task": "udp"}}:
             Pause(folder).set(paused)
         case _:

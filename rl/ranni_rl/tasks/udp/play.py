@@ -12,15 +12,15 @@ from ranni_datasets.revision import Revision
 from ranni_datasets.storage.store import Workspace
 from ranni_datasets.util.settings import changed_keys, refuse_unused, unused_keys
 from ranni_ingest.udp.frames import Grab
-from ranni_models.observations.encoder import Observation
-from ranni_rl.key_needs import UDP, Training
-from ranni_rl.ppo.network import ActorCritic
-from ranni_rl.runs.config import TrainConfig, with_settings
-from ranni_rl.runs.registry import Connection
-from ranni_rl.runs.run import Run, RunLike
+from ranni_models.nn.observation import Observation
+from ranni_rl.runs.config import Training
+from ranni_rl.runs.files import (
+    MOMENTS,
+)
+from ranni_rl.runs.run import Connection, RunLike
+from ranni_rl.tasks.udp.config import PLAY_NEEDS, UdpConfig, UdpSettings
 from ranni_rl.tasks.udp.game import RANDOM, TERMS, TRAINED, UdpGame, open_game
-from ranni_rl.tasks.udp.run_files import MOMENTS, open_udp_run, self_contained
-from ranni_rl.tasks.udp.settings import UdpSettings
+from ranni_rl.tasks.udp.run import UdpRun
 
 Actor = Callable[[Observation, bool], np.ndarray]  # to logits, given whether an episode begins
 
@@ -58,14 +58,14 @@ def play_udp(
 
     Actions are drawn as in training, since the likeliest may walk into a wall for ever.
     """
-    run = open_udp_run(run) if run else None
+    run = UdpRun.open(run) if run else None
     config = _config(run, settings or {}, records=bool(record))
     connection = Connection(host, record, frames, workspace)
     episodes: list[dict[str, float]] = []
     with open_game(config, connection, TRAINED if run else RANDOM) as game:
-        actor = _trained(run, game) if run else lambda *_: np.zeros(game.head.count)
+        actor = _trained(run, game) if run else lambda *_: np.zeros(len(config.udp_keys))
         rng, ended, done = np.random.default_rng(seed), True, 0
-        observation = game.blank_observation
+        observation = game.example_observation
         with suppress(KeyboardInterrupt):
             for step in count() if steps is None else range(steps):
                 if ended:
@@ -81,33 +81,28 @@ def play_udp(
     return PlayedUdp(done, episodes, game.revision)
 
 
-def _config(run: Run | None, settings: Mapping[str, Any], records: bool) -> TrainConfig:
-    base = self_contained(run) if run else TrainConfig(task="udp")
-    config = (
-        with_settings(base, settings)
-        if run
-        else TrainConfig.parse({"task": "udp", **settings}, "The config")
-    )
+def _config(run: UdpRun | None, settings: Mapping[str, Any], records: bool) -> UdpConfig:
+    base = run.self_contained_config() if run else UdpConfig()
+    config = UdpConfig.parse((base.model_dump() if run else {}) | dict(settings), "The config")
     changed = changed_keys(config.model_dump(), base.model_dump())
     played = {*UdpSettings.model_fields, "episode_steps"}
     refuse_unused(
         {key: "training, which this is not" for key in changed if key not in played}
-        | unused_keys(changed, UDP, Training(config, records=records))
+        | unused_keys(changed, PLAY_NEEDS, Training(config, records=records))
     )
     return config
 
 
-def _trained(run: Run, game: UdpGame) -> Actor:
-    network = ActorCritic(run.card.config, game.head, game.token_count)
-    weights = jax.device_put(run.weights(network, game.blank_observation))
+def _trained(run: UdpRun, game: UdpGame) -> Actor:
+    network = run.network
+    params = jax.device_put(run.load_params(network, game.example_observation))
     game.moments = run.load_own(game.moments, MOMENTS)
-    carry, step = network.initial_carry(1), jax.jit(network.step)
+    carry, step = network.initial_carry(1), jax.jit(network.step_one)
 
     def act(observation: Observation, first: bool) -> np.ndarray:
         nonlocal carry
-        lane = Observation(*(part[None] for part in observation))
-        logits, _, carry = step(weights, lane, carry, np.array([first]))
-        return np.asarray(logits)[0]
+        logits, _, carry = step(params, observation, carry, np.bool_(first))
+        return np.asarray(logits)
 
-    act(game.blank_observation, True)  # Compile before the game starts.
+    act(game.example_observation, True)  # Compile before the game starts.
     return act

@@ -1,23 +1,23 @@
-"""What a policy is shown: the embedding beside those before it, and its last action."""
+"""What a policy observes: the frame's normalised embedding, and its last action."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ranni_models.observations.encoder import Observation
+from ranni_models.nn.observation import Observation
 
 CLIP_STDS = 5
 
 
 class Moments(NamedTuple):
-    """Of every embedding so far. What all of a game's frames share would drown the rest."""
+    """Of every embedding so far. A game's frames share a mean that would hide their differences."""
 
     seen: np.ndarray
     mean: np.ndarray
     spread: np.ndarray  # the sum of squared deviations, for a typical component
 
     @classmethod
-    def blank(cls, width: int) -> "Moments":
+    def zeros(cls, width: int) -> "Moments":
         return cls(np.zeros(()), np.zeros(width), np.zeros(()))
 
     def including(self, embedding: np.ndarray) -> "Moments":
@@ -31,4 +31,4 @@ class Moments(NamedTuple):
         std = np.sqrt(self.spread / max(float(self.seen), 1)) + 1e-6
         features = np.clip((embedding - self.mean) / std, -CLIP_STDS, CLIP_STDS)
         token = 0 if last_action is None else last_action + 1
-        return Observation(features.astype(np.float32), np.array([token], np.int32))
+        return Observation.of(embedding=features.astype(np.float32), last_action=np.int32(token))

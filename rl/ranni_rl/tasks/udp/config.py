@@ -1,14 +1,18 @@
-"""The keys that the udp task adds to a training config."""
+"""The udp task's settings."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any
 
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from ranni_datasets.util.files import Document
+from ranni_datasets.util.settings import Needs
 from ranni_ingest.udp.settings import UNDERTALE_KEYS, KeyTable
 from ranni_models.embeddings.config import ENCODER, IMAGE_SIZE, ImageSize
+from ranni_rl.runs.config import TrainConfig
 
 DEFAULTS: dict[str, Any] = {  # where the task's differ from PPO's
+    "task": "udp",
     "total_timesteps": 16_384,
     "num_envs": 1,
     "num_steps": 128,
@@ -41,18 +45,51 @@ class UdpSettings(Document):
     udp_video_crf: int = Field(default=0, ge=0, le=51, description="Of recordings; 0 is lossless")
     encoder: str = Field(default=ENCODER, description="DINOv2 weights, on the Hub or in a folder")
     image_size: ImageSize = Field(default=IMAGE_SIZE, description="The side of its input")
-    extrinsic_weight: float = Field(default=1, description="Of the server's reward")
-    e3b_weight: float = Field(default=0.02, description="Of the bonus for a new sight")
+    extrinsic_weight: float = Field(default=1, description="Weight of the server's reward")
+    e3b_weight: float = Field(default=0.02, description="Weight of E3B's novelty bonus")
     e3b_ridge: PositiveFloat = Field(default=0.1, description="E3B's regulariser")
     foresight_model: str | None = Field(default=None, description="A foresight model's folder")
     foresight_weight: float = Field(
-        default=1, description="Of its error; a negative one punishes surprise"
+        default=1, description="Weight of its error; a negative one penalises surprise"
     )
 
-    @model_validator(mode="before")
+
+PLAY_NEEDS = (
+    Needs(
+        "udp_frames udp_game udp_keys udp_reward_port",
+        "a game of your own: udp_demo starts its own game",
+        lambda x: not x.config.udp_demo,
+    ),
+    Needs("udp_game udp_video_crf", "--record", lambda x: x.records),
+    Needs("foresight_weight", "foresight_model", lambda x: x.config.foresight_model),
+)
+
+
+class UdpConfig(UdpSettings, TrainConfig):
+    INPUT_KEYS = ("foresight_model",)
+    NEEDS = (
+        *TrainConfig.NEEDS,
+        *PLAY_NEEDS,
+        Needs("initial_key_prob", "another task than udp", lambda _: False),
+        # `rl udp-play` prints the bonuses unweighted, so these hold only for training.
+        Needs("e3b_ridge", "e3b_weight or --record", lambda x: x.config.e3b_weight or x.records),
+        Needs(
+            "foresight_model",
+            "foresight_weight or --record",
+            lambda x: x.config.foresight_weight or x.records,
+        ),
+    )
+
+    episode_steps: PositiveInt = Field(
+        default=EPISODE_STEPS, le=10**9, description="The longest episode"
+    )
+
     @classmethod
-    def _fill_episode_steps(cls, settings: Any) -> Any:
-        if not isinstance(settings, dict) or settings.get("task") != "udp":
-            return settings
-        usual = DEMO_EPISODE_STEPS if settings.get("udp_demo") else EPISODE_STEPS
-        return {"episode_steps": usual} | settings
+    def presets(cls, settings: Mapping[str, Any]) -> dict[str, Any]:
+        return DEFAULTS | (
+            {"episode_steps": DEMO_EPISODE_STEPS} if settings.get("udp_demo") else {}
+        )
+
+    @property
+    def in_real_time(self) -> bool:
+        return True

@@ -1,4 +1,4 @@
-"""Reading the configs of Project Ranni's own two PPO trainers."""
+"""Reading the configs of the two PPO trainers of upstream, which is dhmnr/ProjectRanni."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,8 +8,8 @@ from ranni_datasets.errors import RanniError
 from ranni_datasets.ui.console import note
 from ranni_datasets.util.settings import overlaid
 from ranni_models.artifacts.folder import CARD_NAME
-from ranni_rl.key_needs import Training, unused_in_training
-from ranni_rl.runs.config import USUAL_SHAPING, PpoConfig, TrainConfig
+from ranni_rl.ppo.config import PpoConfig
+from ranni_rl.runs.config import TrainConfig
 
 GROUPS = ("ppo", "env")  # Only the trainer that also moves has the first.
 UPSTREAM_ROLLOUT_STEPS = 2048
@@ -29,11 +29,12 @@ _NO_USE = {
     }.items()
     for key in keys.split()
 }
-# Upstream turns a shaper on by naming its model. Each has its keys' prefix, and its main weight.
+# Upstream turns a shaper on by naming its model. Each has its keys' prefix, and the weight
+# that turns it on here.
 _SHAPERS = {
-    "dodge_window_model": ("dodge_window", "dodge_window_reward"),
-    "world_model": ("world_model", "world_model_dodge_bonus"),
-    "rudder_model": ("rudder", "rudder_credit_scale"),
+    "dodge_window_model": ("dodge_window", "dodge_window_reward", 2.0),
+    "world_model": ("world_model", "world_model_dodge_bonus", 1.0),
+    "rudder_model": ("rudder", "rudder_credit_scale", 1.0),
 }
 _CONSTANT = {
     "learning_rate": {"anneal_lr": False},
@@ -60,7 +61,7 @@ def from_upstream(
     draft.keys = {key: value for key, value in draft.keys.items() if key not in overrides}
     given = overrides | ({"live": True} if live else {})
     draft.split_rollout(given)
-    unused = unused_in_training(Training(draft.parse(given)), draft.keys)
+    unused = draft.parse(given).unused(draft.keys)
     draft.drop({key: f"no effect without {condition}" for key, condition in unused.items()})
     note(draft.account(overrides))
     return overlaid(draft.keys, overrides)
@@ -113,12 +114,12 @@ class _Draft:
                 self.add(constant, "upstream keeps these rates constant")
 
     def translate_shaper(self, model: str, overrides: Mapping[str, Any]) -> None:
-        (prefix, weight), named = _SHAPERS[model], self.keys.get(model)
+        (prefix, weight, usual), named = _SHAPERS[model], self.keys.get(model)
         if not (named or overrides.get(model)):
             own = [key for key in self.keys if str(key).startswith(prefix)]
             self.drop(dict.fromkeys(own, f"no {model} is named"))
         elif isinstance(named, str) and model not in overrides and not _is_readable(named):
-            self.add({weight: USUAL_SHAPING[weight]}, "to turn its shaper on")
+            self.add({weight: usual}, "to turn its shaper on")
             if overrides.get(weight, self.keys[weight]) or model == "world_model":
                 del self.keys[model]
                 self._fitted.append(f"{model} {named}")
@@ -131,7 +132,7 @@ class _Draft:
             return
         self.keys = {"num_envs": 1, "num_steps": UPSTREAM_ROLLOUT_STEPS} | self.keys
         config, usual = self.parse(overrides), PpoConfig().num_steps
-        if config.live or config.task == "udp" or (rollout := config.rollout_steps) <= usual:
+        if config.in_real_time or (rollout := config.rollout_steps) <= usual:
             return
         steps = next(x for x in range(usual, rollout + 1) if rollout % x == 0)
         del self.keys["num_envs"], self.keys["num_steps"]
@@ -147,7 +148,7 @@ class _Draft:
 
 
 def _is_readable(model: str) -> bool:
-    """Upstream's windows files are. Its weights are for other networks."""
+    """Upstream's windows files are readable. Its model files are for other networks."""
     path = Path(model)
     return (path.suffix == ".json" and path.is_file()) or (path / CARD_NAME).is_file()
 

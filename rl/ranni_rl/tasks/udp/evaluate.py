@@ -9,10 +9,13 @@ from ranni_datasets.ui.console import print_table, progress, with_interval
 from ranni_datasets.ui.page import Section, Table
 from ranni_datasets.util.files import Document
 from ranni_models.evaluation.metrics import MEASURE_HEADER, Measure, measure_all, weighted_mean
+from ranni_rl.runs.files import (
+    METRICS,
+)
 from ranni_rl.runs.random_check import RandomCheck
 from ranni_rl.runs.report import write_report
-from ranni_rl.runs.run import METRICS, Run
 from ranni_rl.tasks.udp.play import play_udp
+from ranni_rl.tasks.udp.run import UdpRun
 
 EPISODES = 20
 TRAINING_SHARE = 0.2
@@ -32,25 +35,23 @@ class UdpAssessment(Document):
         print_table(MEASURE_HEADER, self.rows(), self.basis)
 
 
-def assess(run: Run, seed: int) -> UdpAssessment:
-    found = (_in_the_bundled_game if run.card.config.udp_demo else _in_training)(run, seed)
+def assess(run: UdpRun, seed: int) -> UdpAssessment:
+    found = (_in_the_bundled_game if run.config.udp_demo else _in_training)(run, seed)
     write_report(run, [Section("Verdict", [found.basis], Table(MEASURE_HEADER, found.rows()))])
     return found
 
 
-def check_against_random(run: Run) -> RandomCheck | None:
+def check_against_random(run: UdpRun) -> RandomCheck | None:
     """Training starts from random play, so its first rollouts stand in for that."""
     rewards = np.array([row["reward_per_1000"] for row in run.metrics()])
-    if (count := round(TRAINING_SHARE * len(rewards))) < 2 or len(
-        rewards
-    ) < run.card.config.iterations:
+    if (count := round(TRAINING_SHARE * len(rewards))) < 2 or len(rewards) < run.config.iterations:
         return None
     measure = "reward per 1,000 steps, in the last and the first fifth of training"
     return RandomCheck.of(measure, rewards[-count:], rewards[:count])
 
 
-def _in_the_bundled_game(run: Run, seed: int) -> UdpAssessment:
-    config = run.card.config
+def _in_the_bundled_game(run: UdpRun, seed: int) -> UdpAssessment:
+    config = run.config
     steps = EPISODES * config.episode_steps
     unpaced = {
         "udp_step_hz": None,
@@ -59,7 +60,7 @@ def _in_the_bundled_game(run: Run, seed: int) -> UdpAssessment:
         "foresight_model": None,
     }
 
-    def episodes(label: str, player: Run | None, settings: dict[str, Any]) -> list[dict]:
+    def episodes(label: str, player: UdpRun | None, settings: dict[str, Any]) -> list[dict]:
         with progress(label, steps) as report:
             return play_udp(
                 player, settings, steps=steps, seed=seed, on_step=lambda x: report(x.step)
@@ -78,7 +79,7 @@ def _in_the_bundled_game(run: Run, seed: int) -> UdpAssessment:
     return _compared(basis, columns, "random play", seed)
 
 
-def _in_training(run: Run, seed: int) -> UdpAssessment:
+def _in_training(run: UdpRun, seed: int) -> UdpAssessment:
     if not (metrics := run.metrics()):
         cure = (
             "compare `rl udp-play` with and without it"

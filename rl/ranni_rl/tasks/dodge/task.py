@@ -1,0 +1,56 @@
+"""The dodge task's config and run."""
+
+from ranni_datasets.ui.console import note
+from ranni_datasets.util.settings import Needs
+from ranni_models.evaluation.holdout import NoHoldoutError
+from ranni_models.observations.actions import DODGE_ACTIONS
+from ranni_models.observations.groups import DODGE_GROUPS, FORMAT_1_DODGE_GROUPS
+from ranni_models.twin.sim.dodge import simulate
+from ranni_models.twin.sim.params import twin_params
+from ranni_rl.runs.random_check import EPISODES, RandomCheck
+from ranni_rl.runs.run import Assessment, Dataset
+from ranni_rl.tasks.boss.config import NEEDS_ATTACKS, NEEDS_DEATHS, BossConfig
+from ranni_rl.tasks.boss.task import HIT_RATE, BossTask
+from ranni_rl.tasks.dodge.environment import DodgeEnvironment
+from ranni_rl.tasks.dodge.evaluate import evaluate
+
+
+class DodgeConfig(BossConfig):
+    INIT_DEFAULTS = {"ent_coef": 0.03, "dodge_penalty": -0.05}  # so as not to undo a good policy
+    NEEDS = (
+        NEEDS_ATTACKS,
+        NEEDS_DEATHS,
+        Needs("character", "the move or fight task", lambda _: False),
+        Needs(
+            "damage_penalty engage_* disengage_penalty danger_zone_penalty oob_penalty *_margin",
+            "the move or fight task, or --host",
+            lambda x: x.config.live,
+        ),
+        *BossConfig.NEEDS,
+    )
+
+
+class DodgeTask(BossTask):
+    CONFIG, ENVIRONMENT = DodgeConfig, DodgeEnvironment
+    SPACES = DODGE_GROUPS, DODGE_ACTIONS
+    FORMAT_1_SPACES = FORMAT_1_DODGE_GROUPS, DODGE_ACTIONS
+
+    def evaluate(
+        self, dataset: Dataset, *, cross_validate: bool, world_model: bool, seed: int
+    ) -> Assessment | None:
+        try:
+            return evaluate(
+                self, dataset, cross_validate=cross_validate, world_model=world_model, seed=seed
+            )
+        except NoHoldoutError as error:
+            if self.learned_in_its_twin:
+                raise
+            note(f"{error} So this is in the twin alone.")
+            return None
+
+    def check_against_random(self) -> RandomCheck:
+        params, policies = twin_params(self.twin), (self.policy, self.random_policy)
+        hits = (simulate(params, policy, EPISODES, 0).damage_taken > 0 for policy in policies)
+        return RandomCheck.of(
+            HIT_RATE, *(1000 * x.mean(axis=1) for x in hits), lower_is_better=True
+        )

@@ -15,8 +15,8 @@ from ranni_datasets.selection import all_episodes
 from ranni_datasets.ui.console import with_interval
 from ranni_models import evaluate_vision, train_clone, train_vision
 from ranni_models.evaluation.in_twin import TwinEvaluator
-from ranni_models.evaluation.metrics import MEASURE_HEADER
-from ranni_models.nn.window_rows import open_rows
+from ranni_models.evaluation.metrics import METRIC_HEADER
+from ranni_models.nn.history_training import open_history_data
 from ranni_models.policies.dodge_scripts import scripted
 from ranni_models.runtime import start_jax
 from ranni_models.twin.record import simulated_episodes
@@ -82,12 +82,14 @@ def vision(filmed: Revision, folder: Path) -> None:
     config = train_vision(filmed, folder / "eye").card.config
     whole_s = time.perf_counter() - started_s
     scores = evaluate_vision(folder / "eye", filmed)
-    print_table(MEASURE_HEADER, scores.rows(), scores.basis)
+    print_table(METRIC_HEADER, scores.rows(), scores.basis)
     selection, started_s = all_episodes(filmed), time.perf_counter()
-    with open_rows(selection, steps := selection.steps(["video_time_s"]), None, config) as rows:
+    with open_history_data(
+        selection, steps := selection.steps(["video_time_s"]), None, config
+    ) as rows:
         decoding_s, rng = time.perf_counter() - started_s, np.random.default_rng(0)
         loading_ms, _ = median_ms(
-            lambda: rows.windows(
+            lambda: rows.subsequences(
                 rng.integers(len(steps), size=config.batch_windows), config.window_steps
             )
         )

@@ -12,7 +12,7 @@ from ranni_datasets import add_episodes
 from ranni_ingest.journal import Header, Journal
 from ranni_ingest.video import encode_frames
 from ranni_models.policies.fight_scripts import windows_and_openings
-from ranni_models.twin.sim.fight import encoder_params
+from ranni_models.twin.encoder_params import encoder_params
 from ranni_models.twin.tables import SHIPPED_TWIN, Twin
 from ranni_rl.stand_in.picture import View, draw
 

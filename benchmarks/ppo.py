@@ -17,7 +17,7 @@ import jax.numpy as jnp
 import rejax
 from measure import print_table
 
-from ranni_models.observations.encoder import Observation
+from ranni_models.nn.observation import Observation
 from ranni_models.runtime import prepare_jax
 from ranni_rl.ppo.distributions import MultiBernoulli
 from ranni_rl.ppo.environment import TimeStep

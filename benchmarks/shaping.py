@@ -12,10 +12,10 @@ from ranni_datasets.ui.console import note
 from ranni_features import dodge_windows
 from ranni_ingest import import_files
 from ranni_models import train_rudder, train_twin, train_world
-from ranni_models.observations.encoder import build_tables
-from ranni_models.observations.raw import Policy
+from ranni_models.episodes import training_episodes
 from ranni_models.policies.dodge_scripts import scripted
-from ranni_models.twin.fitting.train import training_episodes
+from ranni_models.policies.policy import Policy
+from ranni_models.twin.encoder_params import encoder_tables
 from ranni_models.twin.sim.dodge import simulate
 from ranni_models.twin.sim.params import TwinParams, twin_params
 from ranni_rl.ppo.learner import Ppo
@@ -55,7 +55,7 @@ def main() -> None:
             train_world(revision, config=QUICK_WORLD),
             dodge_windows(training_episodes(revision, 0, None)),
         )
-    dynamics, vocabulary = twin_params(twin), build_tables(twin)
+    dynamics, vocabulary = twin_params(twin), encoder_tables(twin)
     goal = hits_per_1000(dynamics, scripted(0.1)) / 2
 
     def steps_to_goal(ppo: Ppo, seed: int) -> float:

@@ -11,8 +11,8 @@ import polars as pl
 from ranni_datasets import build_episode
 from ranni_datasets.game.profile import Character
 from ranni_ingest.video import encode_frames
-from ranni_models.observations.groups import KEYS
-from ranni_models.observations.raw import Policy
+from ranni_models.observations.actions import KEYS
+from ranni_models.policies.policy import Policy
 from ranni_models.twin.sim.fight import fight_params
 from ranni_models.twin.sim.rollout import play_fights
 from ranni_rl.stand_in.picture import View, draw
@@ -55,43 +55,43 @@ def drill(step):
     ]
 
 
-def _drilling(parameters, step, scene):
+def _drilling(params, step, raw):
     return step + 1, jnp.stack(drill(step)) * 1.0
 
 
 DRILL = Policy(_drilling, (), jnp.int32(0))
 
 
-def played(twin, pilot, count, steps, seed=0):
-    chunks = play_fights(fight_params(twin, RECORDED), pilot, count, seed, steps, refund=True)
+def played(twin, policy, count, steps, seed=0):
+    chunks = play_fights(fight_params(twin, RECORDED), policy, count, seed, steps, refill_hp=True)
     return jax.tree.map(lambda *parts: np.concatenate(parts, axis=1), *(rows for rows, _ in chunks))
 
 
 def episodes_of(trace, *, video=False, memory=True):
     """Without `memory`, only what a video's HUD would give."""
-    for index in range(len(trace.live)):
-        rows = jax.tree.map(lambda x, i=index: x[i][trace.live[i]], trace)
-        reading, gauges = rows.scene.reading, rows.scene.gauges
+    for index in range(len(trace.valid)):
+        rows = jax.tree.map(lambda x, i=index: x[i][trace.valid[i]], trace)
+        reading = rows.raw
         columns = {
-            "damage_taken": rows.exchange.damage_taken,
-            "damage_dealt": rows.exchange.damage_dealt,
-            "boss_hp_frac": gauges[:, 7],
+            "damage_taken": rows.info.damage_taken,
+            "damage_dealt": rows.info.damage_dealt,
+            "boss_hp_frac": reading.boss_hp_frac,
         }
         details = {}
         if memory:
-            columns |= dict(zip(("hero_x", "hero_y", "boss_x", "boss_y"), gauges.T, strict=False))
-            columns |= {"boss_anim_id": reading.boss_anim_id, "dist_to_boss": reading.distance}
+            columns |= {x: getattr(reading, x) for x in ("hero_x", "hero_y", "boss_x", "boss_y")}
+            columns |= {"boss_anim_id": reading.boss_anim_id, "dist_to_boss": reading.dist_to_boss}
             columns |= {"hero_anim_id": reading.hero_anim_id, "dodge": rows.keys[:, 4]}
             columns |= {
-                "hero_stamina": np.ceil(170 * gauges[:, 5]),
-                "hero_stamina_frac": gauges[:, 5],
+                "hero_stamina": np.ceil(170 * reading.hero_stamina_frac),
+                "hero_stamina_frac": reading.hero_stamina_frac,
             }
             details = {
                 "actions": dict(zip(KEYS, rows.keys.T, strict=True)),
                 "keybinds": {"W": KEYS[0]},
             }
         if video:
-            columns["video_time_s"] = np.arange(len(gauges)) / 9
+            columns["video_time_s"] = np.arange(len(rows.keys)) / 9
         episode = build_episode(
             columns, source="simulated", source_name=str(index), boss="margit", step_hz=9, **details
         )
@@ -108,7 +108,7 @@ def _frames(reading):
             "fight",
             int(anim_id),
             (step - began) / 9,
-            reading.distance[step],
+            reading.dist_to_boss[step],
             step / 50,
             False,
             ((1, 1),) * 3,

@@ -143,11 +143,26 @@ def dodge_run(simulated, tmp_path_factory):
     return train(simulated, tmp_path_factory.mktemp("runs") / "<b>first", SMALL_RUN)
 
 
+@pytest.fixture(scope="session")
+def untrained_run(shipped_twin, tmp_path_factory):
+    """Makes a run of the shipped twin, with these settings and no policy."""
+    from ranni_rl import Run, TrainConfig
+    from ranni_rl.runs.run import RunCard
+
+    def make(**settings):
+        shipped_twin.save((folder := tmp_path_factory.mktemp("run")) / "twin")
+        card = RunCard(provenance=shipped_twin.card.provenance, config=TrainConfig(**settings))
+        card.save(folder / "run.json")
+        return Run.open(folder)
+
+    return make
+
+
 @pytest.fixture
 def quick_twin(shipped_twin, monkeypatch):
     """For tests of what comes after the fit: runs take the shipped tables for their episodes."""
     from ranni_models.artifacts.provenance import Provenance
-    from ranni_models.twin.fitting.train import training_episodes
+    from ranni_models.episodes import training_episodes
 
     def twin(revision, test_fold, **_):
         provenance = Provenance.of(training_episodes(revision, test_fold, None), test_fold)

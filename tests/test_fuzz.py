@@ -23,7 +23,7 @@ from ranni_datasets.game import profile
 from ranni_datasets.game.arena import read_boundary, write_boundary
 from ranni_datasets.util.files import read_yaml
 from ranni_features import read_windows, write_windows
-from ranni_features.windows_file import expert_windows
+from ranni_features.windows.file import expert_windows
 from ranni_ingest import import_files
 from ranni_ingest.siphon.settings import PRESETS, MemoryMap, RecorderFile
 from ranni_ingest.udp.settings import GameConfig

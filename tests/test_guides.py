@@ -24,8 +24,8 @@ from udp_support import virtual_screen, write_dino
 import ranni_datasets as api
 from ranni_models.policies.dodge_scripts import scripted
 from ranni_models.policies.fight_scripts import windows_and_openings
+from ranni_models.twin.encoder_params import encoder_params
 from ranni_models.twin.record import simulated_episodes
-from ranni_models.twin.sim.fight import encoder_params
 from ranni_rl import StandIn, train
 
 TINY_DINO = "--set encoder=dino --set image_size=28"

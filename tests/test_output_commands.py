@@ -11,7 +11,7 @@ import ranni_features
 import ranni_ingest
 from ranni_datasets import RanniError
 from ranni_datasets.game.profile import load_profile
-from ranni_features.windows_file import expert_windows
+from ranni_features.windows.file import expert_windows
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from ranni_datasets.errors import DamagedDataError, RanniError
 from ranni_datasets.selection import IS_RANDOM, clean_episodes
 from ranni_features.fights import Fights
 from ranni_features.windows import Windows, dodge_windows
-from ranni_features.windows_file import expert_windows
+from ranni_features.windows.file import expert_windows
 
 SHIPPED_WINDOWS = Path(__file__).with_name("measured")
 TIMES = ("strike_mean_s", "press_from_s", "press_best_s", "press_to_s")

@@ -46,8 +46,8 @@ def windows(
 ) -> None:
     """Say when to press dodge for each strike of each attack."""
     from ranni_datasets.outputs import check_outputs
+    from ranni_features.windows.file import EXPORT_COMMAND
     from ranni_features.windows.measure import CHART_COMMAND
-    from ranni_features.windows_file import EXPORT_COMMAND
 
     check_outputs({EXPORT_COMMAND: export, CHART_COMMAND: chart}, force=force, inputs=[file])
     if dataset is not None and file is None:

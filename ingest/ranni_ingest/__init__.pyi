@@ -2,10 +2,10 @@ from .clips.pipeline import ingest_videos as ingest_videos
 from .clips.pipeline import ingest_youtube as ingest_youtube
 from .clips.stills import read_hud as read_hud
 from .files.importer import import_files as import_files
-from .recovery import recover as recover
 from .siphon.doctor import doctor as doctor
 from .siphon.record import record as record
 from .siphon.record import trace as trace
+from .siphon.recovery import recover as recover
 from .siphon.settings import Setup as Setup
 from .udp.environment import UdpEnv as UdpEnv
 from .udp.server import serve_game as serve_game

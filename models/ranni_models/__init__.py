@@ -1,4 +1,4 @@
-"""What is fitted to recordings, and how a policy is judged on them."""
+"""Models fitted to recordings, and the evaluation of policies on them."""
 
 import lazy_loader
 

@@ -120,7 +120,7 @@ def evaluate(
 ) -> None:
     """Compare a model with episodes that it was not fitted to."""
     from ranni_models.artifacts.folder import PAGE, model_kind
-    from ranni_models.evaluation.metrics import MEASURE_HEADER
+    from ranni_models.evaluation.metrics import METRIC_HEADER
 
     kind = model_kind(folder)
     start_jax()
@@ -138,7 +138,7 @@ def evaluate(
     if drawn:
         note(f"The charts are in {folder / PAGE}.")
     if not as_json:
-        print_table(MEASURE_HEADER, scores.rows(), scores.basis)
+        print_table(METRIC_HEADER, scores.rows(), scores.basis)
     return _finish_report(scores, as_json)
 
 

@@ -1,6 +1,6 @@
-"""What the world model and RUDDER have in common: weights over the shared encoder."""
+"""The base of the world model and RUDDER: a recurrent ensemble on encoded observations."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,19 +15,19 @@ from ranni_datasets.selection import Selection, all_episodes
 from ranni_datasets.storage.store import Workspace
 from ranni_datasets.ui.console import note
 from ranni_datasets.util.files import format_version
-from ranni_features import tables
 from ranni_features.fights import Fights
 from ranni_features.gaps import bridge_gaps
 from ranni_features.runs import FIGHT_COLUMNS
+from ranni_features.tables import sequences as sequence_rows
 from ranni_models.artifacts.checkpoint import load_arrays, load_tree, save_tree
-from ranni_models.artifacts.folder import CARD_NAME, ModelCard, require_kind, saving
+from ranni_models.artifacts.folder import CARD_NAME, PARAMS_NAME, ModelCard, require_kind, saving
+from ranni_models.artifacts.output import check_model_output, save_model
 from ranni_models.artifacts.provenance import Provenance
 from ranni_models.nn.observation import Observation
-from ranni_models.nn.train import FitConfig, Loss, Stretch, fit_sequences
+from ranni_models.nn.train import EpisodeRows, Loss, SequenceConfig, fit_sequences
 from ranni_models.observations.encoder import Encoder
 from ranni_models.observations.groups import DODGE_GROUPS, FORMAT_1_DODGE_GROUPS
 from ranni_models.observations.tables import EncoderParams, EncoderTables
-from ranni_models.output import check_model_output, save_model
 from ranni_models.runtime import prepare_jax
 from ranni_models.twin.encoder_params import encoder_tables
 from ranni_models.twin.fitting.train import fit_twin
@@ -37,14 +37,14 @@ MAX_VALIDATION_STEPS = 2**16
 
 
 class Recorded(NamedTuple):
-    vocabulary: EncoderTables
+    tables: EncoderTables
     observation: Observation
     sequences: pl.DataFrame
 
 
-class NeuralCard(ModelCard):
+class SequenceCard(ModelCard):
     format_version: int = format_version(2)
-    config: FitConfig
+    config: SequenceConfig
     observations: tuple[str, ...] = FORMAT_1_DODGE_GROUPS
 
     @property
@@ -53,55 +53,54 @@ class NeuralCard(ModelCard):
 
 
 @dataclass(frozen=True)
-class NeuralModel:
+class SequenceModel:
     KIND: ClassVar[str]
-    card: NeuralCard
-    vocabulary: EncoderTables
-    members: Any  # their weights, stacked
+    card: SequenceCard
+    tables: EncoderTables
+    ensemble: Any  # each member's params, stacked
 
     @classmethod
-    def init_params(cls, card: NeuralCard, vocabulary: EncoderTables, key: Any) -> Any:
+    def init_params(cls, card: SequenceCard, tables: EncoderTables, key: Any) -> Any:
         raise NotImplementedError
 
     @classmethod
     def fit(
         cls,
-        objective: Callable[[FitConfig, Recorded], tuple[Loss, Any]],
+        objective: Callable[[SequenceConfig, Recorded], tuple[Loss, Any]],
         selection: Selection,
         test_fold: int | None,
-        config: FitConfig,
+        config: SequenceConfig,
         out: Path | str | None,
         force: bool,
     ) -> Self:
-        """`objective` gives the loss, and the rows that it takes."""
+        """`objective` returns the loss function, and the pytree of rows that it is given."""
         provenance = Provenance.of(selection, test_fold)
-        card = NeuralCard(
+        card = SequenceCard(
             kind=cls.KIND, provenance=provenance, config=config, observations=DODGE_GROUPS
         )
         check_model_output(out, card, force)
-        held = selection.validation()
-        training = selection.without(held.ids)
+        held_out = selection.validation()
+        training = selection.without(held_out.ids)
         note(f"Reading the boss's moves from {selection.revision}.")
-        vocabulary = encoder_tables(fit_twin(training, test_fold))
+        tables = encoder_tables(fit_twin(training, test_fold))
 
-        def encoded(episodes: Selection) -> tuple[Loss, Stretch]:
-            loss, rows = objective(
-                config, recorded := _recorded(card.encoder, vocabulary, episodes)
-            )
-            return loss, Stretch(rows, recorded.sequences["step"].to_numpy())
+        def encoded(episodes: Selection) -> tuple[Loss, EpisodeRows]:
+            loss, rows = objective(config, recorded := _recorded(card.encoder, tables, episodes))
+            return loss, EpisodeRows(rows, recorded.sequences["step"].to_numpy())
 
-        loss, validation = encoded(held.sample(MAX_VALIDATION_STEPS))
+        loss, validation = encoded(held_out.sample(MAX_VALIDATION_STEPS))
         parts = [lambda x=x: encoded(x)[1] for x in training.mixed_parts(PART_STEPS, config.seed)]
-        blank = partial(cls.init_params, card, vocabulary)
-        members = fit_sequences(loss, blank, parts, validation, config)
-        model = cls(card, vocabulary, members)
+        ensemble = fit_sequences(
+            loss, partial(cls.init_params, card, tables), parts, validation, config
+        )
+        model = cls(card, tables, ensemble)
         save_model(out, card, model.save, force)
         return model
 
     def save(self, folder: Path) -> None:
         with saving(folder, self.card):
-            save_tree(self.vocabulary, folder / "vocabulary.safetensors")
-            save_tree(self.members, folder / "weights.safetensors")
+            save_tree(self.tables, folder / "vocabulary.safetensors")
+            save_tree(self.ensemble, folder / PARAMS_NAME)
 
     @classmethod
     def load(cls, folder: Self | Path | str) -> Self:
@@ -109,38 +108,39 @@ class NeuralModel:
             return folder
         prepare_jax()
         require_kind(folder, cls.KIND)
-        card = NeuralCard.load(Path(folder) / CARD_NAME)
-        vocabulary = EncoderTables(
+        card = SequenceCard.load(Path(folder) / CARD_NAME)
+        tables = EncoderTables(
             *load_arrays(EncoderTables._fields, Path(folder) / "vocabulary.safetensors")
         )
         like = jax.eval_shape(
-            jax.vmap(partial(cls.init_params, card, vocabulary)),
+            jax.vmap(partial(cls.init_params, card, tables)),
             jax.random.split(jax.random.key(0), card.config.members),
         )
-        return cls(card, vocabulary, load_tree(like, Path(folder) / "weights.safetensors"))
+        return cls(card, tables, load_tree(like, Path(folder) / PARAMS_NAME))
 
     def encode(self, steps: pl.DataFrame) -> Observation:
-        return self.card.encoder.encode_recordings(EncoderParams(self.vocabulary), steps)
+        return self.card.encoder.encode_recordings(EncoderParams(self.tables), steps)
 
-    def every_row(
-        self, dataset: str | Revision | Selection, workspace: Workspace
-    ) -> Iterator[pl.DataFrame]:
-        chosen = (
-            dataset
-            if isinstance(dataset, Selection)
-            else all_episodes(open_dataset(dataset, workspace))
-        )
-        chosen.require_step_hz(self.card.provenance.step_hz)
-        return chosen.step_batches(FIGHT_COLUMNS, label="Predicting")
+    def predict_rows(self, steps: pl.DataFrame) -> pl.DataFrame:
+        """Like `predict`, for whole episodes as `Selection.steps` gives them."""
+        raise NotImplementedError
+
+    def predict(
+        self, dataset: str | Revision | Selection, *, workspace: Workspace = None
+    ) -> pl.DataFrame:
+        """The model's outputs for every row of every episode."""
+        if not isinstance(dataset, Selection):
+            dataset = all_episodes(open_dataset(dataset, workspace))
+        dataset.require_step_hz(self.card.provenance.step_hz)
+        batches = dataset.step_batches(FIGHT_COLUMNS, label="Predicting")
+        return pl.concat(map(self.predict_rows, batches))
 
 
-def _recorded(encoder: Encoder, vocabulary: EncoderTables, episodes: Selection) -> Recorded:
+def _recorded(encoder: Encoder, tables: EncoderTables, episodes: Selection) -> Recorded:
     profile = load_profile(episodes.boss, episodes.revision.store.workspace)
-    sequences = pl.concat(
-        tables.sequences(Fights(episodes, profile, episodes.step_hz, FIGHT_COLUMNS))
-    )
+    sequences = pl.concat(sequence_rows(Fights(episodes, profile, episodes.step_hz, FIGHT_COLUMNS)))
     steps = episodes.steps(FIGHT_COLUMNS).join(
         sequences, on="episode_id", how="semi", maintain_order="left"
     )
-    observation = encoder.encode_recordings(EncoderParams(vocabulary), bridge_gaps(steps))
-    return Recorded(vocabulary, observation, sequences)
+    observation = encoder.encode_recordings(EncoderParams(tables), bridge_gaps(steps))
+    return Recorded(tables, observation, sequences)

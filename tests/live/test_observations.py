@@ -10,13 +10,7 @@ from ranni_datasets.selection import all_episodes
 from ranni_ingest import Setup
 from ranni_ingest.siphon.game import Game
 from ranni_ingest.siphon.recorder import Recorder
-from ranni_models.observations.encoder import blank_memory, encode, encode_recordings, remember
-from ranni_models.observations.groups import (
-    SCENE_COLUMNS,
-    blank_scene_memory,
-    encode_scenes,
-    observe_scene,
-)
+from ranni_models.observations.raw import RAW_COLUMNS
 from ranni_models.twin.sim.dodge import observe_dodge
 from ranni_models.twin.sim.fight import observe_fight
 from ranni_rl import Run, StandIn, TrainConfig
@@ -42,7 +36,7 @@ def play_at_random(run, game):
             observation, outcome = env.step(keys, np.zeros(len(keys)), 0)
             over = outcome.terminated or outcome.truncated
     stacked = (jax.tree.map(lambda *rows: np.stack(rows), *rows) for rows in (seen, bouts))
-    (steps,) = all_episodes(recorder.close().revision).step_batches(SCENE_COLUMNS)
+    (steps,) = all_episodes(recorder.close().revision).step_batches(RAW_COLUMNS)
     return *stacked, steps
 
 

@@ -8,7 +8,7 @@ from support import refused, run
 
 from ranni_datasets import open_dataset
 from ranni_datasets.selection import all_episodes
-from ranni_models.twin.fitting.train import training_episodes
+from ranni_models.episodes import training_episodes
 from ranni_rl import Faults, Run, StandIn, assess, train
 
 # Strong enough that a short training wins. It is no character of the game.

@@ -9,7 +9,7 @@ from support import add, names, refused, run
 
 from ranni_ingest import recover
 from ranni_ingest.journal import Journal
-from ranni_ingest.recovery import store_journal
+from ranni_ingest.siphon.recovery import store_journal
 
 # As the first release wrote it.
 HEADER = {"format_version": 1, "protocol": "siphon", "dataset": "d", "host": "unused:1"}

@@ -8,7 +8,6 @@ from bouts import DRILL, KNOWN, RECORDED, episodes_of, played, with_abilities
 
 from ranni_datasets import add_episodes
 from ranni_datasets.selection import all_episodes
-from ranni_models.observations.groups import holding_forward
 from ranni_models.policies.dodge_scripts import scripted
 from ranni_models.twin.fitting.abilities import with_measured_abilities
 from ranni_models.twin.sim.dodge import StepNoise, reset_dodge, step_dodge
@@ -44,8 +43,8 @@ def test_with_forward_held_it_is_the_dodge_twin_step_for_step(shipped_twin):
 
 
 def test_limiting_each_strikes_range_leaves_the_hit_rate_with_forward_held(shipped_twin):
-    random = holding_forward(scripted(0.1))
-    hits = played(shipped_twin, random, 128, 1024).exchange.damage_taken > 0
+    random = scripted(0.1)
+    hits = played(shipped_twin, random, 128, 1024).info.damage_taken > 0
     assert 1000 * hits.mean() == pytest.approx(23.2, rel=0.05)  # as in the real recordings
 
 

@@ -14,10 +14,10 @@ from ranni_datasets.selection import all_episodes
 from ranni_models import Clone
 from ranni_models.cloning import presses
 from ranni_models.frames import read_frames
-from ranni_models.observations.groups import SCENE_COLUMNS, recorded_scenes
+from ranni_models.observations.raw import RAW_COLUMNS, recorded_observations
 from ranni_models.policies.fight_scripts import fighter, windows_and_openings
-from ranni_models.twin.sim.fight import encoder_params
-from ranni_models.vision.model import SWITCH_COST, steadiest_path
+from ranni_models.twin.encoder_params import encoder_params
+from ranni_models.vision.model import SWITCH_COST, viterbi_path
 
 
 def measures(folder):
@@ -46,7 +46,7 @@ def test_the_steadiest_path_is_the_best_of_all_paths():
             scores[range(6), path].sum() - SWITCH_COST * np.count_nonzero(np.diff(path))
         ),
     )
-    assert tuple(steadiest_path(scores)) == best
+    assert tuple(viterbi_path(scores)) == best
 
 
 @pytest.mark.slow
@@ -82,14 +82,14 @@ def test_a_clone_acts_a_step_at_a_time_as_it_was_scored_in_batches(shipped_twin,
         + " ".join(f"--set {x}" for x in f"{parts} {small}".split())
     )
     clone, selection = Clone.load("clone"), all_episodes(revision).sample(1)
-    steps = selection.steps(SCENE_COLUMNS)
-    (act, parameters, memory), scenes, live = clone.pilot, recorded_scenes(steps), []
+    steps = selection.steps(RAW_COLUMNS)
+    (act, parameters, memory), raw, live = clone.policy, recorded_observations(steps), []
     act = jax.jit(act)
     for row, frame in enumerate(
         read_frames(revision.video(selection.ids[0]), steps["video_time_s"], 16, 16)
     ):
         memory, keys = act(
-            parameters, memory, jax.tree.map(lambda x, row=row: x[row], scenes), frame
+            parameters, memory, jax.tree.map(lambda x, row=row: x[row], raw)._replace(frame=frame)
         )
         live.append(keys)
     assert clone.card.task == "move"

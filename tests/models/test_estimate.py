@@ -4,7 +4,7 @@ import pytest
 from ranni_datasets.game.profile import load_profile
 from ranni_models.evaluation.holdout import open_holdout
 from ranni_models.evaluation.in_twin import TwinEvaluator
-from ranni_models.evaluation.off_policy import Logged, estimate_score
+from ranni_models.evaluation.off_policy import LoggedData, estimate_rates
 from ranni_models.policies.dodge_scripts import baselines, expert_timing, scripted
 
 
@@ -36,7 +36,7 @@ def test_the_estimate_agrees_with_a_slow_loop():
     ]
     *recorded, p = map(np.concatenate, zip(*episodes, strict=True))
     step = np.concatenate([np.arange(len(episode[0])) for episode in episodes])
-    score = estimate_score(Logged(step, *recorded, np.ones(len(p), bool), 9), p)
+    score = estimate_rates(LoggedData(step, *recorded, np.ones(len(p), bool), 9), p)
     found = score.hits_per_1000, score.presses_per_1000, score.coverage
     assert found == pytest.approx(slow_estimate(episodes))
 

@@ -6,8 +6,9 @@ from bouts import with_abilities
 
 from ranni_datasets.game.profile import Character, load_character, load_profile
 from ranni_models.policies.fight_scripts import fighter
+from ranni_models.twin.encoder_params import encoder_params
 from ranni_models.twin.fitting.abilities import assumed_abilities
-from ranni_models.twin.sim.fight import Abilities, encoder_params, fight_params
+from ranni_models.twin.sim.fight import Abilities, fight_params
 from ranni_models.twin.sim.rollout import play_fights
 
 # What a hit did in the recordings, and what the game's formula gives for the Wretch.
@@ -18,8 +19,8 @@ def test_86_blows_of_49_kill_margit_whatever_the_twin_measured(shipped_twin):
     twin = with_abilities(shipped_twin, {"attack_damage": 120})
     rules = fight_params(twin, load_character("level1", "margit"))
     blind = fighter(encoder_params(twin), twin.step_hz, attack_below=np.inf)
-    chunks = [rows for rows, _ in play_fights(rules, blind, 1, 0, 20_000, refund=True)]
-    dealt = np.concatenate([rows.exchange.damage_dealt[rows.live] for rows in chunks])
+    chunks = [rows for rows, _ in play_fights(rules, blind, 1, 0, 20_000, refill_hp=True)]
+    dealt = np.concatenate([rows.info.damage_dealt[rows.valid] for rows in chunks])
     assert dealt[dealt > 0].tolist() == [49] * 85 + [4174 - 85 * 49]
 
 

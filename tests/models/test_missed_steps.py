@@ -11,9 +11,9 @@ from ranni_features.fights import load_fights
 from ranni_features.runs import label_fight
 from ranni_features.windows import dodge_windows
 from ranni_models import train_twin
+from ranni_models.episodes import training_episodes
 from ranni_models.evaluation.holdout import open_holdout
 from ranni_models.policies.dodge_scripts import expert_timing, scripted
-from ranni_models.twin.fitting.train import training_episodes
 
 
 def holdout_of(twin, revision):
@@ -112,6 +112,8 @@ def test_an_episode_that_lacks_a_column_is_left_out(simulated, shipped_twin, cap
     holed = copy_dataset(simulated, "holed", blank, episodes=16)
     rest = holdout_of(shipped_twin, holed)
     assert (len(rest.selection.ids), rest.gaps.missed_steps) == (10, 3 * 1024)
-    assert rest.score(scripted(0.1)).hits_per_1000 == pytest.approx(1000 * rest.fight["hit"].mean())
+    assert rest.score(scripted(0.1)).hits_per_1000 == pytest.approx(
+        1000 * rest.labelled["hit"].mean()
+    )
     assert len(training_episodes(holed, None, None).ids) == 10
     assert "Left out 3 episodes" in capsys.readouterr().err

@@ -12,10 +12,10 @@ from support import refused, run
 import ranni_models
 from ranni_datasets import RanniError
 from ranni_models import Twin, train_twin
+from ranni_models.artifacts.output import check_model_output, save_model
 from ranni_models.artifacts.provenance import Provenance
-from ranni_models.nn.train import FitConfig
-from ranni_models.output import check_model_output, save_model
-from ranni_models.sequence_model import NeuralCard
+from ranni_models.nn.train import SequenceConfig
+from ranni_models.sequence_model import SequenceCard
 
 
 def contents(folder):
@@ -96,8 +96,8 @@ def test_seed_and_config_tell_models_apart_and_force_removes_only_a_models_files
     Path("m/mine.csv").write_text("mine")
 
     def card(**changes):
-        config = FitConfig.model_construct(**changes)
-        return NeuralCard.model_construct(kind="rudder", provenance=provenance, config=config)
+        config = SequenceConfig.model_construct(**changes)
+        return SequenceCard.model_construct(kind="rudder", provenance=provenance, config=config)
 
     save_model("m", card(seed=0), lambda folder: card(seed=0).save(folder / "model.json"), True)
     assert set(contents("m")) == {"model.json", "mine.csv"}

@@ -11,17 +11,19 @@ from support import refused, run
 import ranni_datasets as api
 from ranni_models import Rudder, WorldModel, evaluate_rudder, evaluate_world, imagine, train_rudder
 from ranni_models import sequence_model as neural
-from ranni_models.nn.train import FitConfig, Stretch, fit_sequences
-from ranni_models.observations.encoder import Observation, build_tables, translator
-from ranni_models.observations.raw import Reading
+from ranni_models.nn.observation import Observation
+from ranni_models.nn.train import EpisodeRows, SequenceConfig, fit_sequences
+from ranni_models.observations.raw import RawObservation
+from ranni_models.observations.tables import token_translator
 from ranni_models.policies.dodge_scripts import scripted
 from ranni_models.rudder.decomposition import (
     Decomposer,
     Segments,
     credits,
     decomposition_loss,
-    expected_rest,
+    expected_return_to_go,
 )
+from ranni_models.twin.encoder_params import encoder_tables
 from ranni_models.world.scores import average_precision
 
 
@@ -80,7 +82,9 @@ def test_predictions_cover_every_row_and_use_nothing_later(world_folder, simulat
 
 
 def test_imagination_ranks_scripts_as_the_twin_does(world_folder):
-    start = Reading(np.int32(2000020), np.int32(10020100), np.float32(37), False, False)
+    start = RawObservation(
+        np.int32(2000020), np.int32(10020100), np.float32(37), np.zeros(6, bool), False
+    )
     never, rolling = (
         1000 * imagine(WorldModel.load(world_folder), script, start, 16).damage_taken.mean()
         for script in (scripted(), scripted(period_steps=7))
@@ -90,11 +94,13 @@ def test_imagination_ranks_scripts_as_the_twin_does(world_folder):
 
 
 def test_tokens_translate_between_encoder_tables(shipped_twin, world_folder):
-    source, target = build_tables(shipped_twin), WorldModel.load(world_folder).vocabulary
+    source, target = encoder_tables(shipped_twin), WorldModel.load(world_folder).tables
     ours, theirs = (
         x.first_token[1 + x.boss_anim_ids.searchsorted(2003014)] + 6 for x in (source, target)
     )
-    assert translator(source, target)(Observation(None, np.array([ours, 3]))).tokens.tolist() == [
+    assert token_translator(source, target)(
+        Observation.of(x=np.zeros(1), boss=ours, hero=np.int32(3))
+    ).tokens.tolist() == [
         theirs,
         3,
     ]
@@ -104,19 +110,19 @@ def test_credit_for_a_delayed_reward_goes_to_the_deciding_action():
     step = np.tile(np.arange(12), 600)
     action = np.random.default_rng(0).random(len(step)) < 0.5
     reward = np.float32((step == 11) * np.roll(action, 8))  # Step 3 decides.
-    inputs = Observation(np.float32(action)[:, None], np.int32(step)[:, None])
+    inputs = Observation.of(action=np.float32(action)[:, None], step=np.int32(step))
     rows, network = Segments(inputs, reward, step == 0, step < 11), Decomposer(16, 12)
     grid = jax.tree.map(lambda x: x[-1200:].reshape(100, 12, *x.shape[1:]).swapaxes(0, 1), rows)
 
     def stretch(start):
-        return Stretch(jax.tree.map(lambda x: x[start:][:2400], rows), np.arange(2400) % 600)
+        return EpisodeRows(jax.tree.map(lambda x: x[start:][:2400], rows), np.arange(2400) % 600)
 
     members = fit_sequences(
         partial(decomposition_loss, network),
         lambda key: network.init(key, network.initial_carry(100).state, grid.inputs, grid.begins),
         [partial(stretch, 0), partial(stretch, 2400)],
         stretch(4800),
-        FitConfig(
+        SequenceConfig(
             width=16,
             updates=400,
             window_steps=48,
@@ -127,7 +133,7 @@ def test_credit_for_a_delayed_reward_goes_to_the_deciding_action():
     )
     weights = jax.tree.map(lambda x: x[0], members)
     credit = credits(
-        grid.reward, expected_rest(network, weights, network.initial_carry(100), grid)[1]
+        grid.reward, expected_return_to_go(network, weights, network.initial_carry(100), grid)[1]
     )
     np.testing.assert_allclose(credit.sum(axis=0), grid.reward.sum(axis=0), atol=1e-5)
     np.testing.assert_allclose(credit[3], grid.inputs.features[3, :, 0] - 0.5, atol=0.12)

@@ -23,6 +23,6 @@ def test_chunks_agree_with_a_loop_over_episodes(lengths, monkeypatch):
     episodes = [np.random.default_rng(n).integers(9, size=n, dtype=np.int32) for n in lengths]
     step, zero = np.concatenate([np.arange(n) for n in lengths]), np.int32(0)
     advance = jax.jit(partial(packing.scan_episodes, lambda total, x: (total + x,) * 2, zero))
-    initial_state = partial(packing.in_each_lane, zero)
-    totals = packing.run_tiles(advance, initial_state, step, np.concatenate(episodes))
+    initial_state = partial(packing.broadcast_batch, zero)
+    totals = packing.run_chunks(advance, initial_state, step, np.concatenate(episodes))
     assert totals.tolist() == [total for values in episodes for total in values.cumsum()]

@@ -12,13 +12,13 @@ from ranni_datasets.selection import all_episodes
 from ranni_datasets.splits import fold_of
 from ranni_features.runs import FIGHT_COLUMNS, label_fight
 from ranni_models import Twin, evaluate_twin, train_twin
+from ranni_models.artifacts.folder import TWIN_TABLES
 from ranni_models.policies.dodge_scripts import scripted
 from ranni_models.twin.fitting.boss import count_transitions, fit_distance, step_pairs
+from ranni_models.twin.mechanics.hero import apply_hit, apply_key, rested_hero
+from ranni_models.twin.mechanics.hits import exposure
 from ranni_models.twin.record import simulated_episodes
-from ranni_models.twin.sim.hero import apply_hit, apply_key, rested_hero
-from ranni_models.twin.sim.hits import exposure
 from ranni_models.twin.sim.params import twin_params
-from ranni_models.twin.tables import TABLES
 
 
 def protected_steps(twin, keys, hit_at=None, into_state=0):
@@ -77,7 +77,7 @@ def test_the_commands_fit_show_and_judge_a_twin(simulated, monkeypatch, tmp_path
     assert (card["revision"], card["simulated"]) == (simulated.id, True)
     assert {fold_of(id) for id in card["fitted_episodes"]} == {1, 2, 3, 4}
     loaded, fitted = Twin.load(folder), train_twin(simulated)
-    assert all(getattr(loaded, name).rows() == getattr(fitted, name).rows() for name in TABLES)
+    assert all(getattr(loaded, name).rows() == getattr(fitted, name).rows() for name in TWIN_TABLES)
     assert "2003014" in run(f"models show {folder}")
     report = run(f"models eval {folder}")
     assert f"{150 - len(card['fitted_episodes'])} unseen SIMULATED episodes" in report

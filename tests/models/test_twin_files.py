@@ -6,7 +6,8 @@ import pytest
 
 from ranni_datasets.errors import RanniError
 from ranni_models import Twin
-from ranni_models.twin.tables import SHIPPED_TWIN, TABLES
+from ranni_models.artifacts.folder import TWIN_TABLES
+from ranni_models.twin.tables import SHIPPED_TWIN
 
 
 @pytest.fixture
@@ -16,7 +17,7 @@ def folder():
 
 def assert_unchanged(folder):
     twin = Twin.load(folder)
-    for name in TABLES:
+    for name in TWIN_TABLES:
         written = pl.read_csv(SHIPPED_TWIN / f"{name}.csv", infer_schema_length=None)
         assert getattr(twin, name).equals(written)
 
@@ -29,7 +30,7 @@ def test_a_twin_saved_by_a_spreadsheet_is_the_same_twin(folder, decimal):
     assert_unchanged(folder)
 
 
-@pytest.mark.parametrize("name", TABLES)
+@pytest.mark.parametrize("name", TWIN_TABLES)
 def test_a_table_that_is_cut_short_is_refused(folder, name):
     path = folder / f"{name}.csv"
     whole = path.read_bytes()

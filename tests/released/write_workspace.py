@@ -49,11 +49,11 @@ def kill_when(line, ready):
 
 def write_datasets():
     from bouts import episodes_of, played
-
-    from ranni_datasets import add_episodes
     from ranni_models.fight_scripts import fighter
     from ranni_models.scripts import scripted
     from ranni_models.twin.bout import surroundings_of
+
+    from ranni_datasets import add_episodes
     from ranni_models.twin.record import simulated_episodes
     from ranni_models.twin.tables import SHIPPED_TWIN, Twin
 

@@ -7,7 +7,6 @@ from support import refused
 
 from ranni_datasets import RanniError
 from ranni_rl import TrainConfig, train
-from ranni_rl.key_needs import Training, unused_in_training
 from ranni_rl.rewards import Events, RewardTerms
 
 LIVE = {"live": True}
@@ -38,9 +37,10 @@ LIVE = {"live": True}
 def test_a_key_with_no_effect_is_refused_before_anything_is_made(situation, keys, monkeypatch):
     monkeypatch.setattr("ranni_rl.runs.train._create", lambda *_: pytest.fail("It was accepted."))
     for key, value in keys.items():
-        for config in (situation | {key: value}, TrainConfig(**situation, **{key: value})):
-            with pytest.raises(RanniError, match=f"{key}.* no effect without"):
-                train(None, "run", config)
+        with pytest.raises(RanniError, match=f"{key}.* no effect without"):
+            train(None, "run", situation | {key: value})
+        with pytest.raises((RanniError, ValueError), match=f"{key}.* no effect without"):
+            train(None, "run", TrainConfig(**situation, **{key: value}))
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_a_key_with_no_effect_is_refused_before_anything_is_made(situation, keys
     ],
 )
 def test_keys_that_have_an_effect_are_accepted(settings):
-    assert unused_in_training(Training(TrainConfig.parse(settings, "test"))) == {}
+    assert TrainConfig.parse(settings, "test").unused() == {}
 
 
 def test_the_dodge_twin_accepts_only_the_rewards_for_what_it_reports():
@@ -69,7 +69,7 @@ def test_the_dodge_twin_accepts_only_the_rewards_for_what_it_reports():
     for key, field in RewardTerms.model_fields.items():
         config = TrainConfig(**{key: -0.25 if "penalty" in key else (field.default or 0) + 1})
         changes = worth(config) != pytest.approx(worth(TrainConfig()))
-        assert changes == (not unused_in_training(Training(config))), key
+        assert changes == (not config.unused()), key
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,8 @@ from ranni_rl import TrainConfig
 from ranni_rl.duel.arena import begin
 from ranni_rl.duel.rules import Rules
 from ranni_rl.ppo.network import ActorCritic
-from ranni_rl.runs.run import CARD, POLICY, REPORT, RunCard
+from ranni_rl.runs.files import CARD, POLICY, REPORT
+from ranni_rl.runs.run import RunCard
 from ranni_rl.tasks.duel import REWARD_DEALT, REWARD_TAKEN, Bout, DuelEnvironment
 
 

@@ -5,11 +5,12 @@ import jax.numpy as jnp
 import pytest
 from udp_support import quick_compiling as quick_compiling
 
-from ranni_models.observations.encoder import Observation
+from ranni_models.nn.observation import Observation
 from ranni_rl.ppo.distributions import Categorical
 from ranni_rl.ppo.environment import TimeStep
 from ranni_rl.ppo.learner import Ppo
-from ranni_rl.runs.config import PpoConfig
+from ranni_rl.ppo.network import ActorCritic
+from ranni_rl.runs.config import TrainConfig
 
 DELAY_STEPS = 5
 
@@ -17,15 +18,13 @@ DELAY_STEPS = 5
 class Recall:
     """One of three cues is shown once. Naming it five blank steps later pays 1."""
 
-    head, token_count = Categorical(3), 5
-
     def reset(self, key):
         return jax.random.randint(key, (), 0, 3), jnp.int32(0)
 
     def observe(self, state):
         cue, step = state
         token = jnp.where(step == 0, cue, 3 + (step == DELAY_STEPS))
-        return Observation(jnp.zeros(1), token[None])
+        return Observation.of(nothing=jnp.zeros(1), cue=token)
 
     def step(self, key, state, action, progress):
         cue, step = state
@@ -36,7 +35,7 @@ class Recall:
 @pytest.mark.parametrize(("lstm_sizes", "accuracy"), [((16,), 1), ((), 1 / 3)])
 def test_only_a_policy_with_memory_recalls_the_cue(lstm_sizes, accuracy):
     # Episodes of 7 rows straddle sequences and rollouts, so the stored carries are needed too.
-    config = PpoConfig(
+    config = TrainConfig(
         total_timesteps=45_000,
         num_envs=15,
         num_steps=32,
@@ -47,8 +46,8 @@ def test_only_a_policy_with_memory_recalls_the_cue(lstm_sizes, accuracy):
         hidden_sizes=(16,),
         lstm_sizes=lstm_sizes,
     )
-    ppo, right, asked = Ppo(Recall(), config), [], []
-    learner = ppo.start()
+    ppo, right, asked = Ppo(Recall(), ActorCritic(Categorical(3), config, 5), config), [], []
+    learner = ppo.init()
     for _ in range(config.iterations):
         learner, metrics = ppo.iterate(learner)
         right.append(metrics["reward_per_1000"])

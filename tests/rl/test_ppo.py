@@ -1,29 +1,29 @@
 """PPO on probe environments whose answers are known."""
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from ranni_models.observations.encoder import Observation
+from ranni_models.nn.observation import Observation
+from ranni_rl.ppo.config import PpoConfig
 from ranni_rl.ppo.cpu_matmul import product
 from ranni_rl.ppo.distributions import Categorical, MultiBernoulli
 from ranni_rl.ppo.environment import TimeStep
-from ranni_rl.ppo.learner import Ppo, deal
+from ranni_rl.ppo.learner import Ppo, minibatch_indices
 from ranni_rl.ppo.losses import gae
-from ranni_rl.ppo.network import tanh
-from ranni_rl.runs.config import PpoConfig
+from ranni_rl.ppo.network import ActorCritic, Network
+from ranni_rl.runs.config import TrainConfig
 from ranni_rl.xla import KEEP_BARRIERS
 
-CONFIG = PpoConfig(
+CONFIG = TrainConfig(
     total_timesteps=40_000, num_envs=32, num_steps=16, gamma=0.5, ent_coef=0, hidden_sizes=(16,)
 )
 
 
 class Probe:
     """The state is a token. `rule(state, pressed)` gives the next, a reward and the two endings."""
-
-    head, token_count = MultiBernoulli(1), 4
 
     def __init__(self, rule, starts=1):
         self.rule, self.starts = rule, starts
@@ -32,7 +32,7 @@ class Probe:
         return jax.random.randint(key, (), 0, self.starts)
 
     def observe(self, state):
-        return Observation(jnp.zeros(1), state[None])
+        return Observation.of(nothing=jnp.zeros(1), state=state)
 
     def step(self, key, state, keys_down, progress):
         state, reward, terminated, truncated = self.rule(state, keys_down[0])
@@ -42,12 +42,15 @@ class Probe:
 
 def learn(probe, config=CONFIG):
     """The press probability and the value of each state."""
-    ppo = Ppo(probe, config)
-    learner = ppo.start()
+    ppo = Ppo(probe, ActorCritic(MultiBernoulli(1), config, 4), config)
+    learner = ppo.init()
     for _ in range(config.iterations):
         learner, _ = ppo.iterate(learner)
     logits, values, _ = ppo.network.step(
-        ppo.weights(learner), jax.vmap(probe.observe)(jnp.arange(4))
+        ppo.params(learner),
+        jax.vmap(probe.observe)(jnp.arange(4)),
+        ppo.network.initial_carry(4),
+        None,
     )
     return np.asarray(jax.nn.sigmoid(logits[:, 0])), np.asarray(values)
 
@@ -96,14 +99,31 @@ def test_gae_is_the_weighted_sum_of_errors_within_each_episode():
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
-def test_our_tanh_and_its_slope_match_the_librarys():
-    x = jnp.linspace(-20, 20, 4001)
-    ours, theirs = (jax.vmap(jax.value_and_grad(function))(x) for function in (tanh, jnp.tanh))
-    np.testing.assert_allclose(ours, theirs, atol=2.5e-4)
+class Table(Network):
+    """A logit and a value for each state."""
+
+    @nn.compact
+    def __call__(self, observation, carry, first):
+        outputs = nn.Embed(4, 2)(observation["state"])
+        return outputs[..., :1], outputs[..., 1], carry
 
 
-def test_every_epoch_deals_each_row_once_and_differently():
-    first, second = np.asarray(deal(jax.random.key(0), 96, 2, 4)).reshape(2, -1)
+def test_ppo_trains_a_network_that_it_is_given():
+    probe = Probe(lambda state, pressed: (state, pressed == state, True, False), starts=2)
+    ppo = Ppo(
+        probe,
+        Table(MultiBernoulli(1)),
+        PpoConfig(**CONFIG.model_dump(include={*PpoConfig.model_fields})),
+    )
+    state = ppo.init()
+    for _ in range(CONFIG.iterations):
+        state, _ = ppo.iterate(state)
+    logits = ppo.params(state)["params"]["Embed_0"]["embedding"][:2, 0]
+    assert logits[0] < -1 < 1 < logits[1]
+
+
+def test_every_epoch_uses_each_row_once_and_differently():
+    first, second = np.asarray(minibatch_indices(jax.random.key(0), 96, 2, 4)).reshape(2, -1)
     assert sorted(first) == sorted(second) == list(range(96))
     assert set(first[:24]) != set(second[:24])
 

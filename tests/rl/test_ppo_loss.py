@@ -6,9 +6,9 @@ import jax
 import numpy as np
 import pytest
 
+from ranni_rl.ppo.config import PpoConfig
 from ranni_rl.ppo.distributions import Categorical, MultiBernoulli
-from ranni_rl.ppo.losses import Sample, ppo_loss
-from ranni_rl.runs.config import PpoConfig
+from ranni_rl.ppo.losses import Batch, ppo_loss
 
 ROWS, CLIP, VF_COEF, ENT_COEF = 200, 0.2, 0.7, 0.3
 
@@ -45,7 +45,7 @@ def test_the_loss_and_its_parts_match_a_plain_loop(head, clip_vloss):
         sums += live[row] * np.array([*parts, abs(ratio - 1) > CLIP])
     names = "policy_loss", "value_loss", "entropy", "approx_kl", "clip_fraction"
     means = sums / ROWS
-    sample = Sample(None, action, old_log_prob, old_value, advantage, target, live, None)
+    sample = Batch(None, action, old_log_prob, old_value, advantage, target, live, None)
     config = PpoConfig(clip_eps=CLIP, vf_coef=VF_COEF, clip_vloss=clip_vloss)
 
     def loss_of(logits):

@@ -10,14 +10,16 @@ from support import refused, run
 
 from ranni_features import dodge_windows
 from ranni_models import Rudder, WorldModel
-from ranni_models.observations.encoder import build_tables, move_of, recent_presses, token_count
-from ranni_rl import TrainConfig
-from ranni_rl.ppo.rollout import collect, start_players
+from ranni_rl.ppo.rollout import collect, init_actors
 from ranni_rl.tasks.boss.shapers import RudderShaper, WindowShaper, WorldShaper
 from ranni_rl.tasks.dodge.environment import DodgeEnvironment
 
-CONFIG = TrainConfig(episode_steps=2048, late_release_prob=0, gamma=1)
 ENVIRONMENTS = 32
+
+
+@pytest.fixture(scope="module")
+def dodging(untrained_run):
+    return untrained_run(episode_steps=2048, late_release_prob=0, gamma=1)
 
 
 @pytest.fixture(scope="module")
@@ -26,24 +28,29 @@ def windows(simulated):
 
 
 @pytest.fixture(scope="module")
-def rollouts(shipped_twin, windows):
+def rollouts(dodging, windows):
     """Good timing, and the ways of cheating, at the lowest price that a press ever has."""
-    env, vocabulary = DodgeEnvironment(shipped_twin, CONFIG), build_tables(shipped_twin)
-    best = np.zeros(token_count(vocabulary), bool)
+    env, vocabulary = DodgeEnvironment(dodging), dodging.encoder_params.tables
+    best = np.zeros(vocabulary.token_count, bool)
     cued = windows.table.filter(windows.table["press_best_step"] >= 0)
-    moves = move_of(vocabulary, cued["boss_anim_id"].to_numpy())
+    moves = vocabulary.move_of(cued["boss_anim_id"].to_numpy())
     best[vocabulary.first_token[moves] + cued["press_best_step"].to_numpy()] = True
     around = np.convolve(best, np.ones(5), "same") > 0
 
     @jax.jit
     def play(cues, quiet_steps):
         def step(weights, observation, carry, first):
-            rested = ~((recent_presses(observation) > 0) & (jnp.arange(12) < quiet_steps)).any(-1)
-            logits = jnp.where(cues[observation.tokens[:, 0]] & rested, 50.0, -50.0)
+            rested = ~((observation["dodge_history"] > 0) & (jnp.arange(12) < quiet_steps)).any(-1)
+            logits = jnp.where(cues[observation["boss_move"]] & rested, 50.0, -50.0)
             return logits[:, None], jnp.zeros(ENVIRONMENTS), carry
 
-        key, script = jax.random.key(0), SimpleNamespace(step=step, initial_carry=lambda _: ())
-        players = start_players(env, script, key, ENVIRONMENTS)
+        key, script = (
+            jax.random.key(0),
+            SimpleNamespace(
+                step=step, initial_carry=lambda _: (), distribution=dodging.network.distribution
+            ),
+        )
+        players = init_actors(env, script, key, ENVIRONMENTS)
         return collect(env, script, None, players, key, 512, jnp.float32(1))[1]
 
     always = np.ones_like(best)
@@ -58,19 +65,18 @@ def rollouts(shipped_twin, windows):
 
 
 @pytest.fixture(scope="module")
-def shapers(shipped_twin, windows, world_folder, rudder_folder):
-    vocabulary = build_tables(shipped_twin)
+def shapers(dodging, windows, world_folder, rudder_folder):
     return {
-        "window": WindowShaper(windows, vocabulary, 9, CONFIG),
-        "world": WorldShaper(WorldModel.load(world_folder), vocabulary, CONFIG),
-        "rudder": RudderShaper(Rudder.load(rudder_folder), vocabulary, CONFIG),
+        "window": WindowShaper(windows, dodging),
+        "world": WorldShaper(WorldModel.load(world_folder), dodging),
+        "rudder": RudderShaper(Rudder.load(rudder_folder), dodging),
     }
 
 
 @pytest.mark.parametrize("name", ["window", "world", "rudder"])
 def test_holding_or_spamming_never_out_earns_good_timing(shapers, rollouts, name):
     shape = jax.jit(
-        lambda rollout: shapers[name].shape(shapers[name].start(ENVIRONMENTS), rollout, 0)[1]
+        lambda rollout: shapers[name].shape(shapers[name].init(ENVIRONMENTS), rollout, 0)[1]
     )
     good, cheats = rollouts
     for cheat, rollout in cheats.items():

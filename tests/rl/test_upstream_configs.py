@@ -3,12 +3,11 @@
 from pathlib import Path
 
 import pytest
+from ranni_rl.tasks.boss.upstream import from_upstream
 from support import refused
 
 from ranni_datasets.util.files import read_yaml
 from ranni_rl import TrainConfig
-from ranni_rl.key_needs import Training, unused_in_training
-from ranni_rl.tasks.boss.upstream import from_upstream
 
 GROUPED = """
 exp_name: mine
@@ -82,6 +81,6 @@ def test_each_key_of_upstreams_files_is_kept_or_accounted_for(
     assert (config.task, config.live, config.rollout_steps) == (task, False, rollout_steps)
     assert (config.hit_penalty, config.dodge_penalty, config.engage_reward) == rewards
     assert set(filter(config.uses, ("dodge_window", "world_model", "rudder"))) == shapers
-    assert config.iterations > 60 and not unused_in_training(Training(config))
+    assert config.iterations > 60 and not config.unused()
     for key, value in (file | file.pop("ppo", {}) | file.pop("env")).items():
         assert key in ("ppo", "env") or settings.get(key, "absent") == value or key in said, key

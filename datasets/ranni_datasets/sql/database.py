@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import duckdb
@@ -70,10 +69,6 @@ class Database:
                 named = re.findall(rf'([\w-]+|"[^"]+")\s*\.\s*"?{table}\b', statement.query.lower())
                 for alias in {"main", *({name.strip('"') for name in named} & {*self._revisions})}:
                     self.add_derived(table, alias)
-
-
-def extra_tables(revision: Revision) -> dict[str, list[Path]]:
-    return revision.extra_tables()
 
 
 def _by_alias(datasets: Datasets, workspace: Workspace) -> dict[str, Revision]:

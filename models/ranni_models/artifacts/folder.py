@@ -10,10 +10,20 @@ from ranni_datasets.errors import RanniError
 from ranni_datasets.util.files import Document, format_version, publish, read_json
 from ranni_models.artifacts.provenance import Provenance
 
-CARD_NAME = "model.json"
+CARD_NAME, PARAMS_NAME = "model.json", "weights.safetensors"
 INCOMING = ".ranni-incoming"  # a complete new model, staged to replace the folder's
 PAGE, EVAL_COMMAND = "report.html", "models eval"
 MAX_CARD_BYTES = 2**26
+TWIN_TABLES = (
+    "constants",
+    "staggers",
+    "strikes",
+    "moves",
+    "transitions",
+    "footwork",
+    "noise",
+    "abilities",
+)
 
 
 class ModelCard(Document):

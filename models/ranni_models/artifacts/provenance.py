@@ -43,7 +43,7 @@ class Provenance(Document):
         return boss == self.boss and abs(step_hz / self.step_hz - 1) <= STEP_HZ_TOLERANCE
 
     def including(self, other: Self) -> Self:
-        """For something that also learns from another model, and so from its episodes."""
+        """Add the training episodes of another model that this one depends on."""
         if not self.suits(other.boss, other.step_hz):
             raise RanniError(
                 f"The model of {other.dataset} is for {other.boss} at {other.step_hz:g} steps a "

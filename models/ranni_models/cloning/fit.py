@@ -17,17 +17,16 @@ from ranni_datasets.storage.store import Workspace
 from ranni_datasets.ui.console import note
 from ranni_datasets.util.settings import Needs, changed_keys, refuse_unused, unused_keys, with_seed
 from ranni_features.gaps import Gaps, any_within, bridge_gaps
+from ranni_models.artifacts.output import check_model_output, save_model
 from ranni_models.artifacts.provenance import Provenance, unseen_episodes
 from ranni_models.cloning import presses
 from ranni_models.cloning.model import Clone, CloneCard, CloneConfig
-from ranni_models.evaluation.metrics import Ratio, Report, measure_all, weighted_mean
+from ranni_models.evaluation.metrics import Ratio, Report, bootstrap_metrics, weighted_mean
 from ranni_models.evaluation.unknown_moves import UnknownMoves, unknown_moves
-from ranni_models.nn.window_rows import open_rows
-from ranni_models.nn.window_training import fit_network
+from ranni_models.nn.history_training import fit_network, open_history_data
 from ranni_models.observations.actions import ATTACK, DODGE, FORWARD, KEYS
 from ranni_models.observations.groups import DODGE_GROUPS, FIGHT_GROUPS
 from ranni_models.observations.raw import RAW_COLUMNS, keys_down
-from ranni_models.output import check_model_output, save_model
 from ranni_models.runtime import prepare_jax
 from ranni_models.twin.fitting.train import MAX_FIT_STEPS, train_twin
 from ranni_models.twin.tables import SHIPPED_TWIN, Twin
@@ -96,13 +95,13 @@ def train_clone(
     if gaps := _gaps(steps, scored):
         note(gaps.warning)
     checks = steps.select(validation).to_series().to_numpy()
-    with open_rows(selection, steps, clone.state_of(steps), checked) as rows:
+    with open_history_data(selection, steps, clone.state_of(steps), checked) as rows:
         targets = presses.targets(held, step, checked.head, checked.horizon)
-        weights = fit_network(clone.network, rows, loss, targets, scored, checks)
+        params = fit_network(clone.network, rows, loss, targets, scored, checks)
     held_out = selection.where(validation)
-    chances = replace(clone, weights=weights).chances(held_out, steps.filter(validation))
-    thresholds = presses.tune_thresholds(chances, held[checks], step[checks], provenance.step_hz)
-    clone = Clone(card.model_copy(update={"thresholds": tuple(thresholds.tolist())}), twin, weights)
+    probs = replace(clone, params=params).probs(held_out, steps.filter(validation))
+    thresholds = presses.tune_thresholds(probs, held[checks], step[checks], provenance.step_hz)
+    clone = Clone(card.model_copy(update={"thresholds": tuple(thresholds.tolist())}), twin, params)
     save_model(out, card, clone.save, force)
     return clone
 
@@ -123,9 +122,7 @@ def evaluate_clone(
     steps = bridge_gaps(unseen.steps(RAW_COLUMNS))
     read = ~steps["missed"].to_numpy()
     held, step, step_hz = keys_down(steps, card.keys), steps["step"].to_numpy(), unseen.step_hz
-    pressed = presses.predicted_presses(
-        clone.chances(unseen, steps), step, np.array(card.thresholds)
-    )
+    pressed = presses.predicted_presses(clone.probs(unseen, steps), step, np.array(card.thresholds))
     late = presses.before(held, step)
     matches = [
         presses.match(x, held, step, step_hz) for x in (pressed, late & ~presses.before(late, step))
@@ -144,7 +141,7 @@ def evaluate_clone(
     )
     listed.append(("all keys right", agrees, repeating(), "repeat-last"))
     listed.append(("all keys right", agrees, idle(), "never-press"))
-    measures = measure_all(listed, steps["episode_id"], seed)
+    measures = bootstrap_metrics(listed, steps["episode_id"], seed)
     return Report.of(unseen, measures, _gaps(steps, read), _unknown_moves(clone, steps))
 
 

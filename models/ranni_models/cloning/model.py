@@ -1,4 +1,4 @@
-"""A clone of whoever played some recordings."""
+"""A clone: its config, its policy, saving and loading."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,12 +15,11 @@ from scipy.special import expit
 from ranni_datasets.selection import Selection
 from ranni_datasets.util.files import format_version
 from ranni_models.artifacts.checkpoint import load_tree, save_tree
-from ranni_models.artifacts.folder import CARD_NAME, ModelCard, require_kind, saving
+from ranni_models.artifacts.folder import CARD_NAME, PARAMS_NAME, ModelCard, require_kind, saving
 from ranni_models.cloning.presses import HeadKind, before, decide
+from ranni_models.nn.history_network import HistoryConfig, HistoryNetwork, Inputs
+from ranni_models.nn.history_training import init_params, open_history_data, run_network
 from ranni_models.nn.observation import Observation
-from ranni_models.nn.window_network import Inputs, Network, PartsConfig
-from ranni_models.nn.window_rows import open_rows
-from ranni_models.nn.window_training import init_params, run_network
 from ranni_models.observations.actions import FORWARD, KEYS, ActionSet
 from ranni_models.observations.encoder import Encoder
 from ranni_models.observations.groups import FORMAT_1_DODGE_GROUPS, FORMAT_1_FIGHT_GROUPS
@@ -31,13 +30,13 @@ from ranni_models.runtime import prepare_jax
 from ranni_models.twin.encoder_params import encoder_params
 from ranni_models.twin.tables import Twin
 
-WEIGHTS, TWIN = "weights.safetensors", "twin"
+TWIN = "twin"
 
 
-class CloneConfig(PartsConfig):
+class CloneConfig(HistoryConfig):
     head: HeadKind = "next"
     chunk_steps: int = Field(default=8, ge=1, le=64)
-    twin: str | None = None  # a folder, for the list of moves and for judging in
+    twin: str | None = None  # a folder, which gives the list of moves and is used for evaluation
 
     @property
     def horizon(self) -> int:
@@ -64,17 +63,17 @@ class CloneCard(ModelCard):
 
 @dataclass(frozen=True)
 class _CloneStep:
-    network: Network
+    network: HistoryNetwork
     encoder: Encoder
     output_shape: tuple[int, ...]
     keys: tuple[str, ...]
     holds_forward: bool
 
     def __call__(self, params: Any, state: Any, raw: RawObservation) -> tuple[Any, Any]:
-        (encoder_params, weights, thresholds), (encoder_state, history) = params, state
+        (encoder_params, network_params, thresholds), (encoder_state, history) = params, state
         encoder_state, observation = self.encoder(encoder_params, encoder_state, raw)
         inputs = Inputs(observation if self.network.config.uses_state else None, raw.frame)
-        outputs: Any = self.network.apply(weights, history, inputs, method="advance")
+        outputs: Any = self.network.apply(network_params, history, inputs, method="advance")
         actions = ActionSet(tuple(key for key in self.keys if key in KEYS))
         index = np.array([self.keys.index(key) for key in actions.chosen])
         probs: Any = jax.nn.sigmoid(outputs[1].reshape(self.output_shape)[0][:, index])
@@ -86,7 +85,7 @@ class _CloneStep:
 class Clone:
     card: CloneCard
     twin: Twin
-    weights: Any
+    params: Any
 
     @cached_property
     def encoder_params(self) -> EncoderParams:
@@ -98,8 +97,8 @@ class Clone:
         return config.horizon, 1 + (config.head == "events"), len(self.card.keys)
 
     @cached_property
-    def network(self) -> Network:
-        return Network(
+    def network(self) -> HistoryNetwork:
+        return HistoryNetwork(
             self.card.config,
             self.encoder_params.tables.token_count,
             int(np.prod(self.output_shape)),
@@ -111,7 +110,7 @@ class Clone:
         step = _CloneStep(
             self.network, card.encoder, self.output_shape, card.keys, card.dodges_only
         )
-        params = self.encoder_params, self.weights, np.array(card.thresholds, np.float32)
+        params = self.encoder_params, self.params, np.array(card.thresholds, np.float32)
         history = jnp.zeros((card.config.history_steps, card.config.width))
         return Policy(step, params, (card.encoder.initial_state, history))
 
@@ -121,30 +120,32 @@ class Clone:
         return self.card.encoder.encode_recordings(self.encoder_params, steps)
 
     def this_step(self, outputs: np.ndarray) -> np.ndarray:
-        """[row, event, key] chances. The rest of a chunk only shapes what the network learns."""
+        """[row, event, key] probabilities. A chunk's later steps are only an auxiliary loss."""
         return expit(outputs.reshape(-1, *self.output_shape)[:, 0])
 
-    def chances(self, selection: Selection, steps: pl.DataFrame) -> np.ndarray:
-        with open_rows(selection, steps, self.state_of(steps), self.card.config) as rows:
-            return self.this_step(run_network(self.network, self.weights, rows))
+    def probs(self, selection: Selection, steps: pl.DataFrame) -> np.ndarray:
+        with open_history_data(selection, steps, self.state_of(steps), self.card.config) as rows:
+            return self.this_step(run_network(self.network, self.params, rows))
 
     def keys_down(self, selection: Selection, steps: pl.DataFrame) -> np.ndarray:
         """What it would hold on each recorded row, given the recorded history."""
         was_held = before(keys_down(steps, self.card.keys), steps["step"].to_numpy())
-        return decide(self.chances(selection, steps), was_held, np.array(self.card.thresholds))
+        return decide(self.probs(selection, steps), was_held, np.array(self.card.thresholds))
 
     def save(self, folder: Path) -> None:
         with saving(folder, self.card):
             self.twin.save(folder / TWIN)
-            save_tree(self.weights, folder / WEIGHTS)
+            save_tree(self.params, folder / PARAMS_NAME)
 
     @classmethod
     def load(cls, folder: Path | str) -> Self:
         prepare_jax()
         require_kind(folder, "clone")
         folder = Path(folder)
-        blank = cls(CloneCard.load(folder / CARD_NAME), Twin.load(folder / TWIN), None)
-        state = blank.card.encoder.zeros(blank.encoder_params)
+        empty = cls(CloneCard.load(folder / CARD_NAME), Twin.load(folder / TWIN), None)
+        state = empty.card.encoder.zeros(empty.encoder_params)
         return cls(
-            blank.card, blank.twin, load_tree(init_params(blank.network, state), folder / WEIGHTS)
+            empty.card,
+            empty.twin,
+            load_tree(init_params(empty.network, state), folder / PARAMS_NAME),
         )

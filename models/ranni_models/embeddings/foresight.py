@@ -11,21 +11,20 @@ from pydantic import Field, PositiveInt
 
 from ranni_datasets.errors import RanniError
 from ranni_models.artifacts.checkpoint import load_tree, save_tree
-from ranni_models.artifacts.folder import CARD_NAME, ModelCard, require_kind, saving
+from ranni_models.artifacts.folder import CARD_NAME, PARAMS_NAME, ModelCard, require_kind, saving
 from ranni_models.embeddings import lstm
 from ranni_models.embeddings.config import EncoderChoice
 from ranni_models.embeddings.encoder import FrameEncoder
-from ranni_models.nn.packing import run_tiles
-from ranni_models.nn.train import FitConfig
+from ranni_models.nn.packing import run_chunks
+from ranni_models.nn.train import SequenceConfig
 from ranni_models.runtime import prepare_jax
 
 KIND = "foresight"
-WEIGHTS = "weights.safetensors"
 
 _predict_next = jax.jit(lstm.predict_next)
 
 
-class ForesightConfig(FitConfig):
+class ForesightConfig(SequenceConfig):
     depth: int = Field(ge=1, le=16)
 
 
@@ -44,7 +43,7 @@ class Foresight:
 
     def save(self, folder: Path) -> None:
         with saving(folder, self.card):
-            save_tree((self.params, self.prior), folder / WEIGHTS)
+            save_tree((self.params, self.prior), folder / PARAMS_NAME)
 
     @classmethod
     def load(cls, folder: Self | Path | str) -> Self:
@@ -56,7 +55,7 @@ class Foresight:
         sizes = card.embedding_width, card.config.width, card.config.depth
         like = jax.eval_shape(lambda key: lstm.init_params(key, *sizes), jax.random.key(0))
         prior = lstm.Prior(*map(np.empty, (card.embedding_width, (), (), 2)))
-        return cls(card, *load_tree((like, prior), Path(folder) / WEIGHTS))
+        return cls(card, *load_tree((like, prior), Path(folder) / PARAMS_NAME))
 
     def require_encoder(self, encoder: FrameEncoder) -> None:
         if encoder.fingerprint != self.card.encoder_fingerprint:
@@ -76,7 +75,7 @@ class Foresight:
         """Row t is the prediction of row t + 1. `step` counts from 0 in each episode."""
         advance = partial(_predict_next, *self._on_device)
         step = np.arange(len(embeddings)) if step is None else step
-        return run_tiles(advance, partial(lstm.initial_carry, self.params), step, embeddings)
+        return run_chunks(advance, partial(lstm.initial_carry, self.params), step, embeddings)
 
     @cached_property
     def _on_device(self) -> tuple[lstm.Params, lstm.Prior]:

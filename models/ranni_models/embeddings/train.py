@@ -15,14 +15,14 @@ from ranni_datasets.revision import Revision, open_dataset
 from ranni_datasets.selection import Selection, clean_episodes
 from ranni_datasets.splits import validation_ids
 from ranni_datasets.storage.store import Workspace
+from ranni_models.artifacts.output import check_model_output, save_model
 from ranni_models.artifacts.provenance import Provenance
 from ranni_models.embeddings import lstm
 from ranni_models.embeddings.cache import Embeddings, usual_encoder
 from ranni_models.embeddings.encoder import FrameEncoder
 from ranni_models.embeddings.foresight import KIND, Foresight, ForesightCard, ForesightConfig
-from ranni_models.evaluation.metrics import Report, measure_all, weighted_mean
-from ranni_models.nn.train import Stretch, fit_sequences
-from ranni_models.output import check_model_output, save_model
+from ranni_models.evaluation.metrics import Report, bootstrap_metrics, weighted_mean
+from ranni_models.nn.train import EpisodeRows, fit_sequences
 
 CONFIG = ForesightConfig(
     width=512,
@@ -112,7 +112,7 @@ def evaluate_foresight(
             (f"{name} x 1,000", model_loss, baseline(), BASELINE),
             (f"{name}, relative", partial(_relative, model_loss, baseline), 1, BASELINE),
         ]
-    return Report.of(unseen, measure_all(listed, ids[1:], seed))
+    return Report.of(unseen, bootstrap_metrics(listed, ids[1:], seed))
 
 
 def _relative(loss: Callable, baseline: Callable, weight: np.ndarray) -> float:
@@ -158,8 +158,8 @@ def fit_foresight(card: ForesightCard, sequences: EmbeddedRows) -> Foresight:
     def init_params(key: jax.Array) -> lstm.Params:
         return lstm.init_params(key, embeddings.shape[1], config.width, config.depth)
 
-    def episode_rows(rows: np.ndarray) -> Stretch:
-        return Stretch((embeddings[rows], usable[rows]), step[rows])
+    def episode_rows(rows: np.ndarray) -> EpisodeRows:
+        return EpisodeRows((embeddings[rows], usable[rows]), step[rows])
 
     parts = [lambda: episode_rows(~validation)]
     members = fit_sequences(loss, init_params, parts, episode_rows(validation), config)

@@ -95,8 +95,8 @@ def evaluate_twin(
         unknown_moves=holdout.unknown_moves(twin.moves["boss_anim_id"]),
         simulated=holdout.selection.simulated,
         random_play=_compare_hits("random play", scripted(dodge_prob), sims, holdout, RANDOM_PLAY),
-        press_lags=tuple(_compare_lag(lag, played, holdout.fight, seed) for lag in PRESS_LAGS),
-        move_frequencies=_compare_moves(played, holdout.fight),
+        press_lags=tuple(_compare_lag(lag, played, holdout.labelled, seed) for lag in PRESS_LAGS),
+        move_frequencies=_compare_moves(played, holdout.labelled),
         policies=tuple(
             _compare_hits(*script, sims, holdout, SCRIPTED_PLAY) for script in scripts.items()
         ),
@@ -142,13 +142,13 @@ def _compare_lag(lag: int, played: pl.DataFrame, recorded: pl.DataFrame, seed: i
     )
 
 
-def _lag_counts(fight: pl.DataFrame, lag: int) -> np.ndarray:
+def _lag_counts(labelled: pl.DataFrame, lag: int) -> np.ndarray:
     """By episode: hits and rows `lag` steps after a press, then the same after no press."""
-    step, hit = fight["step"].to_numpy(), fight["hit"].to_numpy()
-    pressed = np.roll(fight["dodge"].to_numpy(), lag)
+    step, hit = labelled["step"].to_numpy(), labelled["hit"].to_numpy()
+    pressed = np.roll(labelled["dodge"].to_numpy(), lag)
     # No missed step may hide the press, its release, or the time of the hit.
     spoiled = any_within("missed", 0, 1)
-    seen = fight.select(~spoiled & ~spoiled.shift(lag, fill_value=False)).to_series().to_numpy()
+    seen = labelled.select(~spoiled & ~spoiled.shift(lag, fill_value=False)).to_series().to_numpy()
     masks = np.stack([hit & pressed, pressed, hit & ~pressed, ~pressed]) & (step >= lag) & seen
     return np.add.reduceat(masks, np.flatnonzero(step == 0), axis=1, dtype=float).T
 
@@ -161,8 +161,8 @@ def _lag_ratio(counts: np.ndarray) -> np.ndarray:
 def _compare_moves(played: pl.DataFrame, recorded: pl.DataFrame) -> Comparison:
     seen_to_begin = (pl.col("move_step") == 0) & ~pl.col("untimed")
     in_twin, in_data = (
-        fight.filter(seen_to_begin)["boss_anim_id"].value_counts(normalize=True)
-        for fight in (played, recorded)
+        labelled.filter(seen_to_begin)["boss_anim_id"].value_counts(normalize=True)
+        for labelled in (played, recorded)
     )
     both = in_twin.join(in_data, on="boss_anim_id", how="full").fill_null(0)
     distance = float((both["proportion"] - both["proportion_right"]).abs().sum()) / 2

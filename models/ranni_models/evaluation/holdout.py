@@ -15,9 +15,9 @@ from ranni_features.gaps import Gaps, bridge_gaps
 from ranni_features.runs import FIGHT_COLUMNS, label_fight
 from ranni_models.artifacts.provenance import Provenance
 from ranni_models.evaluation.off_policy import (
-    Logged,
-    Score,
-    estimate_score,
+    DodgeRates,
+    LoggedData,
+    estimate_rates,
     label_strata,
     logged_rows,
 )
@@ -37,26 +37,26 @@ class Holdout:
     selection: Selection
     profile: Profile
     steps: pl.DataFrame  # the policy's inputs
-    fight: pl.DataFrame  # the same rows, labelled, with their `stratum`
+    labelled: pl.DataFrame  # the same rows, labelled, with their `stratum`
     recorded_steps: int  # including the episodes that were left out for lacking a column
 
     @cached_property
-    def logged(self) -> Logged:
-        return logged_rows(self.fight, self.selection.step_hz)
+    def logged(self) -> LoggedData:
+        return logged_rows(self.labelled, self.selection.step_hz)
 
     @property
     def gaps(self) -> Gaps | None:
         return self.gaps_for(self.logged.scored.sum())
 
     def gaps_for(self, used_steps: int) -> Gaps | None:
-        return Gaps.of(self.recorded_steps, (~self.fight["missed"]).sum(), used_steps)
+        return Gaps.of(self.recorded_steps, (~self.labelled["missed"]).sum(), used_steps)
 
     def unknown_moves(self, known_ids: Any) -> UnknownMoves | None:
-        read = self.fight.filter(~pl.col("missed"))
+        read = self.labelled.filter(~pl.col("missed"))
         return unknown_moves(known_ids, read["boss_anim_id"], read["hit"])
 
-    def score(self, policy: Policy, seed: int = 0) -> Score:
-        return estimate_score(self.logged, policy.dodge_probs(self.steps), seed)
+    def score(self, policy: Policy, seed: int = 0) -> DodgeRates:
+        return estimate_rates(self.logged, policy.dodge_probs(self.steps), seed)
 
 
 def open_holdout(
@@ -90,12 +90,12 @@ def open_holdout(
     # Strata use the training episodes too. From a few episodes, they would overfit those hits.
     context = usable.only({*unseen.ids, *usable.sample(MAX_EVAL_STEPS).ids})
     steps = context.steps([*FIGHT_COLUMNS, "dodge_prob"])
-    fight = label_strata(label_fight(steps, profile.hero))
+    labelled = label_strata(label_fight(steps, profile.hero))
     recorded_steps = int(unseen.episodes["steps"].sum())
-    unseen = unseen.only(fight["episode_id"].unique().to_list())
+    unseen = unseen.only(labelled["episode_id"].unique().to_list())
     kept = pl.col("episode_id").is_in(unseen.ids)
     holdout = Holdout(
-        unseen, profile, bridge_gaps(steps.filter(kept)), fight.filter(kept), recorded_steps
+        unseen, profile, bridge_gaps(steps.filter(kept)), labelled.filter(kept), recorded_steps
     )
     _require_enough(holdout)
     return holdout

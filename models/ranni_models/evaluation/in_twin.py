@@ -6,11 +6,11 @@ import polars as pl
 
 from ranni_features.runs import label_fight
 from ranni_models.evaluation.off_policy import (
-    Score,
-    estimate_score,
+    DodgeRates,
+    estimate_rates,
     label_strata,
     logged_rows,
-    observed_score,
+    observed_rates,
 )
 from ranni_models.policies.dodge_scripts import scripted
 from ranni_models.policies.policy import Policy
@@ -30,20 +30,20 @@ class TwinEvaluator:
     def play(self, policy: Policy) -> Trajectory:
         return simulate(self.dynamics, policy, EPISODES, self.seed)
 
-    def score(self, policy: Policy) -> Score:
-        trace = self.play(policy)
-        return observed_score(trace.damage_taken > 0, trace.dodge, self.seed)
+    def score(self, policy: Policy) -> DodgeRates:
+        trajectory = self.play(policy)
+        return observed_rates(trajectory.damage_taken > 0, trajectory.dodge, self.seed)
 
     @cached_property
     def random_play(self) -> pl.DataFrame:
         steps = trajectory_rows(self.play(scripted(self._dodge_prob)))
         return label_strata(label_fight(steps, self.twin.card.hero))
 
-    def estimate(self, policy: Policy) -> Score:
+    def estimate(self, policy: Policy) -> DodgeRates:
         """The off-policy estimate, made on the twin's random play.
 
         Truncated importance weights overstate a good policy's hits. The estimate on recordings has
         the same bias, so this is the twin's figure to compare it with.
         """
         logged = logged_rows(self.random_play, self.twin.step_hz)
-        return estimate_score(logged, policy.dodge_probs(self.random_play), self.seed)
+        return estimate_rates(logged, policy.dodge_probs(self.random_play), self.seed)

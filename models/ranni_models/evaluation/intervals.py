@@ -5,7 +5,7 @@ widened to contain an exact interval.
 """
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.special import betaincinv, gammaincinv
@@ -17,7 +17,7 @@ RESAMPLES = 1000
 Interval = tuple[float, float]
 
 
-class Events(NamedTuple):
+class WeightedCount(NamedTuple):
     """A rate that is a weighted count of events."""
 
     rate: float
@@ -29,7 +29,7 @@ class Events(NamedTuple):
         return self.rate**2 <= FEW * self.variance
 
     @classmethod
-    def counted(cls, count: float, weight: float) -> "Events":
+    def counted(cls, count: float, weight: float) -> Self:
         return cls(count * weight, count * weight**2, weight)
 
 
@@ -48,7 +48,7 @@ def resampled_totals(by_episode: np.ndarray, seed: int) -> np.ndarray:
     return np.reshape(totals, (-1, *by_episode.shape[1:]))
 
 
-def rate_interval(resampled: np.ndarray, events: Events, episodes: int) -> Interval:
+def rate_interval(resampled: np.ndarray, events: WeightedCount, episodes: int) -> Interval:
     """Widened by Fay and Feuer's gamma interval, Poisson's exact one for equal weights."""
     rate, variance, more = events
     if not events.few and episodes >= FEW:
@@ -83,6 +83,14 @@ def resampled_interval(resampled: np.ndarray, episodes: int) -> Interval | None:
         return None
     low, high = _percentiles(resampled)
     return None if np.isclose(low, high, rtol=1e-9, atol=0) else (low, high)
+
+
+def share_interval(successes: np.ndarray) -> Interval:
+    """Wilson's 95% interval for the share of booleans that are true."""
+    from scipy.stats import binomtest
+
+    low, high = binomtest(int(successes.sum()), successes.size).proportion_ci(method="wilson")
+    return float(low), float(high)
 
 
 def _percentiles(resampled: np.ndarray) -> Interval:

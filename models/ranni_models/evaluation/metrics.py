@@ -19,10 +19,10 @@ from ranni_models.evaluation.intervals import (
 from ranni_models.evaluation.unknown_moves import UnknownMoves
 
 RESAMPLES = 200  # fewer than for a rate, as each takes a pass over all rows
-MEASURE_HEADER = ("metric", "model (95%)", "baseline value", "baseline")
+METRIC_HEADER = ("metric", "model (95%)", "baseline value", "baseline")
 
 
-class Measure(Document):
+class Metric(Document):
     name: str
     value: float | None  # None for a mean over no rows
     interval: Interval | None  # None where the episodes are too few, or too alike
@@ -45,13 +45,13 @@ class Report(Caveats):
     dataset: str
     episodes: int
     simulated: bool
-    measures: tuple[Measure, ...]
+    measures: tuple[Metric, ...]
 
     @classmethod
     def of(
         cls,
         unseen: Selection,
-        measures: Sequence[Measure],
+        measures: Sequence[Metric],
         gaps: Gaps | None = None,
         unknown_moves: UnknownMoves | None = None,
     ) -> Self:
@@ -70,7 +70,7 @@ class Report(Caveats):
         return f"On {counted(self.episodes, f'unseen {kind} episode')}"
 
     def rows(self) -> list[tuple[str, ...]]:
-        """The table's rows, for the columns in `MEASURE_HEADER`."""
+        """The table's rows, for the columns in `METRIC_HEADER`."""
         return [
             (
                 x.name,
@@ -100,7 +100,7 @@ def weighted_mean(values: Any, among: np.ndarray | bool = True) -> Ratio:
     return Ratio(counted_rows * values, counted_rows)
 
 
-def measure_all(listed: Sequence[tuple], episode_ids: Any, seed: int) -> list[Measure]:
+def bootstrap_metrics(listed: Sequence[tuple], episode_ids: Any, seed: int) -> list[Metric]:
     """Each of `listed` is (name, statistic, baseline value, baseline name).
 
     A statistic is a function of each row's weight, which is how the bootstrap resamples episodes.
@@ -111,7 +111,7 @@ def measure_all(listed: Sequence[tuple], episode_ids: Any, seed: int) -> list[Me
     weights = (by_episode[episode] for by_episode in resamples)
     found = [[statistic(weight) for _, statistic, *_ in listed] for weight in weights]
     return [
-        Measure(
+        Metric(
             name=name,
             value=values[0] if np.isfinite(values[0]) else None,
             interval=_interval(statistic, values[1:], count) if np.isfinite(values[0]) else None,
@@ -129,11 +129,3 @@ def _interval(statistic: object, resampled: np.ndarray, episodes: int) -> Interv
         part, whole = statistic.totals
         return proportion_interval(resampled, part, whole, episodes)
     return resampled_interval(resampled, episodes)
-
-
-def share_interval(successes: np.ndarray) -> tuple[float, float]:
-    """Wilson's 95% interval for the share of booleans that are true."""
-    from scipy.stats import binomtest
-
-    low, high = binomtest(int(successes.sum()), successes.size).proportion_ci(method="wilson")
-    return float(low), float(high)

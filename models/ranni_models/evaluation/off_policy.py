@@ -11,7 +11,7 @@ import polars as pl
 
 from ranni_datasets.util.files import Document
 from ranni_features.gaps import any_within
-from ranni_models.evaluation.intervals import Events, rate_interval, resampled_totals
+from ranni_models.evaluation.intervals import WeightedCount, rate_interval, resampled_totals
 
 # How far back the importance weights reach. At 9 steps a second, a press affects hits 2 to 8 steps
 # later, and presses 1 to 7 steps later.
@@ -24,7 +24,7 @@ MIN_COVERAGE = 0.7
 MIN_SCORED_SHARE, MIN_SCORED_SHARE_IF_FEW = 0.05, 0.5
 
 
-class Logged(NamedTuple):
+class LoggedData(NamedTuple):
     """Recorded rows, with each episode's together and in order."""
 
     step: np.ndarray
@@ -39,7 +39,7 @@ class Logged(NamedTuple):
     clean: np.ndarray | None = None
 
 
-class Score(Document):
+class DodgeRates(Document):
     """Rates per 1,000 steps, with 95% intervals."""
 
     hits_per_1000: float | None  # unknown when the recordings never act like the policy
@@ -52,17 +52,17 @@ class Score(Document):
     reliable: bool = True
 
 
-def label_strata(fight: pl.DataFrame) -> pl.DataFrame:
+def label_strata(labelled: pl.DataFrame) -> pl.DataFrame:
     hit_rate = pl.col("hit").filter(~pl.col("uncertain")).mean().over("boss_anim_id", "move_step")
-    return fight.with_columns(stratum=pl.sum_horizontal(hit_rate >= x for x in STRATUM_EDGES))
+    return labelled.with_columns(stratum=pl.sum_horizontal(hit_rate >= x for x in STRATUM_EDGES))
 
 
-def logged_rows(fight: pl.DataFrame, step_hz: float) -> Logged:
+def logged_rows(labelled: pl.DataFrame, step_hz: float) -> LoggedData:
     """A row is scored only if all steps in its importance weight were read, and timed in a move."""
     furthest, missed = _lag_steps(HIT_LAGS_S, step_hz)[-1], pl.col("missed")
     spoiled = any_within("missed", furthest) | any_within("untimed", furthest)
     drawn = pl.when(~missed).then("dodge_prob")
-    rows = fight.select(
+    rows = labelled.select(
         "step",
         "hit",
         "stratum",
@@ -71,10 +71,10 @@ def logged_rows(fight: pl.DataFrame, step_hz: float) -> Logged:
         scored=~pl.col("flagged") & ~spoiled,
         clean=~pl.col("flagged"),
     )
-    return Logged(step_hz=step_hz, **{column.name: column.to_numpy() for column in rows})
+    return LoggedData(step_hz=step_hz, **{column.name: column.to_numpy() for column in rows})
 
 
-def estimate_score(logged: Logged, p_dodge: np.ndarray, seed: int = 0) -> Score:
+def estimate_rates(logged: LoggedData, p_dodge: np.ndarray, seed: int = 0) -> DodgeRates:
     """`p_dodge` is the policy's probability of pressing on each row, given the recorded history."""
     taken = np.where(logged.pressed, p_dodge, 1 - p_dodge)
     ratio = taken / np.where(logged.pressed, logged.dodge_prob, 1 - logged.dodge_prob)
@@ -116,7 +116,7 @@ def estimate_score(logged: Logged, p_dodge: np.ndarray, seed: int = 0) -> Score:
     )
 
 
-def _by_episode_and_stratum(logged: Logged, columns: Sequence[np.ndarray]) -> np.ndarray:
+def _by_episode_and_stratum(logged: LoggedData, columns: Sequence[np.ndarray]) -> np.ndarray:
     """The columns' sums, as [episode, column, stratum]."""
     episode = np.cumsum(logged.step == 0) - 1
     shape = (episode[-1] + 1, len(STRATUM_EDGES) + 1)
@@ -125,11 +125,11 @@ def _by_episode_and_stratum(logged: Logged, columns: Sequence[np.ndarray]) -> np
     return sums.reshape(-1, *shape).swapaxes(0, 1)
 
 
-def observed_score(hit: np.ndarray, pressed: np.ndarray, seed: int = 0) -> Score:
+def observed_rates(hit: np.ndarray, pressed: np.ndarray, seed: int = 0) -> DodgeRates:
     """The on-policy rates. Both arrays are [episode, step]."""
     totals = resampled_totals(np.stack([hit.mean(axis=1), pressed.mean(axis=1)], axis=1), seed)
     hits, presses = totals.T / len(hit)
-    events = [Events.counted(x.sum(), 1 / x.size) for x in (hit, pressed)]
+    events = [WeightedCount.counted(x.sum(), 1 / x.size) for x in (hit, pressed)]
     return _score((hits, presses), events, len(hit))
 
 
@@ -138,18 +138,18 @@ def _lag_steps(lags_s: tuple[float, float], step_hz: float) -> range:
     return range(nearest, furthest + 1)
 
 
-def _events(weight: np.ndarray, prob: np.ndarray, stratum: np.ndarray) -> Events:
+def _events(weight: np.ndarray, prob: np.ndarray, stratum: np.ndarray) -> WeightedCount:
     """`weight` is what an event on each row adds to the rate, and `prob` is its probability.
 
     One more event would fall on a row in proportion to its weight. The worst stratum counts.
     """
     weight = np.nan_to_num(weight)
     typical = np.bincount(stratum, weight**2) / np.bincount(stratum, weight).clip(1e-300)
-    return Events(float(weight @ prob), float(weight**2 @ prob), float(typical.max()))
+    return WeightedCount(float(weight @ prob), float(weight**2 @ prob), float(typical.max()))
 
 
 def _importance_weights(
-    ratio: np.ndarray, logged: Logged, lags_s: tuple[float, float]
+    ratio: np.ndarray, logged: LoggedData, lags_s: tuple[float, float]
 ) -> np.ndarray:
     weight = np.ones_like(ratio)
     for lag in _lag_steps(lags_s, logged.step_hz):
@@ -157,7 +157,9 @@ def _importance_weights(
     return np.minimum(weight, WEIGHT_CAP)
 
 
-def _score(resampled: Sequence[np.ndarray], events: Sequence[Events], episodes: int) -> Score:
+def _score(
+    resampled: Sequence[np.ndarray], events: Sequence[WeightedCount], episodes: int
+) -> DodgeRates:
     """Both arguments hold the hits, then the presses."""
     figures = {}
     for name, rates, seen in zip(("hits", "presses"), resampled, events, strict=True):
@@ -168,4 +170,4 @@ def _score(resampled: Sequence[np.ndarray], events: Sequence[Events], episodes: 
             if known and episodes > 1
             else None
         )
-    return Score(**figures, episodes=episodes)
+    return DodgeRates(**figures, episodes=episodes)

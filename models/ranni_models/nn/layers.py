@@ -21,7 +21,7 @@ def embed(owner: nn.Module, observation: Observation, width: int, token_count: i
 
 
 def recur(cell: nn.RNNCellBase, state: Any, inputs: Array, first: Any) -> tuple[Any, Array]:
-    """Run a cell down [time, lane] inputs, blanking a lane's state wherever `first` is set."""
+    """Scan a cell over [time, batch] inputs, resetting its state to zeros where `first` is set."""
 
     def step(cell: Any, state: Any, row: tuple[Array, Array]) -> tuple[Any, Array]:
         return cell(jax.tree.map(lambda part: part * ~row[1][:, None], state), row[0])

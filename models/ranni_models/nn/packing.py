@@ -39,7 +39,7 @@ def _max_batch_size(step: np.ndarray) -> int:
     return max(len(step) // int(step.max() + 1), 1)
 
 
-def run_tiles(
+def run_chunks(
     advance: Callable, initial_state: Callable[[int], Any], step: Any, inputs: Any
 ) -> Any:
     """Run `advance(state, inputs, first) -> (state, outputs)` over episodes; return outputs by row.
@@ -79,5 +79,5 @@ def scan_episodes(step: Callable, initial: Any, states: Any, inputs: Any, first:
     return jax.vmap(partial(jax.lax.scan, resetting), (0, 1), (0, 1))(states, (first, inputs))
 
 
-def in_each_lane(state: Any, size: int) -> Any:
+def broadcast_batch(state: Any, size: int) -> Any:
     return jax.tree.map(lambda x: np.broadcast_to(x, (size, *np.shape(x))), state)

@@ -83,14 +83,14 @@ def _sgd_step(
     return optax.apply_updates(params, updates), opt_state
 
 
-class FitConfig(OptimiserConfig):
+class SequenceConfig(OptimiserConfig):
     members: int = Field(default=1, ge=1, le=64)  # the size of the ensemble
     width: int = Field(ge=1, le=4096)
     window_steps: int = Field(ge=2, le=512)  # the length of a training subsequence
     batch_windows: int = Field(ge=1, le=512)  # subsequences in a minibatch
 
 
-class Stretch(NamedTuple):
+class EpisodeRows(NamedTuple):
     """Whole episodes, concatenated."""
 
     rows: Any  # a pytree of arrays, [row, ...]
@@ -104,9 +104,9 @@ class Stretch(NamedTuple):
 def fit_sequences(
     loss: Loss,
     init_params: Callable[[Any], Any],
-    parts: Sequence[Callable[[], Stretch]],
-    validation: Stretch,
-    config: FitConfig,
+    parts: Sequence[Callable[[], EpisodeRows]],
+    validation: EpisodeRows,
+    config: SequenceConfig,
 ) -> Any:
     """Train a recurrent ensemble on random subsequences, and return its params, stacked.
 
@@ -115,7 +115,7 @@ def fit_sequences(
     rngs = np.random.default_rng(config.seed).spawn(config.members)
     time = np.arange(config.window_steps)[:, None]
 
-    def sampler(load: Callable[[], Stretch]) -> Sampler:
+    def sampler(load: Callable[[], EpisodeRows]) -> Sampler:
         part = load()
         if (starts := len(part.step) - config.window_steps + 1) < 1:
             raise RanniError(f"Fitting needs {config.window_steps} steps or more. Record more.")

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from ranni_features.runs import FIGHT_COLUMNS
-from ranni_models.nn.packing import in_each_lane, run_tiles, scan_episodes
+from ranni_models.nn.packing import broadcast_batch, run_chunks, scan_episodes
 from ranni_models.observations.actions import FORWARD, KEYS
 
 UNKNOWN_ANIM_ID = -1
@@ -77,7 +77,7 @@ def replay(
     `step` counts from 0 in each episode. Row t's output depends on no later row.
     """
     advance = partial(_replay, step_fn, *jax.device_put((params, initial_state)))
-    return run_tiles(advance, partial(in_each_lane, initial_state), step, raw)
+    return run_chunks(advance, partial(broadcast_batch, initial_state), step, raw)
 
 
 @jax.jit(static_argnums=0)

@@ -1,4 +1,4 @@
-"""Scripted policies: the baselines that every learned result stands beside."""
+"""Scripted policies: the baselines that learned policies are compared with."""
 
 from typing import Any, NamedTuple
 

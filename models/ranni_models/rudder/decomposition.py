@@ -1,7 +1,7 @@
-"""Return decomposition on any sequence that is cut into segments. Arrays are [time, lane].
+"""Return decomposition on any sequence that is cut into segments. Arrays are [time, batch].
 
 An LSTM predicts a segment's return at every step. A step's credit is the change in that prediction,
-and what the prediction missed is settled when the segment closes, so credits sum to the return.
+and the remaining error is credited to the segment's last step, so credits sum to the return.
 """
 
 from typing import Any, NamedTuple
@@ -38,15 +38,15 @@ class Decomposer(nn.Module):
         state, remembered = recur(nn.OptimizedLSTMCell(self.width), state, seen, begins)
         return state, nn.Dense(1, kernel_init=nn.initializers.zeros)(remembered)[..., 0]
 
-    def initial_carry(self, lanes: int) -> Carry:
-        return Carry((jnp.zeros((lanes, self.width)),) * 2, jnp.zeros(lanes))
+    def initial_carry(self, batch_size: int) -> Carry:
+        return Carry((jnp.zeros((batch_size, self.width)),) * 2, jnp.zeros(batch_size))
 
 
-def expected_rest(
-    network: Decomposer, weights: Any, carry: Carry, segments: Segments
+def expected_return_to_go(
+    network: Decomposer, params: Any, carry: Carry, segments: Segments
 ) -> tuple[Carry, Array]:
     """After each step, the predicted return less what has been earned; 0 once it is decided."""
-    outputs: Any = network.apply(weights, carry.state, segments.inputs, segments.begins)
+    outputs: Any = network.apply(params, carry.state, segments.inputs, segments.begins)
 
     def earn(before: Array, row: tuple[Array, Array]) -> tuple[Array, Array]:
         earned = before * ~row[1] + row[0]
@@ -56,17 +56,19 @@ def expected_rest(
     return Carry(outputs[0], last), (outputs[1] - earned) * segments.undecided
 
 
-def credits(reward: np.ndarray, rest: np.ndarray) -> np.ndarray:
-    """`rest` is from `expected_rest`."""
-    return reward + np.diff(rest, axis=0, prepend=np.float32(0))
+def credits(reward: np.ndarray, to_go: np.ndarray) -> np.ndarray:
+    """`to_go` is from `expected_return_to_go`."""
+    return reward + np.diff(to_go, axis=0, prepend=np.float32(0))
 
 
 def decomposition_loss(
-    network: Decomposer, weights: Any, segments: Segments, first: Array, known: Any = True
+    network: Decomposer, params: Any, segments: Segments, first: Array, known: Any = True
 ) -> Array:
-    """Squared error at every `known`, undecided step of the segments that lie within the window."""
+    """Squared error at every `known`, undecided step of the segments that lie within the inputs."""
     segments = segments._replace(begins=segments.begins | first)
-    _, rest = expected_rest(network, weights, network.initial_carry(first.shape[1]), segments)
+    _, predicted = expected_return_to_go(
+        network, params, network.initial_carry(first.shape[1]), segments
+    )
 
     def look_back(later: tuple[Array, Array], row: tuple[Array, ...]) -> tuple[Any, Any]:
         reward, begins, undecided, first = row
@@ -80,4 +82,4 @@ def decomposition_loss(
     rows = segments.reward, segments.begins, segments.undecided, first
     to_come, seen_to_end = jax.lax.scan(look_back, nothing, rows, reverse=True)[1]
     whole = seen_to_end & (jnp.cumsum(segments.begins, axis=0) > 0)
-    return ((rest - to_come) ** 2 * (whole & known)).mean()
+    return ((predicted - to_come) ** 2 * (whole & known)).mean()

@@ -13,69 +13,63 @@ import polars as pl
 
 from ranni_datasets.errors import RanniError
 from ranni_datasets.revision import Revision, open_dataset
-from ranni_datasets.selection import Selection, all_episodes
+from ranni_datasets.selection import all_episodes
 from ranni_datasets.storage.store import Workspace
+from ranni_models.episodes import training_episodes
 from ranni_models.nn.observation import Observation
-from ranni_models.nn.packing import run_tiles
-from ranni_models.nn.train import FitConfig
+from ranni_models.nn.packing import run_chunks
+from ranni_models.nn.train import SequenceConfig
 from ranni_models.observations.tables import EncoderParams, EncoderTables
 from ranni_models.rudder.decomposition import (
     Decomposer,
     Segments,
     credits,
     decomposition_loss,
-    expected_rest,
+    expected_return_to_go,
 )
-from ranni_models.sequence_model import NeuralCard, NeuralModel, Recorded
-from ranni_models.twin.fitting.train import training_episodes
+from ranni_models.sequence_model import Recorded, SequenceCard, SequenceModel
 
-CONFIG = FitConfig(
+CONFIG = SequenceConfig(
     width=32, updates=800, window_steps=64, batch_windows=32, learning_rate=1e-2, weight_decay=0.1
 )
 
 
 def fight_segments(
-    vocabulary: EncoderTables, observation: Observation, pressed: Any, hit: Any
+    tables: EncoderTables, observation: Observation, pressed: Any, hit: Any
 ) -> Segments:
-    """The inputs are the boss's move and the presses. The rest counts only as a move begins.
+    """The inputs are the boss's move and the presses. Others are zeroed after a move's first step.
 
-    Later, the hero's state and the distance would give away a hit, and take the roll's credit.
+    Later, the hero's state and the distance would leak a hit, and take the roll's credit.
     """
     boss_token = observation["boss_move"]
-    begins = (boss_token[..., None] == vocabulary.first_token).any(axis=-1)
+    begins = (boss_token[..., None] == tables.first_token).any(axis=-1)
     inputs = replace(observation, features=observation.features * begins[..., None]).with_groups(
         hero_state=observation["hero_state"] * begins,
         earlier_presses=observation["dodge_history"],
         pressed=pressed[..., None],
     )
-    return Segments(inputs, -1.0 * hit, begins, jnp.asarray(vocabulary.strike_to_come)[boss_token])
+    return Segments(inputs, -1.0 * hit, begins, jnp.asarray(tables.strike_to_come)[boss_token])
 
 
 @dataclass(frozen=True)
-class Rudder(NeuralModel):
+class Rudder(SequenceModel):
     KIND = "rudder"
 
     @classmethod
-    def init_params(cls, card: NeuralCard, vocabulary: EncoderTables, key: Any) -> Any:
-        config, one = card.config, card.encoder.zeros(EncoderParams(vocabulary))
+    def init_params(cls, card: SequenceCard, tables: EncoderTables, key: Any) -> Any:
+        config, one = card.config, card.encoder.zeros(EncoderParams(tables))
         no = jnp.zeros((1, 1), bool)
-        segments = fight_segments(vocabulary, jax.tree.map(lambda x: x[None, None], one), no, no)
-        network = Decomposer(config.width, vocabulary.token_count)
+        segments = fight_segments(tables, jax.tree.map(lambda x: x[None, None], one), no, no)
+        network = Decomposer(config.width, tables.token_count)
         return network.init(key, network.initial_carry(1).state, segments.inputs, no)
 
     @cached_property
     def network(self) -> Decomposer:
-        return Decomposer(self.card.config.width, self.vocabulary.token_count)
+        return Decomposer(self.card.config.width, self.tables.token_count)
 
     @cached_property
-    def weights(self) -> Any:
-        return jax.tree.map(lambda stacked: stacked[0], self.members)
-
-    def predict(
-        self, dataset: str | Revision | Selection, *, workspace: Workspace = None
-    ) -> pl.DataFrame:
-        """`credit` for every row. Over an episode it sums to minus the number of hits."""
-        return pl.concat(self.predict_rows(steps) for steps in self.every_row(dataset, workspace))
+    def params(self) -> Any:
+        return jax.tree.map(lambda stacked: stacked[0], self.ensemble)
 
     def credit(
         self, dataset: str | Revision, episode: str, *, workspace: Workspace = None
@@ -91,7 +85,7 @@ class Rudder(NeuralModel):
         return self.predict(chosen)
 
     def predict_rows(self, steps: pl.DataFrame) -> pl.DataFrame:
-        """As `predict`, for whole episodes as `Selection.steps` gives them."""
+        """Each row's `credit`. Over an episode it sums to minus the number of hits."""
         rows = steps.select(
             "episode_id",
             "step",
@@ -100,27 +94,27 @@ class Rudder(NeuralModel):
             hit=(pl.col("damage_taken") > 0).fill_null(False),
         )
         step, observation = rows["step"].to_numpy(), self.encode(steps)
-        begins = np.isin(observation["boss_move"], self.vocabulary.first_token) | (step == 0)
+        begins = np.isin(observation["boss_move"], self.tables.first_token) | (step == 0)
         inputs = observation, *rows.select("dodge", "hit").to_numpy().T, np.roll(begins, -1)
-        advance = partial(_rest, self.network, *jax.device_put((self.weights, self.vocabulary)))
-        rest = run_tiles(advance, self.network.initial_carry, step, inputs)
-        return rows.with_columns(credit=credits(-rows["hit"].to_numpy().astype(np.float32), rest))
+        advance = partial(_return_to_go, self.network, *jax.device_put((self.params, self.tables)))
+        to_go = run_chunks(advance, self.network.initial_carry, step, inputs)
+        return rows.with_columns(credit=credits(-rows["hit"].to_numpy().astype(np.float32), to_go))
 
 
 @jax.jit(static_argnums=0)
-def _rest(
+def _return_to_go(
     network: Decomposer,
-    weights: Any,
-    vocabulary: EncoderTables,
+    params: Any,
+    tables: EncoderTables,
     carry: Any,
     inputs: tuple,
     first: Any,
 ) -> Any:
-    segments, closing = fight_segments(vocabulary, *inputs[:3]), inputs[3]
+    segments, closing = fight_segments(tables, *inputs[:3]), inputs[3]
     closed = segments._replace(
         begins=segments.begins | first, undecided=segments.undecided & ~closing
     )
-    return expected_rest(network, weights, carry, closed)
+    return expected_return_to_go(network, params, carry, closed)
 
 
 def train_rudder(
@@ -136,22 +130,20 @@ def train_rudder(
 ) -> Rudder:
     """Fit RUDDER to the episodes outside `test_fold`. `included` is as for `train_twin`."""
     if (checked := CONFIG.changed(seed, config)).members != 1:
-        raise RanniError("A RUDDER model is no ensemble. Leave out members.")
+        raise RanniError("A RUDDER model is not an ensemble. Leave out members.")
     selection = training_episodes(dataset, test_fold, workspace, **included)
     return Rudder.fit(_objective, selection, test_fold, checked, out, force)
 
 
-def _objective(config: FitConfig, recorded: Recorded) -> tuple[Callable, tuple]:
-    vocabulary = recorded.vocabulary
-    network = Decomposer(config.width, vocabulary.token_count)
+def _objective(config: SequenceConfig, recorded: Recorded) -> tuple[Callable, tuple]:
+    tables = recorded.tables
+    network = Decomposer(config.width, tables.token_count)
 
-    def loss(weights: Any, rows: tuple, first: Any) -> Any:
+    def loss(params: Any, rows: tuple, first: Any) -> Any:
         *inputs, known = rows
-        return decomposition_loss(
-            network, weights, fight_segments(vocabulary, *inputs), first, known
-        )
+        return decomposition_loss(network, params, fight_segments(tables, *inputs), first, known)
 
-    undecided = pl.Series(vocabulary.strike_to_come[recorded.observation["boss_move"]])
+    undecided = pl.Series(tables.strike_to_come[recorded.observation["boss_move"]])
     rows = recorded.sequences.with_columns(undecided=undecided)
     columns = rows.select("dodge", "hit", _segment_is_known()).to_numpy().T
     return loss, (recorded.observation, *columns)

@@ -13,7 +13,7 @@ from ranni_datasets.ui.page import Section, write_page
 from ranni_features.windows import dodge_windows
 from ranni_models.artifacts.folder import EVAL_COMMAND
 from ranni_models.evaluation.holdout import open_holdout
-from ranni_models.evaluation.metrics import Report, measure_all, weighted_mean
+from ranni_models.evaluation.metrics import Report, bootstrap_metrics, weighted_mean
 from ranni_models.rudder.model import Rudder
 
 CREDIT_COMMAND = "models credit"
@@ -42,7 +42,7 @@ def evaluate_rudder(
         inside=True,
     )
     cell = ["boss_anim_id", "move_step"]
-    scored = holdout.fight.filter(holdout.logged.scored)
+    scored = holdout.labelled.filter(holdout.logged.scored)
     presses = (
         scored.filter("dodge")
         .join(credited, on=["episode_id", "step"], maintain_order="left")
@@ -60,8 +60,8 @@ def evaluate_rudder(
     if page is not None:
         with output_file(page, EVAL_COMMAND, force=force) as scratch:
             _draw(credited.filter(pl.col("episode_id") == credited["episode_id"][0]), scratch)
-    unknown = holdout.unknown_moves(model.vocabulary.boss_anim_ids)
-    metrics = measure_all(listed, presses["episode_id"], seed)
+    unknown = holdout.unknown_moves(model.tables.boss_anim_ids)
+    metrics = bootstrap_metrics(listed, presses["episode_id"], seed)
     return Report.of(holdout.selection, metrics, holdout.gaps, unknown)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ranni_models.twin.sim.distance import situation_columns
+from ranni_models.twin.mechanics.distance import situation_columns
 from ranni_models.twin.tables import Twin
 
 RATE_FACTORS = np.exp(np.linspace(np.log(0.6), np.log(1.6), 500))

@@ -13,14 +13,14 @@ from ranni_datasets.errors import RanniError
 from ranni_datasets.game.profile import HeroProfile
 from ranni_datasets.util.csv import LINE, MAX_BYTES, read_text_table
 from ranni_datasets.util.files import read_text
-from ranni_models.twin.sim.distance import (
+from ranni_models.twin.mechanics.distance import (
     NOISE_QUANTILES,
     band_columns,
     phase_names,
     situation_columns,
 )
-from ranni_models.twin.sim.hero import HeroTiming
-from ranni_models.twin.sim.hits import Iframes, reach_columns
+from ranni_models.twin.mechanics.hero import HeroTiming
+from ranni_models.twin.mechanics.hits import Iframes, reach_columns
 
 SHIPPED_TWIN = Path(__file__).with_name("margit")
 

@@ -9,20 +9,9 @@ import polars as pl
 from ranni_datasets.game.arena import Boundary
 from ranni_datasets.game.profile import Entrance, HeroProfile
 from ranni_datasets.util.files import write_bytes
-from ranni_models.artifacts.folder import CARD_NAME, ModelCard, require_kind, saving
+from ranni_models.artifacts.folder import CARD_NAME, TWIN_TABLES, ModelCard, require_kind, saving
 from ranni_models.twin.table_files import SHIPPED_TWIN as SHIPPED_TWIN
 from ranni_models.twin.table_files import read_tables
-
-TABLES = (
-    "constants",
-    "staggers",
-    "strikes",
-    "moves",
-    "transitions",
-    "footwork",
-    "noise",
-    "abilities",
-)
 
 
 class TwinCard(ModelCard):
@@ -54,7 +43,7 @@ class Twin:
 
     def save(self, folder: Path) -> None:
         with saving(folder, self.card):
-            for name in TABLES:
+            for name in TWIN_TABLES:
                 write_bytes(folder / f"{name}.csv", getattr(self, name).write_csv().encode())
 
     @classmethod

@@ -21,17 +21,20 @@ from ranni_datasets.util.settings import with_seed
 from ranni_features.gaps import Gaps, is_untimed
 from ranni_features.runs import split_runs
 from ranni_models.artifacts.checkpoint import load_tree, save_tree
-from ranni_models.artifacts.folder import CARD_NAME, ModelCard, require_kind, saving
+from ranni_models.artifacts.folder import CARD_NAME, PARAMS_NAME, ModelCard, require_kind, saving
+from ranni_models.artifacts.output import check_model_output, save_model
 from ranni_models.artifacts.provenance import Provenance, unseen_episodes
-from ranni_models.evaluation.metrics import Report, measure_all, weighted_mean
+from ranni_models.evaluation.metrics import Report, bootstrap_metrics, weighted_mean
 from ranni_models.evaluation.unknown_moves import unknown_moves
-from ranni_models.nn.window_network import Network, PartsConfig
-from ranni_models.nn.window_rows import open_rows
-from ranni_models.nn.window_training import fit_network, init_params, run_network
-from ranni_models.output import check_model_output, save_model
+from ranni_models.nn.history_network import HistoryConfig, HistoryNetwork
+from ranni_models.nn.history_training import (
+    fit_network,
+    init_params,
+    open_history_data,
+    run_network,
+)
 from ranni_models.runtime import prepare_jax
 
-WEIGHTS = "weights.safetensors"
 DEFAULTS = {
     "inputs": "frames",
     "history_steps": 2,
@@ -47,7 +50,7 @@ _COLUMNS = ("boss_anim_id", "video_time_s")
 
 
 class VisionCard(ModelCard):
-    config: PartsConfig
+    config: HistoryConfig
     boss_anim_ids: tuple[int, ...]  # of each class after "other"
     commonest_anim_id: int
     usual_time_s: float
@@ -67,16 +70,16 @@ class Vision:
     params: Any
 
     @property
-    def network(self) -> Network:
+    def network(self) -> HistoryNetwork:
         """For each class it outputs a logit, and the time in the move given that class."""
-        return Network(self.card.config, 0, 2 * (len(self.card.boss_anim_ids) + 1))
+        return HistoryNetwork(self.card.config, 0, 2 * (len(self.card.boss_anim_ids) + 1))
 
     def predict(self, selection: Selection, steps: pl.DataFrame) -> AnimationLabels:
         """`steps` are at the model's rate, with `episode_id`, `step` and `video_time_s`."""
-        with open_rows(selection, steps, None, self.card.config) as rows:
+        with open_history_data(selection, steps, None, self.card.config) as rows:
             logits, times_s = np.split(run_network(self.network, self.params, rows), 2, axis=1)
         log_probs, starts = log_softmax(logits, axis=1), np.flatnonzero(rows.step == 0)[1:]
-        chosen = np.concatenate([steadiest_path(part) for part in np.split(log_probs, starts)])
+        chosen = np.concatenate([viterbi_path(part) for part in np.split(log_probs, starts)])
         picked = np.arange(len(chosen)), chosen
         anim_ids = np.array([np.nan, *self.card.boss_anim_ids])[chosen]
         confidence = np.exp(log_probs[picked]).clip(0, 1)
@@ -84,17 +87,18 @@ class Vision:
 
     def save(self, folder: Path) -> None:
         with saving(folder, self.card):
-            save_tree(self.params, folder / WEIGHTS)
+            save_tree(self.params, folder / PARAMS_NAME)
 
     @classmethod
     def load(cls, folder: Path | str) -> Self:
         prepare_jax()
         require_kind(folder, "vision")
-        blank = cls(VisionCard.load(Path(folder) / CARD_NAME), None)
-        return cls(blank.card, load_tree(init_params(blank.network, None), Path(folder) / WEIGHTS))
+        card = VisionCard.load(Path(folder) / CARD_NAME)
+        shapes = init_params(cls(card, None).network, None)
+        return cls(card, load_tree(shapes, Path(folder) / PARAMS_NAME))
 
 
-def steadiest_path(log_probs: np.ndarray) -> np.ndarray:
+def viterbi_path(log_probs: np.ndarray) -> np.ndarray:
     """The likeliest classes when each change costs `SWITCH_COST` (Viterbi)."""
     best, sources = log_probs[0], np.zeros(log_probs.shape, int)
     for row in range(1, len(log_probs)):
@@ -121,7 +125,7 @@ def train_vision(
 ) -> Vision:
     """Train on recordings that have both video and animation ids read from the game's memory."""
     prepare_jax()
-    checked = PartsConfig.parse(DEFAULTS | with_seed(config, seed), "The config")
+    checked = HistoryConfig.parse(DEFAULTS | with_seed(config, seed), "The config")
     if checked.uses_state:
         raise RanniError("A vision model reads only frames. Leave out inputs.")
     revision = open_dataset(dataset, workspace)
@@ -154,7 +158,7 @@ def train_vision(
         steps["boss_anim_id"].replace_strict(classes, default=0).to_numpy(),
         steps["time_in_move_s"].to_numpy(),
     )
-    with open_rows(selection, steps, None, checked) as rows:
+    with open_history_data(selection, steps, None, checked) as rows:
         flags = steps["known"].to_numpy(), steps["validation"].to_numpy()
         model = Vision(card, fit_network(Vision(card, None).network, rows, _loss, targets, *flags))
     save_model(out, card, model.save, force)
@@ -184,7 +188,7 @@ def evaluate_vision(
     hit = read["damage_taken"].fill_null(0) > 0
     unknown = unknown_moves(card.boss_anim_ids, read["boss_anim_id"], hit)
     gaps = Gaps.of(len(steps), (~steps["missed"]).sum(), len(read))
-    return Report.of(unseen, measure_all(listed, steps["episode_id"], seed), gaps, unknown)
+    return Report.of(unseen, bootstrap_metrics(listed, steps["episode_id"], seed), gaps, unknown)
 
 
 def _loss(outputs: Any, targets: tuple[Any, Any]) -> Any:

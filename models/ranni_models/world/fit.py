@@ -10,13 +10,13 @@ import polars as pl
 
 from ranni_datasets.revision import Revision
 from ranni_datasets.storage.store import Workspace
-from ranni_models.nn.train import FitConfig
+from ranni_models.episodes import training_episodes
+from ranni_models.nn.train import SequenceConfig
 from ranni_models.sequence_model import Recorded
-from ranni_models.twin.fitting.train import training_episodes
 from ranni_models.world.model import WorldModel, build_network
 from ranni_models.world.network import Labels, initial_state, world_loss
 
-CONFIG = FitConfig(
+CONFIG = SequenceConfig(
     members=4,
     width=48,
     updates=1200,
@@ -45,13 +45,13 @@ def train_world(
     )
 
 
-def _objective(config: FitConfig, recorded: Recorded) -> tuple[Callable, Any]:
-    network = build_network(config, recorded.vocabulary)
+def _objective(config: SequenceConfig, recorded: Recorded) -> tuple[Callable, Any]:
+    network = build_network(config, recorded.tables)
 
-    def loss(weights: Any, rows: Any, first: jax.Array) -> jax.Array:
+    def loss(params: Any, rows: Any, first: jax.Array) -> jax.Array:
         observation, pressed, labels = rows
         state = initial_state(first.shape[1], config.width)
-        outputs: Any = network.apply(weights, state, observation, first, pressed)
+        outputs: Any = network.apply(params, state, observation, first, pressed)
         return world_loss(outputs[1], labels)
 
     return loss, (recorded.observation, recorded.sequences["dodge"].to_numpy(), _labels(recorded))
@@ -69,5 +69,5 @@ def _labels(recorded: Recorded) -> Labels:
     )
     rows = rows.with_columns(known=pl.col("known") & pl.all_horizontal(pl.all().is_not_null()))
     columns = {column.name: column.fill_null(strategy="zero").to_numpy() for column in rows}
-    next_move = recorded.vocabulary.move_of(columns.pop("next_anim_id")).astype(np.int32)
+    next_move = recorded.tables.move_of(columns.pop("next_anim_id")).astype(np.int32)
     return Labels(next_move=next_move, **columns)

@@ -1,4 +1,4 @@
-"""Letting a policy play inside the world model, which feeds on its own samples."""
+"""Rolling a policy out in the world model, whose samples become its next inputs."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 from ranni_datasets.game.profile import USUAL_EPISODE_STEPS
-from ranni_models.nn.packing import in_each_lane
+from ranni_models.nn.packing import broadcast_batch
 from ranni_models.observations.actions import DODGE, DODGE_ACTIONS
 from ranni_models.observations.raw import UNKNOWN_ANIM_ID, RawObservation
 from ranni_models.observations.tables import EncoderParams
@@ -29,10 +29,10 @@ def imagine(
     steps: int = USUAL_EPISODE_STEPS,
 ) -> Trajectory:
     """Play from the observation `start`. Damage is not modelled, so a hit counts as 1."""
-    encoder, vocabulary = model.card.encoder, jax.device_put(model.vocabulary)
-    anim_ids = jnp.append(UNKNOWN_ANIM_ID, vocabulary.boss_anim_ids)
+    encoder, tables = model.card.encoder, jax.device_put(model.tables)
+    anim_ids = jnp.append(UNKNOWN_ANIM_ID, tables.boss_anim_ids)
     hero_ids = np.zeros(model.network.hero_states, np.int32)
-    hero_ids[model.vocabulary.hero_ranges[:, 2]] = model.vocabulary.hero_ranges[:, 0]
+    hero_ids[model.tables.hero_ranges[:, 2]] = model.tables.hero_ranges[:, 0]
 
     def sample(
         key: Array, predicted: Prediction, raw: RawObservation, move: Array, pressed: Array
@@ -60,10 +60,10 @@ def imagine(
         policy_state, key_probs = jax.vmap(policy.step, (None, 0, 0))(params, policy_state, raw)
         pressed = jax.random.bernoulli(press_key, key_probs[:, DODGE])
         encoder_state, observation = jax.vmap(encoder, (None, 0, 0))(
-            EncoderParams(vocabulary), encoder_state, raw
+            EncoderParams(tables), encoder_state, raw
         )
         observation = jax.tree.map(lambda x: x[None], observation)
-        state, both = model.either_action(state, observation, jnp.zeros((1, episodes), bool))
+        state, both = model.predict_both_actions(state, observation, jnp.zeros((1, episodes), bool))
         predicted = jax.tree.map(lambda x: x[pressed.astype(int), 0, jnp.arange(episodes)], both)
         move, world_keys = (
             encoder_state["boss_move"].clock.value,
@@ -74,7 +74,9 @@ def imagine(
         return (following, encoder_state, policy_state, state), played
 
     params = jax.device_put(policy.params)
-    each = in_each_lane((start, encoder.initial_state, policy.initial_state), episodes)
+    each = broadcast_batch((start, encoder.initial_state, policy.initial_state), episodes)
     keys = jax.random.split(jax.random.key(seed), steps)
-    _, trace = jax.jit(lambda: jax.lax.scan(row, (*each, model.initial_state(episodes)), keys))()
-    return Trajectory(*(np.asarray(column).T for column in trace))
+    _, trajectory = jax.jit(
+        lambda: jax.lax.scan(row, (*each, model.initial_state(episodes)), keys)
+    )()
+    return Trajectory(*(np.asarray(column).T for column in trajectory))

@@ -1,6 +1,6 @@
 """The world model's network and loss.
 
-As in Dreamer, a recurrent state sums up the past, and heads predict from it and the action what
+As in Dreamer, a recurrent state summarises the past, and heads predict from it and the action what
 comes next. The game's state is small and discrete, so it is predicted itself, with no latent code.
 """
 
@@ -26,7 +26,7 @@ class Prediction(NamedTuple):
     hit: Any  # log-odds, as are the next two
     hit_ahead: Any
     move_changes: Any
-    next_move: Any  # [move] logits, should it change
+    next_move: Any  # [move] logits, given that the move changes
     next_hero_state: Any  # [state] logits
     distance_change: Any  # mean of a Laplace distribution on the change in log(1 + distance)
     distance_spread: Any
@@ -42,13 +42,15 @@ class Labels(NamedTuple):
     known: Any
 
 
-class State(NamedTuple):
+class WorldState(NamedTuple):
     hidden: Any
-    distances: Any  # [MOTION_STEPS, lane], the latest last; 0 where there is none yet
+    distances: Any  # [MOTION_STEPS, batch], the latest last; 0 where there is none yet
 
 
-def initial_state(lanes: int, width: int) -> State:
-    return State(np.zeros((lanes, width), np.float32), np.zeros((MOTION_STEPS, lanes), np.float32))
+def initial_state(batch_size: int, width: int) -> WorldState:
+    return WorldState(
+        np.zeros((batch_size, width), np.float32), np.zeros((MOTION_STEPS, batch_size), np.float32)
+    )
 
 
 class Core(nn.Module):
@@ -56,18 +58,20 @@ class Core(nn.Module):
     token_count: int
 
     @nn.compact
-    def __call__(self, state: State, observation: Observation, first: Any) -> tuple[State, Array]:
+    def __call__(
+        self, state: WorldState, observation: Observation, first: Any
+    ) -> tuple[WorldState, Array]:
         distance = distance_from_ramps(observation["distance"])
         distances, motion = _motion(state.distances, distance, first)
         seen = embed(self, observation.with_groups(motion=motion), self.width, self.token_count)
         seen = nn.relu(nn.Dense(self.width)(nn.relu(seen)))
         hidden, remembered = recur(nn.GRUCell(self.width), state.hidden, seen, first)
         belief = nn.Dense(self.width)(jnp.concatenate([seen, remembered], axis=-1))
-        return State(hidden, distances), belief
+        return WorldState(hidden, distances), belief
 
 
 def _motion(earlier: Array, distance: Array, first: Any) -> tuple[Array, Array]:
-    """The last few changes in distance. A lunge shows in them, and dates a strike within a step."""
+    """The last few changes in distance. They show a lunge, which times a strike precisely."""
 
     def step(earlier: Array, row: tuple[Array, Array]) -> tuple[Array, Array]:
         distances = jnp.concatenate([earlier * ~row[1], row[0][None]])
@@ -93,9 +97,9 @@ class WorldNetwork(nn.Module):
         )
 
     def __call__(
-        self, state: State, observation: Observation, first: Any, pressed: Any
-    ) -> tuple[State, Prediction]:
-        """Inputs are [time, lane]. `pressed` may have leading axes, to try several actions."""
+        self, state: WorldState, observation: Observation, first: Any, pressed: Any
+    ) -> tuple[WorldState, Prediction]:
+        """Inputs are [time, batch]. `pressed` may have leading axes, to try several actions."""
         state, belief = self.core(state, observation, first)
         out = self.heads(
             nn.relu(belief + self.action(jnp.asarray(pressed, jnp.float32)[..., None]))

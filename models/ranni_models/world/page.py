@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from ranni_datasets.ui.charts import BLUE, GREEN, GREY, RED, attack_panels, chart, panels
 from ranni_datasets.ui.page import Section, Table, write_page
-from ranni_models.evaluation.metrics import MEASURE_HEADER, Report
+from ranni_models.evaluation.metrics import METRIC_HEADER, Report
 
 MIN_ROWS = 5
 
@@ -18,7 +18,7 @@ def draw_world(report: Report, rows: pl.DataFrame, strikes: pl.DataFrame, path: 
         "and with one (green), and the share of recorded rows with a hit at that step (red)."
     )
     sections = [
-        Section("Scores", [f"{report.basis}."], Table(MEASURE_HEADER, report.rows())),
+        Section("Scores", [f"{report.basis}."], Table(METRIC_HEADER, report.rows())),
         Section(
             "Calibration",
             ["The grey line is perfect calibration."],

@@ -16,7 +16,7 @@ from ranni_features.runs import FIGHT_COLUMNS
 from ranni_models.artifacts.folder import EVAL_COMMAND
 from ranni_models.evaluation.holdout import open_holdout
 from ranni_models.evaluation.intervals import FEW
-from ranni_models.evaluation.metrics import Measure, Ratio, Report, measure_all, weighted_mean
+from ranni_models.evaluation.metrics import Metric, Ratio, Report, bootstrap_metrics, weighted_mean
 from ranni_models.world.model import WorldModel
 from ranni_models.world.page import draw_world
 
@@ -47,7 +47,7 @@ def evaluate_world(
         holdout.selection,
         _measures(rows, seed),
         holdout.gaps_for(len(rows)),
-        holdout.unknown_moves(model.vocabulary.boss_anim_ids),
+        holdout.unknown_moves(model.tables.boss_anim_ids),
     )
     if page is not None:
         with output_file(page, EVAL_COMMAND, force=force) as scratch:
@@ -69,7 +69,7 @@ def average_precision(happened: np.ndarray, prob: np.ndarray) -> Callable[[np.nd
     return weighted
 
 
-def _measures(rows: pl.DataFrame, seed: int) -> list[Measure]:
+def _measures(rows: pl.DataFrame, seed: int) -> list[Metric]:
     x = {column.name: column.to_numpy() for column in rows.drop("episode_id")}
     hit, ahead, pressed = x["hit"], x["hit_ahead"], x["dodge"]
     next_id, change = x["next_anim_id"], x["next_distance"] - x["dist_to_boss"]
@@ -96,7 +96,7 @@ def _measures(rows: pl.DataFrame, seed: int) -> list[Measure]:
         ("next animation: at changes", at_changes, commonest(), "commonest move"),
         ("distance: mean error", distance_error, np.abs(change).mean(), "no change"),
     ]
-    measures = measure_all(listed, rows["episode_id"], seed)
+    measures = bootstrap_metrics(listed, rows["episode_id"], seed)
     # With only a few hits, a bootstrap interval for these would be far too narrow.
     unbounded = ("average precision", "log loss") if hit.sum() < FEW else ()
     return [

@@ -23,7 +23,6 @@ import pyarrow.parquet as pq
 from ranni_datasets.catalog import read_catalog
 from ranni_datasets.errors import RanniError
 from ranni_datasets.revision import open_dataset
-from ranni_datasets.sql.database import extra_tables
 from ranni_datasets.storage.store import Store, Workspace
 from ranni_datasets.util.files import (
     Document,
@@ -152,7 +151,7 @@ class Lineage:
         name, store, frames, last = self.card.dataset, Store(self.workspace), [], 0
         first_waiting = min(self._waiting(), default=generations + 1)
         if store.refs(name).latest or name in read_catalog(store.workspace).datasets:
-            paths = extra_tables(open_dataset(f"{name}@latest", self.workspace)).get(TABLE)
+            paths = open_dataset(f"{name}@latest", self.workspace).extra_tables().get(TABLE)
             if paths:
                 rows = pl.scan_parquet(paths, glob=False, hive_partitioning=False)
                 frames = [rows.filter(pl.col("run") == self.card.run_id)]

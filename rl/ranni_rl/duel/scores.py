@@ -8,7 +8,7 @@ import numpy as np
 from ranni_datasets.ui.console import print_table, with_interval
 from ranni_datasets.ui.page import Section, Table
 from ranni_datasets.util.files import Document
-from ranni_models.evaluation.metrics import share_interval
+from ranni_models.evaluation.intervals import share_interval
 from ranni_rl.duel.players import SCRIPTS
 from ranni_rl.duel.rules import Side
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ranni_models.evaluation.metrics import share_interval
+from ranni_models.evaluation.intervals import share_interval
 from ranni_models.observations.actions import FIGHT_ACTIONS, FORMAT_1_FIGHT_ACTIONS
 from ranni_models.observations.groups import FIGHT_GROUPS, FORMAT_1_FIGHT_GROUPS
 from ranni_models.policies.fight_scripts import fighter, windows_and_openings

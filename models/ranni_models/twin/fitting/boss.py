@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from ranni_datasets.game.profile import HeroProfile
-from ranni_models.twin.sim.distance import (
+from ranni_models.twin.mechanics.distance import (
     BANDS,
     NOISE_QUANTILES,
     band_columns,

@@ -11,7 +11,7 @@ from ranni_datasets.game.profile import HeroProfile
 from ranni_features.gaps import any_within
 from ranni_features.runs import FIRST_STAGGER, FREE, ROLLING
 from ranni_models.nn.packing import Packed, pack_episodes, scan_episodes
-from ranni_models.twin.sim.hero import Hero, HeroTiming, apply_hit, apply_key, rested_hero
+from ranni_models.twin.mechanics.hero import Hero, HeroTiming, apply_hit, apply_key, rested_hero
 
 SEARCH_STEPS = 2**17  # more rows than this no longer change the answer
 CANDIDATES = 9

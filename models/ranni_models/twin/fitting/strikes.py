@@ -16,7 +16,7 @@ from scipy.optimize import minimize
 from ranni_datasets.game.profile import HeroProfile
 from ranni_features.runs import FIRST_STAGGER
 from ranni_features.strikes import strike_steps
-from ranni_models.twin.sim.hits import (
+from ranni_models.twin.mechanics.hits import (
     REACH_LAG_STEPS,
     Iframes,
     exposed_share,

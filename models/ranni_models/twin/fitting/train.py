@@ -16,9 +16,9 @@ from ranni_features.runs import FIGHT_COLUMNS, label_fight
 from ranni_features.step_rate import require_usable_rate
 from ranni_features.strikes import strike_steps
 from ranni_models.artifacts.folder import ModelCard
+from ranni_models.artifacts.output import check_model_output, save_model
 from ranni_models.artifacts.provenance import Provenance
 from ranni_models.episodes import MIN_HITS, training_episodes
-from ranni_models.output import check_model_output, save_model
 from ranni_models.runtime import prepare_jax
 from ranni_models.twin.fitting.abilities import assumed_abilities, with_measured_abilities
 from ranni_models.twin.fitting.boss import (

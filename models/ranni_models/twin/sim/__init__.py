@@ -1,1 +1,1 @@
-"""The twin's rules, as pure JAX."""
+"""Stepping the twin, in pure JAX."""

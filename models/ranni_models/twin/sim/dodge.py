@@ -12,9 +12,9 @@ from ranni_features.runs import FIRST_STAGGER, FREE
 from ranni_models.observations.actions import DODGE, DODGE_ACTIONS
 from ranni_models.observations.raw import RawObservation
 from ranni_models.policies.policy import Policy
-from ranni_models.twin.sim.distance import band_of, phase_of, situation_of
-from ranni_models.twin.sim.hero import Hero, apply_hit, apply_key, rested_hero
-from ranni_models.twin.sim.hits import REACH_LAG_STEPS, exposed_share, reach_terms, scale_odds
+from ranni_models.twin.mechanics.distance import band_of, phase_of, situation_of
+from ranni_models.twin.mechanics.hero import Hero, apply_hit, apply_key, rested_hero
+from ranni_models.twin.mechanics.hits import REACH_LAG_STEPS, exposed_share, reach_terms, scale_odds
 from ranni_models.twin.sim.params import TwinParams
 
 

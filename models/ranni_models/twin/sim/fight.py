@@ -18,8 +18,8 @@ from ranni_features.runs import FIRST_STAGGER
 from ranni_models.observations.actions import ATTACK, BACK, DODGE, FORWARD, KEYS, LEFT, RIGHT
 from ranni_models.observations.geometry import facing
 from ranni_models.observations.raw import RawObservation
+from ranni_models.twin.mechanics.hero import LONG_AGO_STEPS, Hero, apply_key
 from ranni_models.twin.sim.dodge import DodgeState, StepNoise, observe_dodge, reset_dodge, step_boss
-from ranni_models.twin.sim.hero import LONG_AGO_STEPS, Hero, apply_key
 from ranni_models.twin.sim.params import TwinParams, twin_params
 from ranni_models.twin.tables import Twin
 

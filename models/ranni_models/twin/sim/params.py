@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from ranni_models.twin.sim.distance import band_columns, situation_columns
-from ranni_models.twin.sim.hero import HeroTiming
-from ranni_models.twin.sim.hits import Iframes, reach_columns
+from ranni_models.twin.mechanics.distance import band_columns, situation_columns
+from ranni_models.twin.mechanics.hero import HeroTiming
+from ranni_models.twin.mechanics.hits import Iframes, reach_columns
 from ranni_models.twin.tables import Twin
 
 FORECAST_BANDS = 3  # the nearest, where strikes reach

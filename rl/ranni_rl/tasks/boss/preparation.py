@@ -11,7 +11,8 @@ from ranni_datasets.storage.store import Workspace
 from ranni_datasets.ui.console import note
 from ranni_models.artifacts.checkpoint import save_tree
 from ranni_models.artifacts.provenance import Provenance
-from ranni_models.twin.fitting.train import train_twin, training_episodes
+from ranni_models.episodes import training_episodes
+from ranni_models.twin.fitting.train import train_twin
 from ranni_models.twin.tables import SHIPPED_TWIN, Twin
 from ranni_rl.runs.files import (
     INITIAL,

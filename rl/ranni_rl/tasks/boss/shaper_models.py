@@ -6,11 +6,11 @@ from pathlib import Path
 from ranni_datasets.revision import Revision
 from ranni_datasets.ui.console import note
 from ranni_features.windows import dodge_windows
-from ranni_features.windows_file import read_windows, write_windows
+from ranni_features.windows.file import read_windows, write_windows
 from ranni_models.artifacts.folder import CARD_NAME
 from ranni_models.artifacts.provenance import Provenance
+from ranni_models.episodes import training_episodes
 from ranni_models.rudder.model import Rudder, train_rudder
-from ranni_models.twin.fitting.train import training_episodes
 from ranni_models.world.fit import train_world
 from ranni_models.world.model import WorldModel
 from ranni_rl.ppo.shaper import Shaper

@@ -14,7 +14,7 @@ from ranni_models.nn.observation import Observation
 from ranni_models.observations.actions import DODGE
 from ranni_models.observations.groups import DODGE_HISTORY_STEPS
 from ranni_models.observations.tables import token_translator
-from ranni_models.rudder.decomposition import decomposition_loss, expected_rest
+from ranni_models.rudder.decomposition import decomposition_loss, expected_return_to_go
 from ranni_models.rudder.model import Rudder, fight_segments
 from ranni_models.world.model import WorldModel
 from ranni_rl.ppo.rollout import SHARD, Rollout
@@ -31,7 +31,7 @@ def _dodge_keys(run: BossRun, rollout: Rollout) -> Array:
 
 
 def _seen_by(model: WorldModel | Rudder, run: BossRun, rollout: Rollout) -> Observation:
-    translate = token_translator(run.encoder_params.tables, model.vocabulary)
+    translate = token_translator(run.encoder_params.tables, model.tables)
     return translate(rollout.observation.select(model.card.observations))
 
 
@@ -89,7 +89,7 @@ class WorldShaper:
         return self._model.initial_state(num_envs)
 
     def shape(self, state: Any, rollout: Rollout, iteration: Array) -> tuple[Any, Array]:
-        state, both = self._model.either_action(
+        state, both = self._model.predict_both_actions(
             state, _seen_by(self._model, self._run, rollout), rollout.first
         )
         without, with_press = jax.nn.sigmoid(both.hit_ahead)
@@ -117,7 +117,7 @@ class RudderShaper:
         self._config, self._optimiser = run.config, optax.adam(REFIT_RATE)
 
     def init(self, num_envs: int) -> Any:
-        fitted = self._model.weights, self._optimiser.init(self._model.weights)
+        fitted = self._model.params, self._optimiser.init(self._model.params)
         return fitted, self._model.network.initial_carry(num_envs), jnp.zeros(num_envs)
 
     def shape(self, state: Any, rollout: Rollout, iteration: Array) -> tuple[Any, Array]:
@@ -127,10 +127,10 @@ class RudderShaper:
             _dodge_keys(self._run, rollout)[..., 0],
         )
         segments = fight_segments(
-            self._model.vocabulary, observation, pressed, rollout.events["hits"] > 0
+            self._model.tables, observation, pressed, rollout.events["hits"] > 0
         )
         segments = segments._replace(begins=segments.begins | rollout.first)
-        carry, rest = expected_rest(self._model.network, fitted[0], carry, segments)
+        carry, rest = expected_return_to_go(self._model.network, fitted[0], carry, segments)
         rest *= ~rollout.terminated
         change = config.gamma * rest - jnp.concatenate([last[None], rest[:-1]]) * ~rollout.first
         if config.rudder_update_freq:

@@ -9,7 +9,7 @@ from jax import Array
 from ranni_models.nn.observation import Observation
 from ranni_models.observations.encoder import EncoderState
 from ranni_models.observations.raw import RawObservation
-from ranni_models.twin.sim.hero import Hero
+from ranni_models.twin.mechanics.hero import Hero
 from ranni_rl.tasks.boss.run import BossRun
 
 

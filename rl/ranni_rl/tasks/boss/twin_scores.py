@@ -8,8 +8,12 @@ import numpy as np
 from ranni_datasets.ui.console import print_table, say, tracked, with_interval
 from ranni_datasets.ui.page import Section, Table
 from ranni_datasets.util.files import Document
-from ranni_models.evaluation.intervals import Events, rate_interval, resampled_interval
-from ranni_models.evaluation.off_policy import resampled_totals
+from ranni_models.evaluation.intervals import (
+    WeightedCount,
+    rate_interval,
+    resampled_interval,
+    resampled_totals,
+)
 from ranni_models.observations.actions import DODGE
 from ranni_models.policies.policy import Policy
 from ranni_models.twin.sim.fight import FightState
@@ -147,7 +151,9 @@ def _ratio_scores(name: str, part: np.ndarray, whole: np.ndarray, seed: int) -> 
     if not episodes:
         interval = None
     elif name.endswith("_per_1000"):
-        interval = rate_interval(values, Events.counted(above[0] / 1000, 1000 / below[0]), episodes)
+        interval = rate_interval(
+            values, WeightedCount.counted(above[0] / 1000, 1000 / below[0]), episodes
+        )
     else:
         interval = resampled_interval(values, min(episodes, int(np.count_nonzero(part))))
     value = float(values[0]) if episodes else None

@@ -3,14 +3,13 @@
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-import optax
 
 from ranni_datasets.revision import open_dataset
 from ranni_datasets.selection import all_episodes
 from ranni_datasets.ui.console import note
 from ranni_models.cloning.model import Clone
+from ranni_models.nn.train import EpisodeRows, OptimiserConfig, minimise
 from ranni_models.observations.raw import RAW_COLUMNS, RawObservation, recorded_observations, replay
 from ranni_models.twin.sim.rollout import play_fights
 from ranni_rl.ppo.config import NetworkConfig
@@ -18,7 +17,8 @@ from ranni_rl.tasks.boss.run import BossRun
 
 EPISODES, EPISODE_STEPS = 128, 512
 MAX_RECORDED_STEPS = 2**16
-UPDATES, BATCH_ROWS, LEARNING_RATE = 1200, 1024, 5e-3
+BATCH_ROWS = 1024
+OPTIMISER = OptimiserConfig(updates=1200, learning_rate=5e-3, weight_decay=0)
 EPSILON = 0.01  # of flipping a key, to cover states that the teacher would not reach by itself
 LABEL_SMOOTHING = 0.02  # so that PPO still explores
 
@@ -72,21 +72,17 @@ def _distil(run: BossRun, shown: Demonstrations) -> Any:
     targets = LABEL_SMOOTHING + (1 - 2 * LABEL_SMOOTHING) * run.actions.from_keys(shown.key_probs)
     length = run.config.sequence_steps if network.recurrent else 1
     batch_size = max(BATCH_ROWS // length, 1)
-    optimizer = optax.adam(optax.cosine_decay_schedule(LEARNING_RATE, UPDATES))
+    rows = EpisodeRows((observations, targets), shown.step)
+    rng, time = np.random.default_rng(run.config.seed), np.arange(length)[:, None]
 
-    def loss(params: Any, batch: tuple) -> Any:
-        outputs: Any = network.apply(params, batch[0], network.initial_carry(batch_size), batch[1])
-        return -network.distribution.log_prob(outputs[0], batch[2]).mean()
+    def sample(_member: int) -> tuple:
+        return rows.at(rng.integers(len(targets) - length + 1, size=batch_size) + time)
 
-    @jax.jit
-    def fit(key: Any, rows: Any) -> Any:
-        def update(state: tuple[Any, Any], starts: Any) -> tuple[tuple[Any, Any], None]:
-            batch = jax.tree.map(lambda x: x[starts + jnp.arange(length)[:, None]], rows)
-            updates, opt_state = optimizer.update(jax.grad(loss)(state[0], batch), state[1])
-            return (optax.apply_updates(state[0], updates), opt_state), None
+    def loss(params: Any, batch: tuple, first: Any) -> Any:
+        outputs: Any = network.apply(params, batch[0], network.initial_carry(batch_size), first)
+        return -network.distribution.log_prob(outputs[0], batch[1]).mean()
 
-        params = network.init_params(key, encoder.zeros(run.encoder_params))
-        starts = jax.random.randint(key, (UPDATES, batch_size), 0, len(targets) - length + 1)
-        return jax.lax.scan(update, (params, optimizer.init(params)), starts)[0][0]
-
-    return fit(jax.random.key(run.config.seed), (observations, shown.step == 0, targets))
+    key = jax.random.key(run.config.seed)
+    params = jax.jit(network.init_params)(key, encoder.zeros(run.encoder_params))
+    # One validation, at the end: it only checks that the fit has not diverged.
+    return minimise(loss, [params], [lambda: sample], lambda: [sample(0)], OPTIMISER, 1)[0]

@@ -11,7 +11,7 @@ from ranni_datasets.storage.store import Workspace
 from ranni_datasets.ui.console import note
 from ranni_models.evaluation.holdout import Holdout, open_holdout
 from ranni_models.evaluation.in_twin import TwinEvaluator
-from ranni_models.evaluation.off_policy import Score, estimate_score, observed_score
+from ranni_models.evaluation.off_policy import DodgeRates, estimate_rates, observed_rates
 from ranni_models.observations.actions import DODGE_ACTIONS
 from ranni_models.observations.raw import recorded_observations
 from ranni_models.policies.dodge_scripts import baselines
@@ -79,8 +79,8 @@ def evaluate(
     pooled = Trajectory(*map(np.concatenate, zip(*plays, strict=True)))
     own = runs.index(run) if run in runs else 0
     verdict = Verdict(
-        real=estimate_score(holdout.logged, p_dodge, seed),
-        twin=observed_score(pooled.damage_taken > 0, pooled.dodge, seed),
+        real=estimate_rates(holdout.logged, p_dodge, seed),
+        twin=observed_rates(pooled.damage_taken > 0, pooled.dodge, seed),
         twin_estimate=trials[own].estimate(runs[own].policy),
         world=_imagined_score(run, holdout, seed, workspace) if world_model else None,
         baselines={
@@ -94,7 +94,7 @@ def evaluate(
         unknown_moves=holdout.unknown_moves(run.twin.moves["boss_anim_id"]),
     )
     if run.holds_its_policy:
-        write_report(run, verdict_sections(run, Judged(verdict, plays[own], holdout.fight)))
+        write_report(run, verdict_sections(run, Judged(verdict, plays[own], holdout.labelled)))
         method = "cross-validated" if cross_validate else "unseen"
         label = f"{revision.name}-{revision.id[:12]}-{method}"
         keep_verdict(run.folder / REPORT, label, verdict.model_dump() | {"seed": seed})
@@ -103,7 +103,7 @@ def evaluate(
 
 def _imagined_score(
     run: BossRun, holdout: Holdout, seed: int, workspace: Workspace
-) -> Score | None:
+) -> DodgeRates | None:
     reference, judged_on = run.provenance.reference, holdout.selection.revision
     try:
         model = world_model_of(
@@ -119,7 +119,7 @@ def _imagined_score(
         return None
     start = jax.tree.map(lambda column: column[0], recorded_observations(holdout.steps.head(1)))
     trace = imagine(model, run.policy, start, IMAGINED_EPISODES, seed)
-    return observed_score(trace.damage_taken > 0, trace.dodge, seed)
+    return observed_rates(trace.damage_taken > 0, trace.dodge, seed)
 
 
 def _fold_runs(run: BossRun, revision: Revision) -> list[BossRun]:

@@ -5,7 +5,7 @@ from pydantic import computed_field
 from ranni_datasets.ui.console import counted, print_table, say, with_interval
 from ranni_datasets.util.files import Document
 from ranni_models.evaluation.metrics import Caveats
-from ranni_models.evaluation.off_policy import MIN_COVERAGE, Score
+from ranni_models.evaluation.off_policy import MIN_COVERAGE, DodgeRates
 
 SCORE_HEADER = (
     "policy",
@@ -24,13 +24,13 @@ _BASELINE_NAMES = {
 
 
 class Scores(Document):
-    real: Score  # estimated from the recordings
-    twin: Score
+    real: DodgeRates  # estimated from the recordings
+    twin: DodgeRates
 
 
 class Verdict(Scores, Caveats):
-    twin_estimate: Score  # the estimate, made on the twin's random play
-    world: Score | None  # the policy playing in the world model's imagination
+    twin_estimate: DodgeRates  # the estimate, made on the twin's random play
+    world: DodgeRates | None  # the policy playing in the world model's imagination
     baselines: dict[str, Scores]
     dataset: str
     simulated: bool  # the recordings came from a twin, so `real` is not about the game

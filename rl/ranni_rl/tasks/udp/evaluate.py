@@ -8,7 +8,7 @@ from ranni_datasets.errors import RanniError
 from ranni_datasets.ui.console import print_table, progress, with_interval
 from ranni_datasets.ui.page import Section, Table
 from ranni_datasets.util.files import Document
-from ranni_models.evaluation.metrics import MEASURE_HEADER, Measure, measure_all, weighted_mean
+from ranni_models.evaluation.metrics import METRIC_HEADER, Metric, bootstrap_metrics, weighted_mean
 from ranni_rl.runs.files import (
     METRICS,
 )
@@ -23,7 +23,7 @@ TRAINING_SHARE = 0.2
 
 class UdpAssessment(Document):
     basis: str
-    measures: tuple[Measure, ...]
+    measures: tuple[Metric, ...]
 
     def rows(self) -> list[tuple[str, ...]]:
         return [
@@ -32,12 +32,12 @@ class UdpAssessment(Document):
         ]
 
     def print(self) -> None:
-        print_table(MEASURE_HEADER, self.rows(), self.basis)
+        print_table(METRIC_HEADER, self.rows(), self.basis)
 
 
 def assess(run: UdpRun, seed: int) -> UdpAssessment:
     found = (_in_the_bundled_game if run.config.udp_demo else _in_training)(run, seed)
-    write_report(run, [Section("Verdict", [found.basis], Table(MEASURE_HEADER, found.rows()))])
+    write_report(run, [Section("Verdict", [found.basis], Table(METRIC_HEADER, found.rows()))])
     return found
 
 
@@ -110,4 +110,4 @@ def _compared(
         for name, (ours, theirs) in columns.items()
     ]
     samples = np.arange(len(next(iter(columns.values()))[0]))
-    return UdpAssessment(basis=basis, measures=tuple(measure_all(listed, samples, seed)))
+    return UdpAssessment(basis=basis, measures=tuple(bootstrap_metrics(listed, samples, seed)))

@@ -15,7 +15,7 @@ from ranni_datasets.revision import Revision
 from ranni_datasets.schema import SIMULATED
 from ranni_datasets.writer import writable_name
 from ranni_ingest.journal import Header, Journal
-from ranni_ingest.recovery import recover, store_journal
+from ranni_ingest.siphon.recovery import recover, store_journal
 from ranni_ingest.udp import rooms
 from ranni_ingest.udp.environment import UdpEnv
 from ranni_ingest.udp.protocol import DEFAULT_HOST

@@ -13,8 +13,8 @@ from ranni_models.observations.geometry import DISTANCE_KNOTS, distance_ramps
 
 ROLL_KNOT_SPACING_S = 0.28
 ROLL_KNOTS_S = ROLL_KNOT_SPACING_S * np.arange(5, dtype=np.float32)
-# Reach is judged by the distance this long before, which the roll that answers the strike has
-# not yet changed. The roll's whole effect is then measured, and not left to simulated distances.
+# Reach is judged by the distance this long before, when a roll that dodges the strike has not yet
+# changed it. The roll's whole effect is then fitted, and does not depend on simulated distances.
 REACH_LAG_STEPS = 3
 
 
@@ -28,7 +28,7 @@ class Iframes(NamedTuple):
 
 
 def exposure(iframes: Iframes, roll_age_steps: Array) -> Array:
-    """The chance that i-frames do not cover a strike. Their edges blur, as rows are coarse."""
+    """The probability that i-frames do not cover a strike. Edges are soft, as steps are coarse."""
     start, end, start_blur, end_blur = iframes
     return 1 - jax.nn.sigmoid((roll_age_steps - start) / start_blur) * jax.nn.sigmoid(
         (end - roll_age_steps) / end_blur
@@ -43,8 +43,8 @@ def exposed_share(
     return exposure(iframes, roll_age_steps) * (falls_now + lingers_on * was_covered)
 
 
-def scale_odds(chance: Array, factor: Array) -> Array:
-    return chance * factor / (1 + chance * (factor - 1))
+def scale_odds(prob: Array, factor: Array) -> Array:
+    return prob * factor / (1 + prob * (factor - 1))
 
 
 def reach_terms(distance: Array, roll_age_s: Array, hero_state: Array, staggers: int) -> Array:

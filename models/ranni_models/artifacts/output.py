@@ -20,14 +20,15 @@ from ranni_models.artifacts.folder import (
     INCOMING,
     MAX_CARD_BYTES,
     PAGE,
+    PARAMS_NAME,
+    TWIN_TABLES,
     ModelCard,
     finish_saving,
 )
-from ranni_models.twin.tables import TABLES
 
 COMMAND = "models train"
-_TWIN_FILES = (CARD_NAME, *(f"{name}.csv" for name in TABLES))
-_NETWORK_FILES = (CARD_NAME, "weights.safetensors")
+_TWIN_FILES = (CARD_NAME, *(f"{name}.csv" for name in TWIN_TABLES))
+_NETWORK_FILES = (CARD_NAME, PARAMS_NAME)
 _FILES_BY_KIND = {
     "twin": _TWIN_FILES,
     "world": (*_NETWORK_FILES, "vocabulary.safetensors"),

@@ -9,15 +9,15 @@ from jax import Array
 from pydantic import Field, model_validator
 
 from ranni_models.nn.layers import embed
-from ranni_models.nn.train import OptimiserConfig
 from ranni_models.nn.observation import Observation
+from ranni_models.nn.train import OptimiserConfig
 
 PATCH = 4
 ATTENTION_HEADS, ATTENTION_LAYERS = 4, 2
 Side = Annotated[int, Field(ge=16, le=1024, multiple_of=PATCH)]
 
 
-class PartsConfig(OptimiserConfig):
+class HistoryConfig(OptimiserConfig):
     inputs: Literal["state", "frames", "both"] = "state"
     temporal: Literal["stack", "gru", "transformer"] = "stack"
     history_steps: int = Field(default=1, ge=1, le=64)
@@ -73,7 +73,7 @@ class _RowEncoder(nn.Module):
 
 
 class _Reader(nn.Module):
-    config: PartsConfig
+    config: HistoryConfig
     output_count: int
 
     @nn.compact
@@ -97,8 +97,8 @@ class _Reader(nn.Module):
         return nn.Dense(self.output_count, kernel_init=nn.initializers.zeros)(hidden)
 
 
-class Network(nn.Module):
-    config: PartsConfig
+class HistoryNetwork(nn.Module):
+    config: HistoryConfig
     token_count: int
     output_count: int
 

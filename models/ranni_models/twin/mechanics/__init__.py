@@ -1,0 +1,1 @@
+"""The mechanics that fitting and simulating share: the hero, hits and distance bands."""

@@ -86,7 +86,7 @@ def test_the_dodge_twin_accepts_only_the_rewards_for_what_it_reports():
         ("rl evolve --keep-all --set keep_best=2", "keep_best has no effect"),
         ("models train clone --dataset d --out run --set chunk_steps=4", "chunk or events"),
         ("models train clone --dataset d --out run --set frame_size=[16,16]", "frames among"),
-        ("models train rudder --dataset d --out run --set members=2", "no ensemble"),
+        ("models train rudder --dataset d --out run --set members=2", "not an ensemble"),
         ("models train twin --dataset d --out run --seed 1", "--seed"),
         ("models train twin --dataset d --out run --all-episodes --test-fold 1", "--all-episodes"),
     ],

@@ -14,7 +14,7 @@ from ranni_rl.duel.rules import Rules
 from ranni_rl.ppo.network import ActorCritic
 from ranni_rl.runs.files import CARD, POLICY, REPORT
 from ranni_rl.runs.run import RunCard
-from ranni_rl.tasks.duel import REWARD_DEALT, REWARD_TAKEN, Bout, DuelEnvironment
+from ranni_rl.tasks.duel import REWARD_DEALT, REWARD_TAKEN, DuelEnvironment, DuelEnvState
 
 
 def test_a_kill_and_a_fall_terminate_and_the_limit_truncates():
@@ -23,7 +23,7 @@ def test_a_kill_and_a_fall_terminate_and_the_limit_truncates():
 
     def step(y, button):
         duel = begin(rules, np.float32([600, y, 0, 600, y, 0]))
-        return env.step(None, Bout(duel, 0, np.uint32(0)), buttons == button, 0)[1]
+        return env.step(None, DuelEnvState(duel, 0, np.uint32(0)), buttons == button, 0)[1]
 
     kill, fall, draw = step(600, "attack"), step(152, "left"), step(600, "turn_left")
     assert [(x.terminated, x.truncated) for x in (kill, fall, draw)] == [(1, 0), (1, 0), (0, 1)]

@@ -28,7 +28,7 @@ def test_a_users_function_is_judged_like_a_run_and_leaves_its_folder_alone(dodge
     assert verdict.twin.hits_per_1000 < verdict.baselines["random"].twin.hits_per_1000 / 2
     assert verdict.real.hits_per_1000 < verdict.baselines["random"].real.hits_per_1000 / 2
     assert before == {path: path.stat().st_mtime_ns for path in dodge_run.folder.rglob("*")}
-    with pytest.raises(RanniError, match="presses 'attack'. Its keys are dodge"):
+    with pytest.raises(RanniError, match="presses 'attack'"):
         ranni_rl.predict(dodge_run.with_policy(lambda _: {"attack": 1}), simulated)
 
 

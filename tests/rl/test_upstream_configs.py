@@ -3,11 +3,11 @@
 from pathlib import Path
 
 import pytest
-from ranni_rl.tasks.boss.upstream import from_upstream
 from support import refused
 
 from ranni_datasets.util.files import read_yaml
 from ranni_rl import TrainConfig
+from ranni_rl.runs.upstream import from_upstream
 
 GROUPED = """
 exp_name: mine

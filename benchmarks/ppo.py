@@ -22,9 +22,9 @@ from ranni_models.runtime import prepare_jax
 from ranni_rl.ppo.distributions import MultiBernoulli
 from ranni_rl.ppo.environment import TimeStep
 from ranni_rl.ppo.learner import Ppo
-from ranni_rl.runs.config import PpoConfig
+from ranni_rl.ppo.network import ActorCritic
+from ranni_rl.runs.config import TrainConfig
 
-NO_TOKENS = 0
 NO_CLIPPING = 1e9  # rejax clips each element of a gradient and we clip its norm, so neither does.
 REJAX_ALONE, REJAX_PAIR = "rejax", "rejax, a seed on each core"
 
@@ -34,8 +34,6 @@ Trainer = Callable[[int], tuple[float, float]]  # from a seed to steps a second 
 class CartPole:
     """gymnax's environment, which rejax plays too, behind our interface."""
 
-    head, token_count = MultiBernoulli(1), 0
-
     def __init__(self) -> None:
         self.env, self.params = gymnax.make("CartPole-v1")
 
@@ -43,7 +41,7 @@ class CartPole:
         return self.env.reset_env(key, self.params)[1]
 
     def observe(self, state: Any) -> Observation:
-        return Observation(self.env.get_obs(state), jnp.zeros(NO_TOKENS, jnp.int32))
+        return Observation.of(cart=self.env.get_obs(state))
 
     def step(
         self, key: jax.Array, state: Any, keys_down: jax.Array, progress: jax.Array
@@ -59,31 +57,33 @@ def mean_return(act: Callable) -> jax.Array:
     return rejax.evaluate.evaluate(act, jax.random.key(0), env, params, 128, 500)[1].mean()
 
 
-def our_trainer(config: PpoConfig) -> Trainer:
+def our_trainer(config: TrainConfig) -> Trainer:
     """Compiled before it is returned. Steps that only reset are not counted."""
-    ppo = Ppo(CartPole(), config)
-    ppo.iterate(ppo.start())
+    ppo = Ppo(CartPole(), ActorCritic(MultiBernoulli(1), config, token_count=0), config)
+    ppo.iterate(ppo.init())
 
-    def act(weights: Any, features: jax.Array, key: jax.Array) -> jax.Array:
-        logits, _, _ = ppo.network.step(weights, Observation(features, jnp.zeros(NO_TOKENS, int)))
+    def act(params: Any, features: jax.Array, key: jax.Array) -> jax.Array:
+        logits, _, _ = ppo.network.step_one(
+            params, Observation.of(cart=features), ppo.network.initial_carry(1)
+        )
         return jax.random.bernoulli(key, jax.nn.sigmoid(logits[0])).astype(jnp.int32)
 
-    score = jax.jit(lambda weights: mean_return(partial(act, weights)))
+    score = jax.jit(lambda params: mean_return(partial(act, params)))
 
     def train(seed: int) -> tuple[float, float]:
         ppo.config = config.model_copy(update={"seed": seed})
         started_s, steps = time.perf_counter(), 0.0
-        learner = ppo.start()
+        state = ppo.init()
         for _ in range(config.iterations):
-            learner, metrics = ppo.iterate(learner)
+            state, metrics = ppo.iterate(state)
             steps += config.rollout_steps / (1 + metrics["episodes_per_1000"] / 1000)
-        jax.block_until_ready(learner)
-        return steps / (time.perf_counter() - started_s), float(score(ppo.weights(learner)))
+        jax.block_until_ready(state)
+        return steps / (time.perf_counter() - started_s), float(score(ppo.params(state)))
 
     return train
 
 
-def rejax_trainer(config: PpoConfig, at_once: int) -> Trainer:
+def rejax_trainer(config: TrainConfig, at_once: int) -> Trainer:
     """Compiled whole before it is returned. It counts the steps of `at_once` trainings together."""
     algorithm, devices = build_rejax(config), jax.devices()[:at_once]
     program = jax.jit(algorithm.train)
@@ -107,7 +107,7 @@ def rejax_trainer(config: PpoConfig, at_once: int) -> Trainer:
     return train
 
 
-def build_rejax(config: PpoConfig) -> Any:
+def build_rejax(config: TrainConfig) -> Any:
     shared = ["num_envs", "num_steps", "num_minibatches", "learning_rate", "gamma", "gae_lambda"]
     shared += ["clip_eps", "ent_coef", "vf_coef", "max_grad_norm", "total_timesteps"]
     algorithm = rejax.PPO.create(
@@ -121,7 +121,7 @@ def build_rejax(config: PpoConfig) -> Any:
     return algorithm.replace(eval_callback=lambda *_: 0)
 
 
-def compare(config: PpoConfig, seeds: int, mixed_precision: bool) -> list[list[Any]]:
+def compare(config: TrainConfig, seeds: int, mixed_precision: bool) -> list[list[Any]]:
     trainers = {"Ours": our_trainer(config)}
     if mixed_precision:
         mixed = config.model_copy(update={"mixed_precision": True})
@@ -156,7 +156,7 @@ def main() -> None:
     parser.add_argument("--mixed-precision", action="store_true", help="also time ours with it")
     options = parser.parse_args()
     prepare_jax()
-    config = PpoConfig(
+    config = TrainConfig(
         num_envs=256,
         num_steps=64,
         num_minibatches=8,

@@ -25,8 +25,9 @@ from ranni_models.embeddings import lstm
 from ranni_models.runtime import start_jax
 from ranni_rl import TrainConfig, play_udp, train
 from ranni_rl.ppo.async_learner import AsyncPpo
-from ranni_rl.runs.registry import Connection
+from ranni_rl.runs.run import Connection, RunCard
 from ranni_rl.tasks.udp.game import TRAINING, open_game
+from ranni_rl.tasks.udp.run import UdpRun
 
 HERE = Path(__file__).resolve().parent
 sys.path.append(str(HERE.parent / "tests"))
@@ -95,9 +96,13 @@ def _step_ms(settings: dict, record: str | None, workspace: Path) -> list[float]
     with (
         patch.object(UdpClient, "act", stand_still),
         open_game(config, Connection(record=record, workspace=workspace), TRAINING) as game,
-        closing(AsyncPpo(game, config)) as ppo,
+        closing(
+            AsyncPpo(
+                game, UdpRun(workspace, RunCard(provenance=None, config=config)).network, config
+            )
+        ) as ppo,
     ):
-        learner = ppo.start()
+        learner = ppo.init()
         for _ in range(config.iterations):
             learner, _ = ppo.iterate(learner)
     return np.round(1000 * np.quantile(np.diff(moments_s)[1::2], [0.5, 0.95]), 2).tolist()

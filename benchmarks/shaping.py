@@ -96,7 +96,7 @@ def compare(revision: Revision, folder: Path, seeds: int) -> None:
             )
             note(str(rows[-1]))
     header = ["budget", "shaper", "median steps", "fewest", "most", "times fewer than none"]
-    print_table(header, rows, f"Steps to {goal:.1f} hits per 1,000, over {options.seeds} seeds")
+    print_table(header, rows, f"Steps to {goal:.1f} hits per 1,000, over {seeds} seeds")
 
 
 if __name__ == "__main__":

@@ -161,9 +161,9 @@ def test_real_presses_inside_a_window_get_more_credit(margit):
 def test_a_fit_streams_every_training_episode_in_parts(simulated, shipped_twin, monkeypatch):
     read, recorded = [], neural._recorded
 
-    def spy(vocabulary, episodes):
+    def spy(encoder, vocabulary, episodes):
         read.append(episodes)
-        return recorded(vocabulary, episodes)
+        return recorded(encoder, vocabulary, episodes)
 
     monkeypatch.setattr(neural, "_recorded", spy)
     monkeypatch.setattr(neural, "PART_STEPS", 40_000)

@@ -54,6 +54,7 @@ def test_each_verdict_is_kept_and_names_what_it_left_out(dodge_run, patched):
     Path("run/report.html").write_text("The only copy of an old verdict")
     first = run("rl eval run --dataset patched --no-world --json")
     check_warnings(first)
+    assert first.pop("better_than_random")
     assert "were missed" not in run("rl eval run --dataset unseen --no-world")
 
     def kept(pattern):

@@ -24,13 +24,13 @@ import neat_peer
 
 from ranni_models.runtime import prepare_jax
 from ranni_rl.duel.config import EvolveConfig
-from ranni_rl.duel.matches import draw_fixtures, play
+from ranni_rl.duel.matches import draw_matchups, play
 from ranni_rl.duel.players import Players, network_shape
 from ranni_rl.duel.rules import SIDES
 from ranni_rl.neat.config import NeatConfig
-from ranni_rl.neat.genomes import FREE, Shape
-from ranni_rl.neat.network import express
-from ranni_rl.neat.population import breed, first_population
+from ranni_rl.neat.genomes import EMPTY, Shape
+from ranni_rl.neat.network import build_networks
+from ranni_rl.neat.population import breed, initial_population
 
 CONFIG = EvolveConfig()
 RULES, SIZE = CONFIG.rules, 1000
@@ -50,9 +50,9 @@ def arena() -> None:
     """Only ticks before a game's end are counted."""
     rng = np.random.default_rng(0)
     sides = [(neat_peer.grown(x, SIZE, GROWTH_GENERATIONS, CONFIG.neat).genomes, x) for x in SHAPES]
-    players = [Players(express(*side), np.zeros(SIZE, np.float32)) for side in sides]
-    fixtures = draw_fixtures(rng, RULES, *rng.integers(SIZE, size=(2, 8000)))
-    games = partial(play, RULES, *players, fixtures)
+    players = [Players(build_networks(*side), np.zeros(SIZE, np.float32)) for side in sides]
+    matchups = draw_matchups(rng, RULES, *rng.integers(SIZE, size=(2, 8000)))
+    games = partial(play, RULES, *players, matchups)
     ticks = games().ends.ticks.sum()  # compiles
     seconds = statistics.median(timed(games)[0] for _ in range(3))
     links = np.mean([genomes.enabled.sum(axis=1) for genomes, _ in sides])
@@ -78,7 +78,7 @@ def breeding() -> None:
     """From the same scores to the next generation. One species is neat-python's cheapest case."""
     rng, shape = np.random.default_rng(0), SHAPES[0]
     config = CONFIG.neat.model_copy(update={"target_species": 1, "initial_threshold": 1e9})
-    ours = first_population(rng, SIZE, shape, config)
+    ours = initial_population(rng, SIZE, shape, config)
     random.seed(0)
     links = f"partial_direct {config.initial_link_prob}"
     peer = with_our_rates(neat_peer.peer_config(shape, SIZE, "tanh", links), config)
@@ -96,7 +96,7 @@ def breeding() -> None:
         ours_s, ours = timed(partial(breed, rng, ours, scores, shape, config))
         times_s.append((ours_s, timed(their_breeding)[0]))
     assert len(set(ours.species)) == len(theirs.species.species) == 1
-    our_links = (ours.genomes.link != FREE).sum() / SIZE
+    our_links = (ours.genomes.link != EMPTY).sum() / SIZE
     their_links = np.mean([len(genome.connections) for genome in theirs.population.values()])
     ours_ms, theirs_ms = 1000 * np.median(times_s, axis=0)
     rows = [

@@ -7,9 +7,9 @@ import neat
 import numpy as np
 
 from ranni_rl.neat.config import ACTIVATIONS, NeatConfig
-from ranni_rl.neat.genomes import FREE, Shape
-from ranni_rl.neat.network import activate, express
-from ranni_rl.neat.population import breed, first_population
+from ranni_rl.neat.genomes import EMPTY, Shape
+from ranni_rl.neat.network import activate, build_networks
+from ranni_rl.neat.population import breed, initial_population
 
 XOR_INPUTS = np.float32([[0, 0], [0, 1], [1, 0], [1, 1]])
 XOR_OUTPUTS = np.float32([0, 1, 1, 0])
@@ -61,7 +61,7 @@ def peer_network(genomes, row, shape, config):
         node = genome.nodes[keys[slot]] = neat.genes.DefaultNodeGene(keys[slot])
         node.bias, node.response = float(one.bias[slot]), float(one.response[slot])
         node.activation, node.aggregation = ACTIVATIONS[one.activation[slot]], "sum"
-    for slot in np.flatnonzero(one.link != FREE):
+    for slot in np.flatnonzero(one.link != EMPTY):
         key = keys[one.source[slot]], keys[one.target[slot]]
         link = genome.connections[key] = neat.genes.DefaultConnectionGene(key, int(one.link[slot]))
         link.weight, link.enabled = float(one.weight[slot]), bool(one.enabled[slot])
@@ -71,10 +71,10 @@ def peer_network(genomes, row, shape, config):
 def grown(shape, size, generations, config, seed=0):
     """A population that has been bred for the size of its networks."""
     rng = np.random.default_rng(seed)
-    population = first_population(rng, size, shape, config)
+    population = initial_population(rng, size, shape, config)
     for _ in range(generations):
         genomes = population.genomes
-        fitness = (genomes.node != FREE).sum(axis=1) + 3 * rng.random(size)
+        fitness = (genomes.node != EMPTY).sum(axis=1) + 3 * rng.random(size)
         population = breed(rng, population, fitness, shape, config)
     return population
 
@@ -83,9 +83,9 @@ def generations_to_xor(seed, **changes):
     """By neat-python's measure and with its activation. None if the limit comes first."""
     rng, shape = np.random.default_rng(seed), Shape(2, 1)
     config = NeatConfig(**{"activations": ("sigmoid",), "max_links": 32} | changes)
-    population = first_population(rng, XOR_POPULATION, shape, config)
+    population = initial_population(rng, XOR_POPULATION, shape, config)
     for generation in range(1, XOR_LIMIT + 1):
-        networks = express(population.genomes, shape)
+        networks = build_networks(population.genomes, shape)
         answers = np.stack([activate(networks, case)[0] for case in XOR_INPUTS], axis=1)
         fitness = 4 - ((answers - XOR_OUTPUTS) ** 2).sum(axis=1)
         if fitness.max() >= XOR_SOLVED:

@@ -45,7 +45,7 @@ app.add_typer(udp_commands)
 
 RunArgument = Annotated[Path, typer.Argument(help="A folder made by `rl train`.")]
 WorldOption = Annotated[
-    bool, typer.Option(help="Ask a world model too, fitting it the first time.")
+    bool, typer.Option(help="Also evaluate in a world model, fitting it the first time.")
 ]
 TimestepsOption = Annotated[int | None, typer.Option(help="Steps to train for.")]
 COORDINATOR = "127.0.0.1:50100"
@@ -78,8 +78,8 @@ def train(
     seeds: Annotated[
         int | None, typer.Option(min=1, help="Train this many seeds, in OUT/seed-N.")
     ] = None,
-    processes: Annotated[int, typer.Option(min=1, help="How many share this training.")] = 1,
-    rank: Annotated[int, typer.Option(min=0, help="Which of them this is.")] = 0,
+    processes: Annotated[int, typer.Option(min=1, help="Processes in the cluster.")] = 1,
+    rank: Annotated[int, typer.Option(min=0, help="This process's index in the cluster.")] = 0,
     coordinator: Annotated[
         str | None, typer.Option(metavar="H:P", help=f"Where rank 0 listens, if not {COORDINATOR}.")
     ] = None,
@@ -178,7 +178,7 @@ def predict(
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Write the policy's chance of pressing dodge on every recorded row."""
+    """Write the policy's probability of pressing dodge on every recorded row."""
     start_jax()
     write_predictions(
         lambda: ranni_rl.predict(run, dataset),

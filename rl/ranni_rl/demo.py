@@ -37,8 +37,8 @@ def run_demo(
     out = Path(out)
     require_writable_folder(out)
     earlier = _episode_ids(out)
-    strangers = [x for x in out.glob("[!.]*") if x.name != CATALOG_NAME]
-    if strangers and not earlier and not force:
+    other_files = [x for x in out.glob("[!.]*") if x.name != CATALOG_NAME]
+    if other_files and not earlier and not force:
         raise RanniError(
             f"{out} holds other files. Name another output, or pass --force to write there."
         )

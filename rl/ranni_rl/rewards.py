@@ -1,4 +1,4 @@
-"""What a step against the boss is worth: the same in the twin and in the game."""
+"""The reward of a step against the boss: the same in the twin and in the game."""
 
 from typing import Annotated, Any, NamedTuple
 
@@ -49,7 +49,9 @@ class RewardTerms(Document):
     engage_reward: NonNegativeFloat = Field(
         default=0, description="Reward for a step near the boss"
     )
-    engage_distance: NonNegativeFloat = Field(default=8, description="How near that is")
+    engage_distance: NonNegativeFloat = Field(
+        default=8, description="The distance that counts as near"
+    )
     disengage_penalty: float = Field(default=0, le=0, description="Reward for any other step")
     danger_zone_penalty: float = Field(
         default=0, le=0, description="Reward for a step near the arena's edge"

@@ -10,35 +10,35 @@ from hypothesis import strategies as st
 from plain_duel import Game
 
 from ranni_datasets import RanniError
-from ranni_rl.duel.arena import Duel, Fighter, begin, tick, varied_start
+from ranni_rl.duel.arena import Duel, Fighter, reset_duel, step_duel, varied_start
 from ranni_rl.duel.fitness import MIN_WALK, Fitness
-from ranni_rl.duel.observations import sense
+from ranni_rl.duel.observations import observe_duel
 from ranni_rl.duel.rules import SIDES, Rules
 from ranni_rl.xla import KEEP_BARRIERS
 
 RULES = Rules(margit_throws=True)
-LANES, TICKS = 40, 400
+GAMES, TICKS = 40, 400
 
 
 @cache
 def program():
     def run(starts, presses):
         def step(duel, press):
-            after = tick(RULES, duel, *press)
-            return after, (after, [sense(RULES, after, side) for side in SIDES])
+            after = step_duel(RULES, duel, *press)
+            return after, (after, [observe_duel(RULES, after, side) for side in SIDES])
 
-        return jax.lax.scan(step, begin(RULES, starts), presses)[1]
+        return jax.lax.scan(step, reset_duel(RULES, starts), presses)[1]
 
     return jax.jit(run, compiler_options=KEEP_BARRIERS)
 
 
 def hold(start, tarnished=(), margit=(), tarnished_from=0):
     """Row t is the state after tick t, with the same buttons held throughout."""
-    presses = np.zeros((TICKS, 2, LANES), np.int32)
+    presses = np.zeros((TICKS, 2, GAMES), np.int32)
     for place, names in enumerate((tarnished, margit)):
         presses[:, place] = sum(1 << RULES.buttons(SIDES[place]).index(name) for name in names)
     presses[:tarnished_from, 0] = 0
-    duels, _ = program()(np.tile(np.float32(start)[:, None], LANES), presses)
+    duels, _ = program()(np.tile(np.float32(start)[:, None], GAMES), presses)
     return jax.tree.map(lambda x: np.asarray(x)[:, 0], duels)
 
 
@@ -49,26 +49,26 @@ def wounds(fighter, full):
 
 def test_random_games_equal_the_plain_ones_exactly():
     rng = np.random.default_rng(0)
-    starts = varied_start(RULES, rng.random((6, LANES), np.float32))
-    starts[3:5, 8:] = (starts[:2, 8:] + rng.integers(-90, 90, (2, LANES - 8))).clip(200, 1000)
-    down = rng.random((TICKS, 2, LANES, 10)) < [*[0.4] * 6, 0.03, 0.1, 0.1, 0.1]
+    starts = varied_start(RULES, rng.random((6, GAMES), np.float32))
+    starts[3:5, 8:] = (starts[:2, 8:] + rng.integers(-90, 90, (2, GAMES - 8))).clip(200, 1000)
+    down = rng.random((TICKS, 2, GAMES, 10)) < [*[0.4] * 6, 0.03, 0.1, 0.1, 0.1]
     presses = (down << np.arange(10)).sum(axis=-1, dtype=np.int32) & [[255], [1023]]
     duels, senses = jax.device_get(program()(starts, presses.astype(np.int32)))
     senses, games = np.array(senses), [Game.begin(RULES, start) for start in starts.T]
     ours = np.array([duels.fighter(side)[:4] for side in SIDES])
-    for lane, game in enumerate(games):
+    for column, game in enumerate(games):
         for at in range(TICKS):
             if not game.over:
-                pressed = zip(map(RULES.buttons, SIDES), down[at, :, lane], strict=True)
+                pressed = zip(map(RULES.buttons, SIDES), down[at, :, column], strict=True)
                 game.tick(*({x for x, on in zip(*pair, strict=False) if on} for pair in pressed))
             plain = [[x.x, x.y, x.angle, x.health] for x in (game.tarnished, game.margit)]
-            assert ours[..., at, lane].tolist() == plain, (lane, at)
+            assert ours[..., at, column].tolist() == plain, (column, at)
             if at % 25 == 0:
                 expected = [game.sense(side) for side in SIDES]
-                np.testing.assert_allclose(senses[..., at, lane], expected, atol=2e-4)
-        assert (duels.fell[-1, lane], duels.ticks[-1, lane]) == (game.fell, game.ticks)
-    assert 0 < sum(game.fell for game in games) < LANES
-    assert sum(game.margit.health < 300 for game in games) > LANES / 4
+                np.testing.assert_allclose(senses[..., at, column], expected, atol=2e-4)
+        assert (duels.fell[-1, column], duels.ticks[-1, column]) == (game.fell, game.ticks)
+    assert 0 < sum(game.fell for game in games) < GAMES
+    assert sum(game.margit.health < 300 for game in games) > GAMES / 4
 
 
 @pytest.mark.parametrize(

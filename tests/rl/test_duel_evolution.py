@@ -18,12 +18,12 @@ import ranni_rl
 from ranni_rl.duel import run_folder as lineage
 from ranni_rl.duel.config import EvolveConfig
 from ranni_rl.duel.fitness import TERMS
-from ranni_rl.duel.generation import first_camps, next_generation
-from ranni_rl.duel.matches import draw_fixtures, play
+from ranni_rl.duel.generation import initial_sides, next_generation
+from ranni_rl.duel.matches import draw_matchups, play
 from ranni_rl.duel.players import SCRIPTS, Players, network_shape, scripted
 from ranni_rl.duel.replays import pick_generations
 from ranni_rl.duel.rules import SIDES
-from ranni_rl.neat.network import express
+from ranni_rl.neat.network import build_networks
 
 SMALL = {
     "population": 12,
@@ -44,7 +44,7 @@ def few_games():
             "evolve.SCORED_GAMES": 10,
             "generation.PROGRESS_GAMES": 4,
             "generation.PLAYOFF_GAMES": 1,
-            "matches.LANES": 72,
+            "matches.PARALLEL_GAMES": 72,
             "matches.MIN_GAMES": 512,
             "matches.MIN_PLAYERS": 128,
         }.items():
@@ -73,17 +73,17 @@ def test_a_batch_plays_the_games_that_neat_python_and_the_plain_arena_do():
     config = CONFIG.neat.model_copy(update={"add_node_prob": 0.5})
     genomes = [grown(shape, 40, 6, config).genomes for shape in shapes]
     sides = list(zip(genomes, shapes, strict=True))
-    players = [Players(express(*side), np.zeros(40, np.float32)) for side in sides]
+    players = [Players(build_networks(*side), np.zeros(40, np.float32)) for side in sides]
     # More games than lanes, so that lanes are used again.
-    fixtures = draw_fixtures(rng, RULES, *rng.integers(40, size=(2, 501)))
-    fixtures.start[3:5] = (fixtures.start[:2] + 60).clip(200, 1000)
-    ends, wounded = play(RULES, *players, fixtures).ends, 0
+    matchups = draw_matchups(rng, RULES, *rng.integers(40, size=(2, 501)))
+    matchups.start[3:5] = (matchups.start[:2] + 60).clip(200, 1000)
+    ends, wounded = play(RULES, *players, matchups).ends, 0
     for game in range(0, 501, 25):
         networks = [
             peer_network(one, places[game], shape, peer_config(shape, 10))
-            for (one, shape), places in zip(sides, fixtures[:2], strict=True)
+            for (one, shape), places in zip(sides, matchups[:2], strict=True)
         ]
-        plain = play_networks(RULES, *networks, fixtures.start[:, game])
+        plain = play_networks(RULES, *networks, matchups.start[:, game])
         for side in SIDES:
             ours, theirs = ends.fighter(side), getattr(plain, side)
             assert [x[game] for x in ours[:4]] == [theirs.x, theirs.y, theirs.angle, theirs.health]
@@ -94,13 +94,13 @@ def test_a_batch_plays_the_games_that_neat_python_and_the_plain_arena_do():
 
 def test_the_scripts_do_what_their_names_say():
     places = np.array([[SCRIPTS.index(name) for name in ("idle", "random", "chase")], [0, 0, 0]])
-    fixtures = draw_fixtures(np.random.default_rng(0), RULES, places[1], places[0])
-    fixtures.start[:] = np.float32([[600, 600, 0, 1100, 500, 30]]).T
-    played = play(RULES, *(scripted(RULES, side, 2) for side in SIDES), fixtures)
+    matchups = draw_matchups(np.random.default_rng(0), RULES, places[1], places[0])
+    matchups.start[:] = np.float32([[600, 600, 0, 1100, 500, 30]]).T
+    played = play(RULES, *(scripted(RULES, side, 2) for side in SIDES), matchups)
     idle, random, chase = played.presses[:, :, 1]
     assert not idle.any() and {*random.tolist()} - {0} <= {1 << bit for bit in range(9)}
     assert len(set(random)) > 7
-    game = Game.begin(RULES, fixtures.start[:, 2])
+    game = Game.begin(RULES, matchups.start[:, 2])
     while not game.over:
         distance, ahead, right = game.sense("margit")[10:13]
         within_reach = 100 * (1 + distance) / (1 - distance) < 120 + 50
@@ -111,10 +111,10 @@ def test_the_scripts_do_what_their_names_say():
 
 
 def test_the_scripts_have_no_say_in_what_evolves(monkeypatch):
-    usual = next_generation(CONFIG, first_camps(CONFIG), 1)
+    usual = next_generation(CONFIG, initial_sides(CONFIG), 1)
     monkeypatch.setattr("ranni_rl.duel.generation.PROGRESS_GAMES", 3)
-    other = next_generation(CONFIG, first_camps(CONFIG), 1)
-    np.testing.assert_equal(usual.camps, other.camps)
+    other = next_generation(CONFIG, initial_sides(CONFIG), 1)
+    np.testing.assert_equal(usual.sides, other.sides)
 
 
 @pytest.mark.parametrize(
@@ -171,7 +171,7 @@ def test_runs_are_resumed_by_fitness_version_and_never_deleted(evolved, tmp_path
 
 def test_every_game_is_in_the_dataset_with_the_terms_of_its_fitness(evolved):
     assert sql("select count(*) from games where stage = 'league'") == [
-        (4 * 2 * 12 * CONFIG.panel_size,)
+        (4 * 2 * 12 * CONFIG.league_games,)
     ]
     history = Path("runs/duel", RUN, lineage.PROGRESS).read_text().splitlines()
     for side in SIDES:

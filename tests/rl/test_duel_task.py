@@ -9,7 +9,7 @@ from support import refused, run
 
 from ranni_models.artifacts.checkpoint import save_tree
 from ranni_rl import TrainConfig
-from ranni_rl.duel.arena import begin
+from ranni_rl.duel.arena import reset_duel
 from ranni_rl.duel.rules import Rules
 from ranni_rl.ppo.network import ActorCritic
 from ranni_rl.runs.files import CARD, POLICY, REPORT
@@ -22,7 +22,7 @@ def test_a_kill_and_a_fall_terminate_and_the_limit_truncates():
     env, buttons = DuelEnvironment(rules, "tarnished"), np.array(rules.buttons("tarnished"))
 
     def step(y, button):
-        duel = begin(rules, np.float32([600, y, 0, 600, y, 0]))
+        duel = reset_duel(rules, np.float32([600, y, 0, 600, y, 0]))
         return env.step(None, DuelEnvState(duel, 0, np.uint32(0)), buttons == button, 0)[1]
 
     kill, fall, draw = step(600, "attack"), step(152, "left"), step(600, "turn_left")

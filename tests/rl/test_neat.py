@@ -7,9 +7,9 @@ import pytest
 from neat_peer import generations_to_xor, grown, peer_config, peer_network
 
 from ranni_rl.neat.config import NeatConfig
-from ranni_rl.neat.genomes import FREE, Shape
-from ranni_rl.neat.network import activate, express, fires
-from ranni_rl.neat.population import breed, distances, first_population
+from ranni_rl.neat.genomes import EMPTY, Shape
+from ranni_rl.neat.network import activate, build_networks, outputs_on
+from ranni_rl.neat.population import breed, distances, initial_population
 from ranni_rl.neat.variation import cross, mix_links
 
 SHAPE = Shape(4, 3)
@@ -33,7 +33,7 @@ def links_of(genomes, row):
     one = genomes.take(row)
     return {
         one.link[slot]: (one.node[one.source[slot]], one.node[one.target[slot]], one.weight[slot])
-        for slot in np.flatnonzero(one.link != FREE)
+        for slot in np.flatnonzero(one.link != EMPTY)
     }
 
 
@@ -45,21 +45,21 @@ def test_networks_give_the_outputs_of_neat_python(population):
     expected = np.transpose(
         [peer_network(genomes, row, SHAPE, peer).activate(x) for row, x in enumerate(inputs.T)]
     )
-    networks = express(genomes, SHAPE)
+    networks = build_networks(genomes, SHAPE)
     np.testing.assert_allclose(activate(networks, inputs), expected, atol=1e-4, rtol=1e-4)
-    assert (fires(networks, inputs) == (expected > 0.5)).all()
+    assert (outputs_on(networks, inputs) == (expected > 0.5)).all()
 
 
 def test_an_innovation_number_stands_for_one_link_and_no_genome_loops(population):
     genomes, ends = population.genomes, {}
     for row in range(genomes.size):
         one, links = genomes.take(row), links_of(genomes, row)
-        present, nodes = one.link != FREE, one.node[one.node != FREE]
+        present, nodes = one.link != EMPTY, one.node[one.node != EMPTY]
         assert len({link[:2] for link in links.values()}) == present.sum()
         assert len(set(nodes)) == len(nodes) and not (one.enabled & ~present).any()
         assert (one.depth[one.source] < one.depth[one.target])[present].all()
         for number, (source, target, _) in links.items():
-            assert FREE not in (source, target) and 0 <= number < population.next_link
+            assert EMPTY not in (source, target) and 0 <= number < population.next_link
             assert ends.setdefault(number, (source, target)) == (source, target)
     assert len(set(ends.values())) == len(ends) > SHAPE.inputs * SHAPE.outputs
 
@@ -79,15 +79,15 @@ def test_a_child_has_the_fitter_parents_links_with_weights_from_either(populatio
 
 
 def test_mixing_fully_gives_the_other_parents_direct_links_and_keeps_the_hidden_ones():
-    roomy = grown(SHAPE, 40, 10, CONFIG.model_copy(update={"max_links": 64})).genomes
-    children, fathers = roomy.take(np.arange(40)), roomy.take(np.arange(40)[::-1])
+    has_space = grown(SHAPE, 40, 10, CONFIG.model_copy(update={"max_links": 64})).genomes
+    children, fathers = has_space.take(np.arange(40)), has_space.take(np.arange(40)[::-1])
     mix_links(np.random.default_rng(0), children, fathers, SHAPE, 1)
     direct = set(range(SHAPE.inputs * SHAPE.outputs))
     for row in range(40):
-        child, mother, father = (links_of(x, row) for x in (children, roomy, fathers))
+        child, mother, father = (links_of(x, row) for x in (children, has_space, fathers))
         assert child.keys() == (mother.keys() - direct) | (father.keys() & direct)
         assert all(link == (father | mother)[number] for number, link in child.items())
-    assert (children.link != roomy.link).any()
+    assert (children.link != has_space.link).any()
 
 
 def test_distance_agrees_with_a_loop_over_genes(population):
@@ -104,7 +104,7 @@ def test_distance_agrees_with_a_loop_over_genes(population):
 @pytest.mark.parametrize("changes", [{}, {"elites": 10, "initial_link_prob": 0, "max_links": 4}])
 def test_the_size_is_steady_and_the_best_survives_whatever_the_fitness(size, changes):
     rng, config = np.random.default_rng(0), CONFIG.model_copy(update=changes)
-    population, species = first_population(rng, size, SHAPE, config), []
+    population, species = initial_population(rng, size, SHAPE, config), []
     for generation in range(30):
         fitness = -1000 * rng.random(size) * (generation % 5 > 0)
         best = population.genomes.weight[fitness.argmax()]

@@ -18,7 +18,7 @@ from ranni_models import FrameEncoder
 from ranni_models.frames import read_frames
 from ranni_rl import Run, play_udp, train
 from ranni_rl.tasks.udp.e3b import E3b
-from ranni_rl.tasks.udp.observations import Moments
+from ranni_rl.tasks.udp.observations import RunningStats
 
 TINY = {"encoder": "dino", "image_size": 28, "udp_timeout_s": 20, "episode_steps": 20}
 DEMO = " ".join(f"--set {key}={value}" for key, value in (TINY | {"udp_demo": True}).items())
@@ -41,7 +41,7 @@ def test_e3b_agrees_with_inverting_the_matrix_each_step():
 
 
 def test_observations_are_scaled_by_all_embeddings_so_far():
-    embeddings, moments = 3 + np.random.default_rng(0).normal(size=(50, 4)), Moments.zeros(4)
+    embeddings, moments = 3 + np.random.default_rng(0).normal(size=(50, 4)), RunningStats.zeros(4)
     for embedding in embeddings:
         moments = moments.including(embedding)
     expected = (embeddings[0] - embeddings.mean(axis=0)) / embeddings.var(axis=0).mean() ** 0.5

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -43,6 +44,10 @@ class Needs(NamedTuple):
     keys: str  # separated by spaces, as `key`, `group.key` or a pattern with *
     condition: str  # to follow the words "has no effect without"
     holds: Callable[[Any], object]
+
+
+def describe_changes(keys: Iterable[str], old: object, new: object) -> list[str]:
+    return [f"{key} {attrgetter(key)(old)}, not {attrgetter(key)(new)}" for key in keys]
 
 
 def changed_keys(values: Mapping[str, Any], base: Mapping[str, Any]) -> list[str]:

@@ -9,6 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ranni_datasets.errors import RanniError
+
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
@@ -47,7 +49,9 @@ class Observation:
         } | {name: self.tokens[..., index] for index, name in enumerate(self.token_names)}
 
     def __getitem__(self, name: str) -> Any:
-        return self.groups[name]
+        if name not in (groups := self.groups):
+            raise RanniError(f"{name!r} is not observed. The groups are {', '.join(groups)}.")
+        return groups[name]
 
     def select(self, names: Iterable[str]) -> Self:
         groups = self.groups

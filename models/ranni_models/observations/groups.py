@@ -21,7 +21,7 @@ DODGE_HISTORY_STEPS = 12
 HIT_HISTORY_STEPS = 3  # after this the stagger shows
 ATTACK_HISTORY_STEPS = 10
 FORECAST_SCALE = 3  # brings its peaks to about 1
-FAR_FROM_EDGE = 15
+FAR_FROM_EDGE = 15  # distances to the arena's edge are clipped to this
 
 
 class Group(NamedTuple):
@@ -141,7 +141,7 @@ def stamina_history(params: EncoderParams, use: tuple[Any, Array]) -> Array:
 
 @group(trackers.DISTANCE, trackers.BOSS_HEIGHT, trackers.BOSS_ANIMATION)
 def boss_unscaled(params: EncoderParams, distance: Array, height: Array, clock: Clock) -> Array:
-    """His distance, his height above the hero, and the steps since his animation changed."""
+    """The boss's distance, height above the hero, and steps since its animation changed."""
     return jnp.concatenate([distance, height, clock.step[None]], dtype=jnp.float32)
 
 

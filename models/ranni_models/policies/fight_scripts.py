@@ -7,7 +7,7 @@ import numpy as np
 from jax import Array
 
 from ranni_features.runs import FREE
-from ranni_models.observations.actions import ATTACK, DODGE, FORWARD, KEYS
+from ranni_models.observations.actions import ATTACK, DODGE, FORWARD, MOVE_ACTIONS
 from ranni_models.observations.encoder import Encoder, EncoderState
 from ranni_models.observations.geometry import distance_from_ramps
 from ranni_models.observations.groups import FORECAST_SCALE
@@ -32,10 +32,8 @@ class _Script(NamedTuple):
 
 def _step(script: _Script, state: EncoderState, raw: RawObservation) -> tuple[EncoderState, Array]:
     state, seen = _ENCODER(script.encoder_params, state, raw)
-    strikes, rested = (
-        seen["strike_forecast"] / FORECAST_SCALE,
-        ~seen["dodge_history"][:QUIET_STEPS].any(),
-    )
+    strikes = seen["strike_forecast"] / FORECAST_SCALE
+    rested = ~seen["dodge_history"][:QUIET_STEPS].any()
     rolls = ((strikes * script.window).sum() > script.roll_above) & rested
     opening = (strikes.sum() < script.attack_below) & (state["hero_state"].value == FREE)
     near = distance_from_ramps(seen["distance"]) < SWING_DISTANCE
@@ -55,8 +53,8 @@ def fighter(
     """Runs at the boss. The twin's forecast of strikes gives it the windows and the openings."""
     ahead = np.arange(1, FORECAST_STEPS + 1)
     window = (round(WINDOW_S[0] * step_hz) <= ahead) & (ahead <= round(WINDOW_S[1] * step_hz))
-    key_probs = np.full(len(KEYS), key_prob)
-    key_probs[[FORWARD, ATTACK]] = 1 - key_prob, 0
+    key_probs = float(key_prob) * MOVE_ACTIONS.mask
+    key_probs[FORWARD] = 1 - key_prob
     numbers = (window, roll_above, attack_below, spare_stamina, key_probs)
     script = _Script(params, *(jnp.asarray(x, jnp.float32) for x in numbers))
     return Policy(_step, script, _ENCODER.initial_state)

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ranni_models.nn.packing import select
-from ranni_rl.duel.geometry import Blow, offset, snap, touches, wrap
+from ranni_rl.duel.geometry import Hitbox, offset, snap, touches, wrap
 from ranni_rl.duel.rules import ACTION_IDS, NO_ACTION, Rules, Side, Swing, foe_of
 from ranni_rl.xla import barrier
 
@@ -19,8 +19,8 @@ class Fighter(NamedTuple):
     y: Any
     angle: Any
     health: Any
-    action: Any  # the id of what it spent the last tick on
-    lock_ticks: Any  # still to come
+    action: Any  # the id of the action that it was in on the last tick
+    lock_ticks: Any  # left before it can act again
     landed: Any  # whether this swing has done its damage
     walked: Any  # pixels so far
     approached: Any  # the part of that which was towards the foe
@@ -30,7 +30,7 @@ class Dagger(NamedTuple):
     x: Any
     y: Any
     angle: Any
-    flight_ticks: Any  # still to come, counting this one
+    flight_ticks: Any  # left, counting this one
     landed: Any
 
 
@@ -64,7 +64,7 @@ def varied_start(rules: Rules, uniforms: Any) -> Any:
     return xp.floor(xp.stack([*poses[0], *poses[1]]))
 
 
-def begin(rules: Rules, start: Array) -> Duel:
+def reset_duel(rules: Rules, start: Array) -> Duel:
     zero, no = jnp.zeros_like(start[0]), jnp.zeros(start[0].shape, bool)
 
     def fighter(pose: Array, health: int) -> Fighter:
@@ -93,7 +93,7 @@ def is_over(rules: Rules, duel: Duel) -> Array:
     return won(duel, "tarnished") | won(duel, "margit") | (duel.ticks >= rules.max_ticks)
 
 
-def tick(rules: Rules, duel: Duel, tarnished_press: Array, margit_press: Array) -> Duel:
+def step_duel(rules: Rules, duel: Duel, tarnished_press: Array, margit_press: Array) -> Duel:
     """A press has a bit for each of `rules.buttons`. A game that is over stays as it is."""
     tarnished = _act(rules, "tarnished", duel.tarnished, duel.margit, tarnished_press)
     margit = _act(rules, "margit", duel.margit, duel.tarnished, margit_press)
@@ -103,7 +103,9 @@ def tick(rules: Rules, duel: Duel, tarnished_press: Array, margit_press: Array) 
     tarnished, margit = _strike(rules, "tarnished", tarnished, margit, ~fell)
     exposed = (margit.health > 0) & ~is_invulnerable(rules, tarnished)
     margit, tarnished = _strike(rules, "margit", margit, tarnished, exposed)
-    daggers, tarnished = _pierce(rules, _fly(rules, duel.daggers, margit), tarnished, exposed)
+    daggers, tarnished = _dagger_hits(
+        rules, _move_daggers(rules, duel.daggers, margit), tarnished, exposed
+    )
     return select(
         barrier(is_over(rules, duel)), duel, Duel(tarnished, margit, daggers, fell, duel.ticks + 1)
     )
@@ -114,7 +116,7 @@ def is_invulnerable(rules: Rules, tarnished: Fighter) -> Array:
     return (tarnished.action == ACTION_IDS["dodge"]) & (elapsed < rules.dodge.invulnerable_ticks)
 
 
-def blades(rules: Rules, side: Side, fighter: Fighter) -> list[tuple[Swing, Blow]]:
+def swing_hitboxes(rules: Rules, side: Side, fighter: Fighter) -> list[tuple[Swing, Hitbox]]:
     found = []
     for name, swing in rules.actions(side).items():
         if isinstance(swing, Swing):
@@ -122,15 +124,15 @@ def blades(rules: Rules, side: Side, fighter: Fighter) -> list[tuple[Swing, Blow
             active = (fighter.action == ACTION_IDS[name]) & (swept >= 0)
             angle = barrier(fighter.angle + swing.from_angle + swing.sweep * swept)
             dx, dy = offset(angle, swing.reach)
-            blow = Blow(
+            hitbox = Hitbox(
                 fighter.x + dx, fighter.y + dy, angle, active & (swept < swing.active_ticks)
             )
-            found.append((swing, blow))
+            found.append((swing, hitbox))
     return found
 
 
-def dagger_blow(dagger: Dagger) -> Blow:
-    return Blow(dagger.x, dagger.y, dagger.angle, dagger.flight_ticks > 0)
+def dagger_hitbox(dagger: Dagger) -> Hitbox:
+    return Hitbox(dagger.x, dagger.y, dagger.angle, dagger.flight_ticks > 0)
 
 
 def _act(rules: Rules, side: Side, me: Fighter, foe: Fighter, press: Array) -> Fighter:
@@ -181,13 +183,13 @@ def _strike(
     rules: Rules, side: Side, me: Fighter, foe: Fighter, exposed: Array
 ) -> tuple[Fighter, Fighter]:
     size = rules.body(foe_of(side)).size
-    for swing, blow in blades(rules, side, me):
-        hit = barrier(touches(blow, swing, foe.x, foe.y, size) & exposed & ~me.landed)
+    for swing, hitbox in swing_hitboxes(rules, side, me):
+        hit = barrier(touches(hitbox, swing, foe.x, foe.y, size) & exposed & ~me.landed)
         me, foe = me._replace(landed=me.landed | hit), _hurt(foe, hit * swing.damage)
     return me, foe
 
 
-def _fly(rules: Rules, daggers: tuple[Dagger, ...], margit: Fighter) -> list[Dagger]:
+def _move_daggers(rules: Rules, daggers: tuple[Dagger, ...], margit: Fighter) -> list[Dagger]:
     rule, flying = rules.dagger, []
     due = rule.lock_ticks - margit.lock_ticks == rule.lead_ticks
     thrown = (margit.action == ACTION_IDS["dagger"]) & due
@@ -200,12 +202,12 @@ def _fly(rules: Rules, daggers: tuple[Dagger, ...], margit: Fighter) -> list[Dag
     return flying
 
 
-def _pierce(
+def _dagger_hits(
     rules: Rules, daggers: list[Dagger], foe: Fighter, exposed: Array
 ) -> tuple[tuple[Dagger, ...], Fighter]:
     after = []
     for dagger in daggers:
-        hit = touches(dagger_blow(dagger), rules.dagger, foe.x, foe.y, rules.tarnished.size)
+        hit = touches(dagger_hitbox(dagger), rules.dagger, foe.x, foe.y, rules.tarnished.size)
         hit &= exposed & ~dagger.landed
         after.append(dagger._replace(landed=dagger.landed | hit))
         foe = _hurt(foe, hit * rules.dagger.damage)

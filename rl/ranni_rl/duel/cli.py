@@ -38,7 +38,7 @@ def evolve(
         bool, typer.Option("--reset", "-r", help="Start a new run. None is deleted.")
     ] = False,
     keep_all: Annotated[
-        bool | None, typer.Option("--keep-all/--keep-best", help="Which games can be replayed.")
+        bool | None, typer.Option("--keep-all/--keep-best", help="Keep every game for replay.")
     ] = None,
     config: ConfigOption = None,
     assignments: SetOption = None,
@@ -67,16 +67,16 @@ def evolve(
 
 
 class _SpacedGenerations(TyperCommand):
-    """Lets -g take any number of values, as flatten ring's does, which Click cannot."""
+    """Lets -g take any number of values, as in `-g 10 20`, which Click's options cannot."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        for place in reversed(range(len(args))):
-            if args[place] in ("-g", "--generations"):
-                following = args[place + 1 :]
+        for index in reversed(range(len(args))):
+            if args[index] in ("-g", "--generations"):
+                following = args[index + 1 :]
                 numbers = list(takewhile(str.isdecimal, following))
                 if numbers or not following or following[0].startswith("-"):
                     joined = ("-" if len(numbers) == 2 else ",").join(numbers) or "all"
-                    args[place + 1 : place + 1 + len(numbers)] = [joined]
+                    args[index + 1 : index + 1 + len(numbers)] = [joined]
         return super().parse_args(ctx, args)
 
 
@@ -85,7 +85,9 @@ def replay(
     run: Annotated[
         Path | None, typer.Argument(help="A run, or a folder of runs for its newest.")
     ] = None,
-    out: Annotated[Path, typer.Option(help="The same, as `rl evolve` names it.")] = DEFAULT_OUT,
+    out: Annotated[
+        Path, typer.Option(help="The --out of `rl evolve`, if no run is named.")
+    ] = DEFAULT_OUT,
     best: Annotated[
         int, typer.Option("--best", "-b", help="Games of each side and generation.")
     ] = 5,
@@ -99,7 +101,7 @@ def replay(
     game: Annotated[
         str | None, typer.Option("--replay", "-p", metavar="GEN:GAME", help="Just this game.")
     ] = None,
-    page: Annotated[Path | None, typer.Option(help="The page, if not in the run.")] = None,
+    page: Annotated[Path | None, typer.Option(help="Write the page here, not in the run.")] = None,
     gif: Annotated[Path | None, typer.Option(help="Also write the first game as a GIF.")] = None,
     show: Annotated[
         bool, typer.Option("--open/--no-open", help="From a terminal, open the page.")

@@ -7,9 +7,9 @@ from pydantic import Field, model_validator
 from ranni_datasets.util.settings import Needs
 from ranni_rl.duel.fitness import Fitness
 from ranni_rl.duel.rules import FIXED_START_KEYS, Grouped, Rules
-from ranni_rl.neat.config import Chance, NeatConfig
+from ranni_rl.neat.config import NeatConfig, Probability
 
-MAX_GENERATION_TICKS = 2**28  # Their presses take 1 GiB.
+MAX_GENERATION_TICKS = 2**28  # The presses of that many take 1 GiB.
 
 
 class EvolveConfig(Grouped):
@@ -20,7 +20,7 @@ class EvolveConfig(Grouped):
     hall_opponents: int = Field(default=4, ge=0, le=256)  # from its past champions
     novice_opponents: int = Field(default=8, ge=0, le=256)  # new, random networks
     hall_size: int = Field(default=200, ge=1, le=1000)
-    epsilon: Chance = 0.0  # in the first generation, falling to 0 over epsilon_generations
+    epsilon: Probability = 0.0  # in the first generation, falling to 0 over epsilon_generations
     epsilon_generations: int = Field(default=30, ge=1)
     varied_starts: bool = True
     keep_best: int = Field(default=5, ge=1, le=1_000_000)  # games of each side in each generation
@@ -33,7 +33,7 @@ class EvolveConfig(Grouped):
         max_links=80,
         initial_link_prob=0.2,
         initial_bias=-0.2,
-        max_bias=1,  # A larger one drifts until no link can sway its button.
+        max_bias=1,  # A larger one drifts until its output ignores every input.
         perturb_prob=0.15,
         perturb_scale=0.4,
         replace_prob=0.005,
@@ -47,12 +47,12 @@ class EvolveConfig(Grouped):
     )
 
     @property
-    def panel_size(self) -> int:
+    def league_games(self) -> int:
         return self.opponents + self.hall_opponents + self.novice_opponents
 
     @model_validator(mode="after")
     def _check_size(self) -> Self:
-        if 2 * self.population * self.panel_size * self.rules.max_ticks > MAX_GENERATION_TICKS:
+        if 2 * self.population * self.league_games * self.rules.max_ticks > MAX_GENERATION_TICKS:
             raise ValueError(
                 f"a generation may have {MAX_GENERATION_TICKS:,} ticks. Lower population, "
                 "or the numbers of opponents"

@@ -1,4 +1,4 @@
-"""`rl evolve`: generation after generation, resumably."""
+"""`rl evolve`: the resumable loop over generations."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -11,24 +11,30 @@ from ranni_datasets.errors import RanniError
 from ranni_datasets.storage.store import Workspace
 from ranni_datasets.ui.console import note, progress
 from ranni_datasets.util.files import Document, sole_writer
-from ranni_datasets.util.settings import changed_keys, overlaid, refuse_unused, unused_keys
+from ranni_datasets.util.settings import (
+    changed_keys,
+    describe_changes,
+    overlaid,
+    refuse_unused,
+    unused_keys,
+)
 from ranni_rl.duel.config import EVOLVE_NEEDS, EvolveConfig
 from ranni_rl.duel.games import games_table
 from ranni_rl.duel.generation import (
-    Camp,
     Generation,
-    face_scripts,
+    SideState,
     next_generation,
+    play_scripts,
     roster,
     roster_kinds,
 )
 from ranni_rl.duel.players import SCRIPTS, Players
 from ranni_rl.duel.rules import SIDES, Side
-from ranni_rl.duel.run_folder import CARD, Checkpoint, Lineage
-from ranni_rl.duel.scores import BASELINES, SCORED_GAMES, Standing
+from ranni_rl.duel.run_folder import CARD, Checkpoint, EvolutionRun
+from ranni_rl.duel.scores import BASELINES, SCORED_GAMES, SideScore
 
 _ADJUSTABLE = ("generations", "keep_best", "keep_all")  # These do not change what evolves.
-_FINAL_DRAWS = 2**31  # No generation has this number, so the last games are new ones.
+_FINAL_DRAWS = 2**31  # A seed that no generation uses, so the final games are new.
 
 
 class Evolved(Document):
@@ -37,8 +43,8 @@ class Evolved(Document):
     generations: int
     tarnished_win_rate: float
     margit_win_rate: float
-    tarnished: Standing
-    margit: Standing
+    tarnished: SideScore
+    margit: SideScore
 
 
 def evolve(
@@ -56,12 +62,12 @@ def evolve(
     asked = EvolveConfig.parse(settings, "The config")
     root = out.resolve().parent.parent if (out / CARD).exists() else out
     with sole_writer(root / ".evolve.lock", "rl evolve"):
-        found = None if reset else Lineage.latest(out, asked.fitness.version, workspace)
+        found = None if reset else EvolutionRun.latest(out, asked.fitness.version, workspace)
         if not found:
             _refuse_unused(asked, EvolveConfig())
-        run = _resumable(found, settings) if found else Lineage.create(root, asked, workspace)
-        generations, camps = _advance(run)
-    scores = standings(run.card.config, camps)
+        run = _resumable(found, settings) if found else EvolutionRun.create(root, asked, workspace)
+        generations, sides = _advance(run)
+    scores = score_champions(run.card.config, sides)
     return Evolved(
         run=run.folder,
         dataset=run.card.dataset,
@@ -72,32 +78,33 @@ def evolve(
     )
 
 
-def standings(config: EvolveConfig, camps: Mapping[Side, Camp]) -> dict[Side, Standing]:
+def score_champions(config: EvolveConfig, sides: Mapping[Side, SideState]) -> dict[Side, SideScore]:
     """The champions against the scripts, beside baselines that play the very same games."""
 
     def draws() -> np.random.Generator:
         return np.random.default_rng([config.seed, _FINAL_DRAWS])
 
     rosters: dict[Side, Players] = {
-        side: roster(draws(), config, side, camps[side]) for side in SIDES
+        side: roster(draws(), config, side, sides[side]) for side in SIDES
     }
-    places = {kind: np.array([roster_kinds(config).index(kind)]) for kind in ("hall", *BASELINES)}
+    indices = {kind: np.array([roster_kinds(config).index(kind)]) for kind in ("hall", *BASELINES)}
     stages = {
-        kind: face_scripts(draws(), config, rosters, dict.fromkeys(SIDES, place), SCORED_GAMES)
-        for kind, place in places.items()
+        kind: play_scripts(draws(), config, rosters, dict.fromkeys(SIDES, index), SCORED_GAMES)
+        for kind, index in indices.items()
     }
     return {
-        side: Standing.of(
+        side: SideScore.of(
             side, stages["hall"].results(side), {x: stages[x].results(side) for x in BASELINES}
         )
         for side in SIDES
     }
 
 
-def _resumable(run: Lineage, settings: Mapping[str, Any]) -> Lineage:
+def _resumable(run: EvolutionRun, settings: Mapping[str, Any]) -> EvolutionRun:
     stored = run.card.config.model_dump()
     asked = EvolveConfig.parse(overlaid(stored, settings), "The config")
-    if changes := _changes(stored, asked.model_dump(exclude=set(_ADJUSTABLE))):
+    if keys := changed_keys(asked.model_dump(exclude=set(_ADJUSTABLE)), stored):
+        changes = describe_changes(keys, run.card.config, asked)
         raise RanniError(
             f"{run.folder} holds a run with {'; '.join(changes)}. Leave that setting out to "
             "resume it, or add --reset to start another."
@@ -113,17 +120,7 @@ def _refuse_unused(asked: EvolveConfig, base: EvolveConfig) -> None:
     refuse_unused(unused_keys(keys, EVOLVE_NEEDS, asked))
 
 
-def _changes(stored: Mapping[str, Any], asked: Mapping[str, Any]) -> list[str]:
-    changes = []
-    for key, value in asked.items():
-        if isinstance(value, dict):
-            changes += [f"{key}.{change}" for change in _changes(stored[key], value)]
-        elif value != stored[key]:
-            changes.append(f"{key} {stored[key]}, not {value}")
-    return changes
-
-
-def _advance(run: Lineage) -> Checkpoint:
+def _advance(run: EvolutionRun) -> Checkpoint:
     config, checkpoint = run.card.config, run.checkpoint()
     done = checkpoint.generation
     run.discard_unfinished(done)
@@ -135,7 +132,7 @@ def _advance(run: Lineage) -> Checkpoint:
                 generation = next_generation(config, checkpoint.camps, number)
                 summary = _summary(number, checkpoint.camps, generation)
                 games = games_table(config, run.card.run_id, number, generation)
-                run.record(after := Checkpoint(number, generation.camps), games, summary)
+                run.record(after := Checkpoint(number, generation.sides), games, summary)
                 checkpoint = after
                 rates = (f"{x} {np.mean([*summary[x]['win_rates'].values()]):.0%}" for x in SIDES)
                 report(number, f"wins against the scripts: {', '.join(rates)}")
@@ -146,10 +143,12 @@ def _advance(run: Lineage) -> Checkpoint:
     return checkpoint
 
 
-def _summary(number: int, camps: Mapping[Side, Camp], generation: Generation) -> dict[str, Any]:
+def _summary(
+    number: int, sides: Mapping[Side, SideState], generation: Generation
+) -> dict[str, Any]:
     summary: dict[str, Any] = {"generation": number}
     for side, fitness in generation.fitness.items():
-        species, sizes = np.unique(camps[side].population.species, return_counts=True)
+        species, sizes = np.unique(sides[side].population.species, return_counts=True)
         rates = np.mean(generation.stages["scripts"].results(side) > 0, axis=1)
         summary[side] = {
             "best_fitness": float(fitness.max()),

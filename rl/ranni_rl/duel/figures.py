@@ -16,7 +16,7 @@ from ranni_rl.duel.players import SCRIPTS
 from ranni_rl.duel.rules import SIDES
 from ranni_rl.duel.run_folder import Checkpoint
 from ranni_rl.neat.config import ACTIVATIONS
-from ranni_rl.neat.genomes import FREE, Genomes
+from ranni_rl.neat.genomes import EMPTY, Genomes
 
 MAX_POINTS = 300
 History = Sequence[dict[str, Any]]
@@ -30,7 +30,7 @@ def evolution_sections(
         "Fitness is earned against opponents that improve too, so it need not rise. The champions' "
         "wins against the fixed scripts show the progress."
     )
-    wiring = "Blue links excite and red ones inhibit. The thicker, the stronger."
+    wiring = "Blue links have positive weights, and red ones negative. Thicker is larger."
     figure, grid = panels(2, width_in=11, height_in=5, columns=2)
     for axes, side in zip(grid, SIDES, strict=True):
         _network(axes, checkpoint.camps[side].hall.take(0), config.rules.buttons(side))
@@ -68,9 +68,11 @@ def _species(history: History) -> Figure:
     figure, grid = panels(2, width_in=11, height_in=2.3, columns=2)
     numbers = np.array([row["generation"] for row in history])
     for axes, side in zip(grid, SIDES, strict=True):
-        censuses, floor = [row[side]["species"] for row in history], np.zeros(len(history))
-        for species in sorted({species for census in censuses for species in census}, key=int):
-            sizes = np.array([census.get(species, 0) for census in censuses])
+        size_tables, floor = [row[side]["species"] for row in history], np.zeros(len(history))
+        for species in sorted(
+            {species for sizes_by_species in size_tables for species in sizes_by_species}, key=int
+        ):
+            sizes = np.array([sizes_by_species.get(species, 0) for sizes_by_species in size_tables])
             alive = np.convolve(sizes, [1, 1, 1])[1:-1] > 0
             axes.fill_between(
                 numbers, floor, floor + sizes, where=alive.tolist(), alpha=0.8, linewidth=0
@@ -86,7 +88,7 @@ def _network(axes: Axes, genome: Genomes, buttons: Sequence[str]) -> None:
     hidden = [
         slot
         for slot in np.argsort(genome.depth)
-        if slot >= len(names) and genome.node[slot] != FREE
+        if slot >= len(names) and genome.node[slot] != EMPTY
     ]
     columns = range(len(INPUTS)), range(len(INPUTS), len(names)), hidden
     places = np.zeros((len(genome.node), 2))
@@ -102,7 +104,9 @@ def _network(axes: Axes, genome: Genomes, buttons: Sequence[str]) -> None:
         alpha=0.55,
     )
     axes.add_collection(links)
-    axes.scatter(*places[genome.node != FREE].T, s=45, color="white", edgecolor="#1a202c", zorder=3)
+    axes.scatter(
+        *places[genome.node != EMPTY].T, s=45, color="white", edgecolor="#1a202c", zorder=3
+    )
     for slots, shift, align in zip(
         columns, ((-7, 0), (7, 0), (0, 10)), ("right", "left", "center"), strict=True
     ):

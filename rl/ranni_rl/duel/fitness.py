@@ -1,4 +1,4 @@
-"""What a game is worth to each side."""
+"""Each side's fitness in a finished game."""
 
 from typing import Annotated, Any, Self
 
@@ -13,12 +13,12 @@ FULL_APPROACH = 400
 
 
 class Fitness(Document):
-    """Each weight is the most that its term gives or, for the last three, takes."""
+    """Each weight is its term's largest size. The last three terms are penalties."""
 
     version: str = Field(default="1", pattern=r"^[A-Za-z0-9._-]{1,32}$")
     damage_dealt: Weight = 100
     approach: Weight = 10
-    win: Weight = 80  # With less, wounding strong foes pays better than killing weak ones.
+    win: Weight = 80  # With less, wounding strong foes scores higher than killing weak ones.
     haste: Weight = 20
     damage_taken: Weight = 40
     standing_still: Weight = 45

@@ -13,7 +13,7 @@ from ranni_rl.duel.arena import result
 from ranni_rl.duel.config import EvolveConfig
 from ranni_rl.duel.generation import Generation, Stage, roster_kinds
 from ranni_rl.duel.rules import ACTION_IDS, SIDES, TICK_HZ, Rules
-from ranni_rl.duel.scenes import Scene, retrace
+from ranni_rl.duel.traces import GameTrace, trace_games
 
 TABLE = "games"
 DIGITS = 2  # of fitness, which is most of the table's size
@@ -53,10 +53,10 @@ def games_table(config: EvolveConfig, run_id: str, number: int, generation: Gene
 
 def as_episodes(rules: Rules, games: Sequence[Mapping[str, Any]]) -> Iterator[Episode]:
     """Positions are rounded to pixels, and the animation id of a free fighter is 0."""
-    for game, scene in zip(games, retrace(rules, games), strict=True):
+    for game, trace in zip(games, trace_games(rules, games), strict=True):
         presses = np.array(game["tarnished_presses"])
         yield build_episode(
-            _steps(rules, scene),
+            _steps(rules, trace),
             source=SIMULATED,
             source_name=f"duel {game['generation']}:{game['game']}",
             boss="duel-margit",
@@ -81,7 +81,7 @@ def _stage_table(config: EvolveConfig, name: str, stage: Stage) -> pa.Table:
         "ticks": ends.ticks,
     }
     for side in SIDES:
-        players, terms = getattr(stage.fixtures, side), stage.terms[side]
+        players, terms = getattr(stage.matchups, side), stage.terms[side]
         columns |= {
             side: players,
             f"{side}_kind": kinds.take(players),
@@ -95,7 +95,7 @@ def _stage_table(config: EvolveConfig, name: str, stage: Stage) -> pa.Table:
 
 
 def _ranks(config: EvolveConfig, table: pa.Table, side: str) -> np.ndarray:
-    """From 1, among games between evolved fighters. Those against novices are easy, and dull."""
+    """From 1, among games between evolved fighters. Games against novices are too easy to rank."""
     evolved = (
         np.maximum(*(table[x].to_numpy() for x in SIDES)) < config.population + config.hall_size
     )
@@ -107,9 +107,9 @@ def _ranks(config: EvolveConfig, table: pa.Table, side: str) -> np.ndarray:
 
 
 def _recordings(stages: list[Stage], kept: np.ndarray) -> dict[str, pa.Array]:
-    masks = np.split(kept, np.cumsum([len(stage.fixtures.seed) for stage in stages])[:-1])
+    masks = np.split(kept, np.cumsum([len(stage.matchups.seed) for stage in stages])[:-1])
     parts = [
-        (stage.fixtures.start.T[mask], stage.played.ends.ticks[mask], stage.played.presses[mask])
+        (stage.matchups.start.T[mask], stage.played.ends.ticks[mask], stage.played.presses[mask])
         for stage, mask in zip(stages, masks, strict=True)
     ]
     starts, ticks, presses = map(np.concatenate, zip(*parts, strict=True))
@@ -123,13 +123,13 @@ def _recordings(stages: list[Stage], kept: np.ndarray) -> dict[str, pa.Array]:
         )
 
     return {"start": lists(starts.ravel(), 6)} | {
-        f"{side}_presses": lists(presses[..., place][played], ticks)
-        for place, side in enumerate(SIDES)
+        f"{side}_presses": lists(presses[..., index][played], ticks)
+        for index, side in enumerate(SIDES)
     }
 
 
-def _steps(rules: Rules, scene: Scene) -> dict[str, np.ndarray]:
-    hero, boss = scene.duel.tarnished, scene.duel.margit
+def _steps(rules: Rules, trace: GameTrace) -> dict[str, np.ndarray]:
+    hero, boss = trace.duel.tarnished, trace.duel.margit
     columns = {
         "dist_to_boss": np.hypot(hero.x - boss.x, hero.y - boss.y).round()[:-1],
         "dodge": ((hero.action[1:] == ACTION_IDS["dodge"]) & (hero.lock_ticks[:-1] == 0)),

@@ -16,7 +16,7 @@ SUBPIXELS = 16
 _SINE_TERMS = [(-1) ** n / math.factorial(2 * n + 1) for n in reversed(range(6))]
 
 
-class Blow(NamedTuple):
+class Hitbox(NamedTuple):
     """A blade or a dagger: its centre and direction, and whether it is there at all."""
 
     x: Any
@@ -51,13 +51,13 @@ def offset(degrees: Any, pixels: Any) -> tuple[Array, Array]:
     return snap(pixels * cosine(degrees)), snap(pixels * sine(degrees))
 
 
-def touches(blow: Blow, weapon: Weapon, x: Array, y: Array, size: float) -> Array:
+def touches(hitbox: Hitbox, weapon: Weapon, x: Array, y: Array, size: float) -> Array:
     """Whether the upright box round a weapon overlaps a square of `size` centred on x, y."""
-    across, down = jnp.abs(cosine(blow.angle)), jnp.abs(sine(blow.angle))
+    across, down = jnp.abs(cosine(hitbox.angle)), jnp.abs(sine(hitbox.angle))
     half_width = snap((weapon.length * across + weapon.width * down) / 2)
     half_height = snap((weapon.length * down + weapon.width * across) / 2)
     return barrier(
-        blow.active
-        & (jnp.abs(blow.x - x) < half_width + size / 2)
-        & (jnp.abs(blow.y - y) < half_height + size / 2)
+        hitbox.active
+        & (jnp.abs(hitbox.x - x) < half_width + size / 2)
+        & (jnp.abs(hitbox.y - y) < half_height + size / 2)
     )

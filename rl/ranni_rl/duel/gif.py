@@ -6,7 +6,7 @@ from pathlib import Path
 from PIL import Image, ImageDraw
 
 from ranni_rl.duel.rules import SIDES, TICK_HZ, Rules
-from ranni_rl.duel.scenes import Scene, weapons
+from ranni_rl.duel.traces import GameTrace, weapons
 
 COLOURS = {
     "floor": "#262b38",
@@ -22,15 +22,15 @@ TICKS_PER_FRAME, MAX_FRAMES = 3, 400
 LAST_FRAME_MS = 1500
 
 
-def write_gif(path: Path, rules: Rules, scene: Scene) -> None:
-    ticks = len(scene.invulnerable) - 1
+def write_gif(path: Path, rules: Rules, trace: GameTrace) -> None:
+    ticks = len(trace.invulnerable) - 1
     stride = max(TICKS_PER_FRAME, -(-ticks // MAX_FRAMES))
-    first, *rest = (_frame(rules, scene, tick) for tick in [*range(0, ticks, stride), ticks])
+    first, *rest = (_frame(rules, trace, tick) for tick in [*range(0, ticks, stride), ticks])
     durations_ms = [1000 * stride // TICK_HZ] * len(rest) + [LAST_FRAME_MS]
     first.save(path, "GIF", save_all=True, append_images=rest, duration=durations_ms, loop=0)
 
 
-def _frame(rules: Rules, scene: Scene, tick: int) -> Image.Image:
+def _frame(rules: Rules, trace: GameTrace, tick: int) -> Image.Image:
     width, height, border = rules.width, rules.height, rules.border
     scale = LONGER_SIDE / max(width, height)
     image = Image.new("P", (math.ceil(width * scale), math.ceil(height * scale)))
@@ -54,21 +54,28 @@ def _frame(rules: Rules, scene: Scene, tick: int) -> Image.Image:
         box(width / 2, y, width, 2 * border, "pit")
     for x in (0, width):
         box(x, height / 2, 2 * border, height, "wall")
-    for place, side in reversed(list(enumerate(SIDES))):
-        fighter, body = scene.duel.fighter(side), rules.body(side)
+    for index, side in reversed(list(enumerate(SIDES))):
+        fighter, body = trace.duel.fighter(side), rules.body(side)
         x, y, angle = (float(track[tick]) for track in (fighter.x, fighter.y, fighter.angle))
         hurt = fighter.health[tick] < fighter.health[max(tick - TICKS_PER_FRAME, 0)]
-        faded = side == "tarnished" and scene.invulnerable[tick]
+        faded = side == "tarnished" and trace.invulnerable[tick]
         box(x, y, body.size, body.size, "hurt" if hurt else "wall" if faded else side, angle)
         ahead = (
             0.3 * body.size * complex(math.cos(math.radians(angle)), math.sin(math.radians(angle)))
         )
         box(x + ahead.real, y + ahead.imag, body.size / 7, body.size * 0.6, "pit", angle)
-        left, full = width * (0.1 + 0.43 * place), width * 0.37
+        left, full = width * (0.1 + 0.43 * index), width * 0.37
         box(left + full / 2, height / 16, full, height / 36, "floor")
         if length := full * float(fighter.health[tick]) / body.health:
             box(left + length / 2, height / 16, length, height / 36, side)
-    for (_, weapon), blow in zip(weapons(rules), scene.blows, strict=True):
-        if blow.active[tick]:
-            box(blow.x[tick], blow.y[tick], weapon.length, weapon.width, "blade", blow.angle[tick])
+    for (_, weapon), hitbox in zip(weapons(rules), trace.hitboxes, strict=True):
+        if hitbox.active[tick]:
+            box(
+                hitbox.x[tick],
+                hitbox.y[tick],
+                weapon.length,
+                weapon.width,
+                "blade",
+                hitbox.angle[tick],
+            )
     return image

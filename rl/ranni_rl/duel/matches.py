@@ -1,7 +1,7 @@
 """Playing thousands of games in one compiled program.
 
-A few hundred lanes play at a time, so that their networks stay in the CPU's cache. After each
-stretch of ticks, a lane whose game has ended takes the next one.
+A few hundred games run at a time, so that their networks stay in the CPU's cache. After each chunk
+of ticks, every game that has ended is replaced by the next in the queue.
 """
 
 from functools import partial
@@ -15,61 +15,65 @@ from jax.sharding import Mesh, PartitionSpec
 
 from ranni_models.nn.packing import select
 from ranni_models.runtime import CPU_DEVICES, prepare_jax
-from ranni_rl.duel.arena import Duel, begin, is_over, tick, varied_start
+from ranni_rl.duel.arena import Duel, is_over, reset_duel, step_duel, varied_start
 from ranni_rl.duel.players import Players, choose
 from ranni_rl.duel.rules import Rules
 from ranni_rl.xla import KEEP_BARRIERS
 
-LANES = 288  # With a power of two, a network's weights would all fall in the same cache sets.
-STRETCH_TICKS = 50
+PARALLEL_GAMES = (
+    288  # With a power of two, a network's weights would all fall in the same cache sets.
+)
+CHUNK_TICKS = 50
 MIN_GAMES, MIN_PLAYERS = 8192, 2048
 _COMPILER_OPTIONS = KEEP_BARRIERS | {"xla_cpu_enable_fast_min_max": True}
 
 
-class Fixtures(NamedTuple):
+class Matchups(NamedTuple):
     """Games to play. The last axis of every array is the game."""
 
-    tarnished: Any  # a place among that side's players
+    tarnished: Any  # an index into that side's players
     margit: Any
     start: Any  # [6, game]
     seed: Any
 
 
-class Played(NamedTuple):
+class GameResults(NamedTuple):
     ends: Duel
     presses: np.ndarray  # [game, tick, side]; what follows a game's end means nothing
 
 
-def draw_fixtures(rng: np.random.Generator, rules: Rules, tarnished: Any, margit: Any) -> Fixtures:
+def draw_matchups(rng: np.random.Generator, rules: Rules, tarnished: Any, margit: Any) -> Matchups:
     tarnished, margit = np.broadcast_arrays(np.int32(tarnished), np.int32(margit))
     start = varied_start(rules, rng.random((6, len(margit)), np.float32))
-    return Fixtures(
+    return Matchups(
         tarnished, margit, start, rng.integers(2**32, size=len(margit), dtype=np.uint32)
     )
 
 
-def play(rules: Rules, tarnished: Players, margit: Players, fixtures: Fixtures) -> Played:
+def play(rules: Rules, tarnished: Players, margit: Players, matchups: Matchups) -> GameResults:
     """Both sides' networks may be of any size. No game's result depends on the other games."""
     prepare_jax()
-    devices, count = min(CPU_DEVICES, jax.device_count()), len(fixtures.seed)
-    # Games are dealt out like cards, since neighbours tend to be equally long.
-    dealt = np.arange(_room(count, MIN_GAMES)).reshape(-1, devices).T.ravel()
-    queues = jax.tree.map(lambda x: x.T[dealt.clip(max=count - 1)], fixtures)
+    devices, count = min(CPU_DEVICES, jax.device_count()), len(matchups.seed)
+    # Games go to the devices in turn, since neighbours tend to be equally long.
+    order = np.arange(_padded_size(count, MIN_GAMES)).reshape(-1, devices).T.ravel()
+    queues = jax.tree.map(lambda x: x.T[order.clip(max=count - 1)], matchups)
     counts = np.bincount(np.arange(count) % devices, minlength=devices).astype(np.int32)
     ends, presses = _play_queues(rules, _rows(tarnished), _rows(margit), queues, counts)
-    back = dealt.argsort()[:count]
+    back = order.argsort()[:count]
     presses = np.asarray(presses)[back].view(np.uint16).reshape(count, -1, 2)
-    return Played(jax.tree.map(lambda x: np.asarray(x)[back], ends), presses)
+    return GameResults(jax.tree.map(lambda x: np.asarray(x)[back], ends), presses)
 
 
-def _room(count: int, least: int) -> int:
+def _padded_size(count: int, least: int) -> int:
     """Sizes are rounded up, so that one compiled program serves most batches."""
     return max(least, 1 << (count - 1).bit_length())
 
 
 def _rows(players: Players) -> Players:
     def padded(values: np.ndarray) -> np.ndarray:
-        rows = np.zeros((_room(values.shape[-1], MIN_PLAYERS), *values.shape[:-1]), values.dtype)
+        rows = np.zeros(
+            (_padded_size(values.shape[-1], MIN_PLAYERS), *values.shape[:-1]), values.dtype
+        )
         rows[: values.shape[-1]] = np.moveaxis(values, -1, 0)
         return rows
 
@@ -78,7 +82,7 @@ def _rows(players: Players) -> Players:
 
 @partial(jax.jit, static_argnums=0, compiler_options=_COMPILER_OPTIONS)
 def _play_queues(
-    rules: Rules, tarnished: Players, margit: Players, queues: Fixtures, counts: Array
+    rules: Rules, tarnished: Players, margit: Players, queues: Matchups, counts: Array
 ) -> tuple[Duel, Array]:
     """One queue on each device."""
     whole, split = PartitionSpec(), PartitionSpec("games")
@@ -92,41 +96,41 @@ def _play_queues(
 
 
 def _play_queue(
-    rules: Rules, tarnished: Players, margit: Players, fixtures: Fixtures, count: Array
+    rules: Rules, tarnished: Players, margit: Players, matchups: Matchups, count: Array
 ) -> tuple[Duel, Array]:
     """The arguments have the player or the game as their first axis."""
-    room = len(fixtures.seed)
+    capacity = len(matchups.seed)
 
-    def in_lanes(rows: Any, places: Array) -> Any:
-        return jax.tree.map(lambda x: jnp.moveaxis(x.at[places].get(mode="clip"), 0, -1), rows)
+    def gather(rows: Any, indices: Array) -> Any:
+        return jax.tree.map(lambda x: jnp.moveaxis(x.at[indices].get(mode="clip"), 0, -1), rows)
 
-    def stretch(state: tuple) -> tuple:
+    def play_chunk(state: tuple) -> tuple:
         games, fresh, duel, ends, presses = state
-        playing = in_lanes(fixtures, games)
-        duel = select(fresh, begin(rules, playing.start), duel)
-        players = in_lanes(tarnished, playing.tarnished), in_lanes(margit, playing.margit)
-        after, pressed = _play_stretch(rules, duel, *players, playing.seed)
-        presses = presses.at[games, duel.ticks // STRETCH_TICKS].set(pressed.T, mode="drop")
+        playing = gather(matchups, games)
+        duel = select(fresh, reset_duel(rules, playing.start), duel)
+        players = gather(tarnished, playing.tarnished), gather(margit, playing.margit)
+        after, pressed = _play_chunk(rules, duel, *players, playing.seed)
+        presses = presses.at[games, duel.ticks // CHUNK_TICKS].set(pressed.T, mode="drop")
         ends = jax.tree.map(lambda kept, x: kept.at[games].set(x, mode="drop"), ends, after)
         ended = is_over(rules, after)
         return jnp.where(ended, games.max() + ended.cumsum(), games), ended, after, ends, presses
 
     state = (
-        jnp.arange(LANES),
-        jnp.ones(LANES, bool),
-        begin(rules, jnp.zeros((6, LANES))),
-        begin(rules, fixtures.start.T),
-        jnp.zeros((room, -(-rules.max_ticks // STRETCH_TICKS), STRETCH_TICKS), jnp.int32),
+        jnp.arange(PARALLEL_GAMES),
+        jnp.ones(PARALLEL_GAMES, bool),
+        reset_duel(rules, jnp.zeros((6, PARALLEL_GAMES))),
+        reset_duel(rules, matchups.start.T),
+        jnp.zeros((capacity, -(-rules.max_ticks // CHUNK_TICKS), CHUNK_TICKS), jnp.int32),
     )
-    return jax.lax.while_loop(lambda state: state[0].min() < count[0], stretch, state)[3:]
+    return jax.lax.while_loop(lambda state: state[0].min() < count[0], play_chunk, state)[3:]
 
 
-def _play_stretch(
+def _play_chunk(
     rules: Rules, duel: Duel, tarnished: Players, margit: Players, seed: Array
 ) -> tuple[Duel, Array]:
     def step(duel: Duel, _: None) -> tuple[Duel, Array]:
         first = choose(rules, duel, "tarnished", tarnished, seed)
         second = choose(rules, duel, "margit", margit, seed)
-        return tick(rules, duel, first, second), first | second << 16
+        return step_duel(rules, duel, first, second), first | second << 16
 
-    return jax.lax.scan(step, duel, length=STRETCH_TICKS)
+    return jax.lax.scan(step, duel, length=CHUNK_TICKS)

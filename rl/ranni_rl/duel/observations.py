@@ -1,4 +1,4 @@
-"""What a fighter's network is told. Everything is scaled to about -1 to 1."""
+"""A fighter's observation. Everything is scaled to about -1 to 1."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ NEAR = 100  # pixels, at which a distance reads 0
 INPUTS = (
     *("x", "y", "angle", "foe_x", "foe_y", "foe_angle", "foe_action", "foe_time_left"),
     *("health", "foe_health"),
-    # The same facts, as seen by the fighter. A small network cannot do this trigonometry.
+    # The same, relative to the fighter. A small network cannot do this trigonometry.
     *("foe_distance", "foe_ahead", "foe_right"),
     *("back_distance", "back_ahead", "back_right"),
     *("foe_faces_me", "pit_ahead"),
@@ -25,7 +25,7 @@ def distance_input(pixels: Any) -> Any:
     return (pixels - NEAR) / (pixels + NEAR)
 
 
-def sense(rules: Rules, duel: Duel, side: Side) -> list[Array]:
+def observe_duel(rules: Rules, duel: Duel, side: Side) -> list[Array]:
     """An array for each of `INPUTS`. The foe's back is the middle of its hurt box's far edge."""
     me, foe, foe_body = duel.fighter(side), duel.fighter(foe_of(side)), rules.body(foe_of(side))
     x, foe_x = (one.x * (2 / rules.width) - 1 for one in (me, foe))
@@ -34,16 +34,16 @@ def sense(rules: Rules, duel: Duel, side: Side) -> list[Array]:
     back = dx - foe_body.size / 2 * foe_cos, dy - foe_body.size / 2 * foe_sin
     return [
         *(x, y, me.angle / 180, foe_x, foe_y, foe.angle / 180),
-        *_doing(rules, foe_of(side), foe),
+        *_action_inputs(rules, foe_of(side), foe),
         *(me.health / rules.body(side).health, foe.health / foe_body.health),
-        *_sighting(dx, dy, me.angle),
-        *_sighting(*back, me.angle),
-        _sighting(-dx, -dy, foe.angle)[1],
+        *_distance_and_bearing(dx, dy, me.angle),
+        *_distance_and_bearing(*back, me.angle),
+        _distance_and_bearing(-dx, -dy, foe.angle)[1],
         y * sine(me.angle),
     ]
 
 
-def _doing(rules: Rules, side: Side, fighter: Fighter) -> tuple[Array, Array]:
+def _action_inputs(rules: Rules, side: Side, fighter: Fighter) -> tuple[Array, Array]:
     actions = rules.actions(side)
     code = sum(
         (fighter.action == ACTION_IDS[name]) * value
@@ -53,7 +53,7 @@ def _doing(rules: Rules, side: Side, fighter: Fighter) -> tuple[Array, Array]:
     return (fighter.lock_ticks > 0) * code, fighter.lock_ticks / longest_lock
 
 
-def _sighting(dx: Array, dy: Array, angle: Array) -> tuple[Array, Array, Array]:
+def _distance_and_bearing(dx: Array, dy: Array, angle: Array) -> tuple[Array, Array, Array]:
     """How far something is, and the cosine and sine of its bearing."""
     distance, cos, sin = barrier(jnp.sqrt(dx * dx + dy * dy)), cosine(angle), sine(angle)
     ahead, right = dx * cos + dy * sin, dy * cos - dx * sin

@@ -1,4 +1,4 @@
-"""Who presses the buttons: a network, which now and then may press one at random instead."""
+"""The duel's policies: networks with epsilon-greedy exploration, and the scripts."""
 
 from typing import Any, NamedTuple
 
@@ -8,11 +8,11 @@ import numpy as np
 from jax import Array
 
 from ranni_rl.duel.arena import Duel
-from ranni_rl.duel.observations import INPUTS, distance_input, sense
+from ranni_rl.duel.observations import INPUTS, distance_input, observe_duel
 from ranni_rl.duel.rules import SIDES, Rules, Side, foe_of
 from ranni_rl.neat.config import ACTIVATIONS
 from ranni_rl.neat.genomes import Shape
-from ranni_rl.neat.network import Networks, fires
+from ranni_rl.neat.network import Networks, outputs_on
 from ranni_rl.xla import barrier
 
 SCRIPTS = ("idle", "random", "chase")
@@ -23,13 +23,13 @@ class Players(NamedTuple):
     """The last axis of every array is the player."""
 
     networks: Networks
-    epsilon: Any  # the chance, each tick, of one random button in place of the network's
+    epsilon: Any  # the probability, each tick, of one random button in place of the network's
 
-    def take(self, places: Any) -> "Players":
-        return jax.tree.map(lambda x: x[..., places], self)
+    def take(self, indices: Any) -> "Players":
+        return jax.tree.map(lambda x: x[..., indices], self)
 
 
-def together(*groups: Players) -> Players:
+def join_players(*groups: Players) -> Players:
     return jax.tree.map(lambda *parts: np.concatenate(parts, axis=-1), *groups)
 
 
@@ -43,8 +43,8 @@ def as_press(down: Array) -> Array:
 
 
 def choose(rules: Rules, duel: Duel, side: Side, players: Players, seed: Array) -> Array:
-    """The press of each game. Its luck depends only on its seed and tick, never on its batch."""
-    wanted = as_press(fires(players.networks, sense(rules, duel, side)))
+    """The press of each game. Its randomness depends only on its seed and tick."""
+    wanted = as_press(outputs_on(players.networks, observe_duel(rules, duel, side)))
     noise = _mix(
         seed + (2 * duel.ticks + SIDES.index(side)).astype(jnp.uint32) * np.uint32(0x9E3779B9)
     )

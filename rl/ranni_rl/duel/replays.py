@@ -20,8 +20,8 @@ from ranni_rl.duel.figures import evolution_sections
 from ranni_rl.duel.fitness import TERMS
 from ranni_rl.duel.gif import COLOURS, write_gif
 from ranni_rl.duel.rules import SIDES, TICK_HZ
-from ranni_rl.duel.run_folder import Checkpoint, Lineage
-from ranni_rl.duel.scenes import Scene, retrace, weapons
+from ranni_rl.duel.run_folder import Checkpoint, EvolutionRun
+from ranni_rl.duel.traces import GameTrace, trace_games, weapons
 
 PAGE = "replay.html"
 PAGE_COMMAND, GIF_COMMAND = "rl replay", "rl replay --gif"
@@ -51,13 +51,13 @@ def replay(
     workspace: Workspace = None,
 ) -> Replay:
     """Write a page of each side's `best` games, newest generation first, or of the one `game`."""
-    lineage = Lineage.latest(Path(run), workspace=workspace)
-    if lineage is None or not (checkpoint := lineage.checkpoint()).generation:
+    evolution = EvolutionRun.latest(Path(run), workspace=workspace)
+    if evolution is None or not (checkpoint := evolution.checkpoint()).generation:
         raise RanniError(f"{run} holds no finished generation. Name the --out of `rl evolve`.")
-    page = Path(page or lineage.folder / PAGE)
+    page = Path(page or evolution.folder / PAGE)
     outputs = {PAGE_COMMAND: page, GIF_COMMAND: gif or None}
-    check_outputs(outputs, force=force, inputs=stored_files(lineage.folder))
-    rows = lineage.games(checkpoint.generation).filter("kept")
+    check_outputs(outputs, force=force, inputs=stored_files(evolution.folder))
+    rows = evolution.games(checkpoint.generation).filter("kept")
     if game is None:
         games = _best_games(
             rows, best, trainer, pick_generations(str(generations), checkpoint.generation)
@@ -65,11 +65,11 @@ def replay(
     else:
         games = _one_game(rows, game)
     with output_file(page, PAGE_COMMAND, force=force) as scratch:
-        scratch.write_bytes(_render(lineage, checkpoint, games).encode())
+        scratch.write_bytes(_render(evolution, checkpoint, games).encode())
     if gif:
-        rules = lineage.card.config.rules
+        rules = evolution.card.config.rules
         with output_file(gif, GIF_COMMAND, force=force) as scratch:
-            write_gif(scratch, rules, next(retrace(rules, games[:1])))
+            write_gif(scratch, rules, next(trace_games(rules, games[:1])))
     names = [f"{row['generation']}:{row['game']}" for row in games]
     return Replay(page=page, gif=Path(gif) if gif else None, games=names)
 
@@ -128,13 +128,13 @@ def _one_game(rows: pl.LazyFrame, name: str) -> list[dict[str, Any]]:
     return games
 
 
-def _render(lineage: Lineage, checkpoint: Checkpoint, games: list[dict[str, Any]]) -> str:
-    config, history = lineage.card.config, lineage.progress(checkpoint.generation)
+def _render(evolution: EvolutionRun, checkpoint: Checkpoint, games: list[dict[str, Any]]) -> str:
+    config, history = evolution.card.config, evolution.progress(checkpoint.generation)
     shown = []
     with progress("Replaying", len(games)) as report:
-        for game, scene in zip(games, retrace(config.rules, games), strict=True):
+        for game, trace in zip(games, trace_games(config.rules, games), strict=True):
             facts = {key: value for key, value in game.items() if not isinstance(value, list)}
-            shown.append(facts | {"frames": _packed(scene)})
+            shown.append(facts | {"frames": _packed(trace)})
             report(len(shown))
     numbers = {game["generation"] for game in games}
     data = {
@@ -147,16 +147,19 @@ def _render(lineage: Lineage, checkpoint: Checkpoint, games: list[dict[str, Any]
         "games": shown,
     }
     return _TEMPLATES.get_template("replay.html").render(
-        title=f"Tarnished against Margit: {lineage.card.dataset}",
+        title=f"Tarnished against Margit: {evolution.card.dataset}",
         data=data,
         sections=evolution_sections(config, checkpoint, history),
     )
 
 
-def _packed(scene: Scene) -> str:
+def _packed(trace: GameTrace) -> str:
     """Tracks of whole numbers, as deflated differences. replay.js names them in this order."""
-    fighters = [scene.duel.fighter(side) for side in SIDES]
+    fighters = [trace.duel.fighter(side) for side in SIDES]
     tracks = [track for one in fighters for track in (one.x, one.y, one.angle, one.health)]
-    tracks += [scene.invulnerable, *(x * blow.active for blow in scene.blows for x in blow)]
+    tracks += [
+        trace.invulnerable,
+        *(x * hitbox.active for hitbox in trace.hitboxes for x in hitbox),
+    ]
     changes = np.diff(np.round(tracks), prepend=0).astype("<i4")
     return base64.b64encode(zlib.compress(changes.tobytes())).decode()

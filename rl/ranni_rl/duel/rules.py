@@ -9,11 +9,11 @@ from ranni_datasets.util.settings import overlaid
 
 Side = Literal["tarnished", "margit"]
 SIDES: tuple[Side, ...] = get_args(Side)
-TICK_HZ = 60  # nominal: it only gives stored games a clock, and replays a pace
+TICK_HZ = 60  # nominal: it only sets stored games' timestamps and the speed of replays
 MAX_DAGGERS = 8
 FIXED_START_KEYS = "*.start_*"
 
-_FOOTWORK = ("left", "right", "forward", "back", "turn_left", "turn_right")
+_MOVEMENT = ("left", "right", "forward", "back", "turn_left", "turn_right")
 NO_ACTION = -1
 ACTION_IDS = {"dodge": 7, "attack": 8, "slash": 16, "reverse_slash": 17, "dagger": 18}
 
@@ -134,8 +134,8 @@ class Rules(Grouped):
     def buttons(self, side: Side) -> tuple[str, ...]:
         """A network's outputs, and the bits of a press from the lowest. `retreat` does nothing."""
         if side == "tarnished":
-            return (*_FOOTWORK, "dodge", "attack")
-        return (*_FOOTWORK, "retreat", "slash", "reverse_slash", *["dagger"] * self.margit_throws)
+            return (*_MOVEMENT, "dodge", "attack")
+        return (*_MOVEMENT, "retreat", "slash", "reverse_slash", *["dagger"] * self.margit_throws)
 
     def actions(self, side: Side) -> dict[str, Any]:
         """Those that lock the fighter. Of two that are pressed together, the first is taken."""

@@ -1,6 +1,6 @@
 """An evolution's folder, OUT/fitness-VERSION/run-N, and the dataset of its games.
 
-A generation writes its games and its progress, and then the checkpoint, which alone makes it count.
+A generation writes its games and its progress, and then the checkpoint, which commits it.
 Games wait in the folder until there are enough for a revision.
 """
 
@@ -36,7 +36,7 @@ from ranni_datasets.writer import add_episodes
 from ranni_models.artifacts.checkpoint import load_tree, save_tree
 from ranni_rl.duel.config import EvolveConfig
 from ranni_rl.duel.games import TABLE, as_episodes
-from ranni_rl.duel.generation import Camp, first_camps
+from ranni_rl.duel.generation import SideState, initial_sides
 from ranni_rl.duel.rules import Side
 
 CARD = "evolution.json"
@@ -56,11 +56,11 @@ class EvolutionCard(Document):
 
 class Checkpoint(NamedTuple):
     generation: Any  # the last one played
-    camps: dict[Side, Camp]
+    camps: dict[Side, SideState]  # its name is a key of stored checkpoints
 
 
 @dataclass(frozen=True)
-class Lineage:
+class EvolutionRun:
     folder: Path
     card: EvolutionCard
     workspace: Workspace = None
@@ -87,7 +87,7 @@ class Lineage:
         return cls(folder, card, workspace)
 
     def checkpoint(self) -> Checkpoint:
-        first, path = Checkpoint(0, first_camps(self.card.config)), self.folder / CHECKPOINT
+        first, path = Checkpoint(0, initial_sides(self.card.config)), self.folder / CHECKPOINT
         if not path.exists():
             return first
         cure = "Restore it, or start another run with `rl evolve --reset`"

@@ -36,7 +36,7 @@ class Score(Document):
         )
 
 
-class Standing(Document):
+class SideScore(Document):
     side: Side
     overall: Score
     opponents: dict[str, Score]
@@ -45,8 +45,8 @@ class Standing(Document):
     def of(cls, side: Side, results: np.ndarray, baselines: Mapping[str, np.ndarray]) -> Self:
         """All results are [script, game]."""
         opponents = {
-            script: Score.of(results[place], {name: x[place] for name, x in baselines.items()})
-            for place, script in enumerate(SCRIPTS)
+            script: Score.of(results[index], {name: x[index] for name, x in baselines.items()})
+            for index, script in enumerate(SCRIPTS)
         }
         return cls(side=side, overall=Score.of(results, baselines), opponents=opponents)
 

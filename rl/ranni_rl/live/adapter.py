@@ -67,8 +67,8 @@ def choice_of(keys: np.ndarray, key_probs: Sequence[float] | np.ndarray | None =
     actions = [key for key, down in zip(KEYS, keys, strict=True) if down]
     if key_probs is None:
         return Choice(actions)
-    together = np.where(keys, key_probs, np.subtract(1, key_probs)).prod()
-    return Choice(actions, round(float(key_probs[DODGE]), 9), float(together))
+    joint_prob = np.where(keys, key_probs, np.subtract(1, key_probs)).prod()
+    return Choice(actions, round(float(key_probs[DODGE]), 9), float(joint_prob))
 
 
 class OnlinePolicy:

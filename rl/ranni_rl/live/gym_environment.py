@@ -70,11 +70,8 @@ class EldenRingEnv(gymnasium.Env):
         usual = {"refund_player_hp": True, "teleport": True, "needed": ["HeroSp"] * attacks}
         usual |= self._terms.model_dump(include={"soft_margin", "hard_margin"})
         checked = Rules.parse(usual | rules, "The options")
-        self._max_steps, self._frame_size, self._vocabulary = (
-            max_steps,
-            frame_size,
-            setup.profile.demo_vocabulary,
-        )
+        self._max_steps, self._frame_size = max_steps, frame_size
+        self._anim_ids = setup.profile.demo_vocabulary
         params = EncoderParams(arena=setup.profile.boundary and setup.profile.boundary.field())
         self._encoder = OnlinePolicy(_ENCODER, params, _ENCODER.initial_state)
         arguments = {"setup": setup, "actions": actions, "attacks": attacks, "max_steps": max_steps}
@@ -135,7 +132,7 @@ class EldenRingEnv(gymnasium.Env):
         parts: dict[str, spaces.Space] = {
             name: spaces.Box(*bounds, (1,)) for name, bounds in _FLOATS.items()
         }
-        parts["anim_idx"] = spaces.Discrete(len(self._vocabulary) + 1)
+        parts["anim_idx"] = spaces.Discrete(len(self._anim_ids) + 1)
         parts |= {
             f"{who}_anim_id": spaces.Box(-_MAX_ID - 1, _MAX_ID, (1,), np.int32)
             for who in ("boss", "hero")
@@ -157,7 +154,7 @@ class EldenRingEnv(gymnasium.Env):
             for (name, bounds), value in zip(_FLOATS.items(), numbers, strict=True)
         }
         observation["anim_idx"] = np.int64(
-            anim_id in self._vocabulary and self._vocabulary.index(anim_id) + 1
+            anim_id in self._anim_ids and self._anim_ids.index(anim_id) + 1
         )
         observation["boss_anim_id"] = np.array([anim_id], np.int32)
         observation["hero_anim_id"] = np.array([known.get("HeroAnimId", 0)], np.int32)

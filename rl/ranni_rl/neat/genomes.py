@@ -6,7 +6,7 @@ import numpy as np
 
 from ranni_rl.neat.config import ACTIVATIONS, NeatConfig
 
-FREE = -1  # the number of a slot that holds no gene
+EMPTY = -1  # the number of a slot that holds no gene
 UNNUMBERED = -2  # that of a new link, until `number_links`
 
 
@@ -26,7 +26,7 @@ class Genomes(NamedTuple):
     depth: np.ndarray  # 0 for inputs and 1 for outputs. Links only go deeper, so none can loop.
     bias: np.ndarray
     response: np.ndarray
-    activation: np.ndarray  # a place in ACTIVATIONS
+    activation: np.ndarray  # an index into ACTIVATIONS
     link: np.ndarray  # [genome, link slot]: its innovation number
     source: np.ndarray  # a node slot
     target: np.ndarray
@@ -45,7 +45,9 @@ def joined(*parts: Genomes) -> Genomes:
     return Genomes(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def first_genomes(rng: np.random.Generator, size: int, shape: Shape, config: NeatConfig) -> Genomes:
+def initial_genomes(
+    rng: np.random.Generator, size: int, shape: Shape, config: NeatConfig
+) -> Genomes:
     """No hidden nodes. The link from input i to output o has the number i x outputs + o."""
     nodes, links = (size, shape.first_hidden + config.max_hidden), (size, config.max_links)
     bias_spread = min(1, config.max_bias / 3)
@@ -55,12 +57,12 @@ def first_genomes(rng: np.random.Generator, size: int, shape: Shape, config: Nea
     numbers = draws.argsort(axis=1)[:, : config.max_links].astype(np.int32)
     present = np.take_along_axis(draws, numbers, axis=1) < config.initial_link_prob
     return Genomes(
-        node=np.tile(np.where(slot < shape.first_hidden, slot, FREE), (size, 1)),
+        node=np.tile(np.where(slot < shape.first_hidden, slot, EMPTY), (size, 1)),
         depth=np.tile(slot >= shape.inputs, (size, 1)).astype(np.float32),
         bias=config.initial_bias + bias_spread * rng.standard_normal(nodes, np.float32),
         response=np.ones(nodes, np.float32),
         activation=np.full(nodes, ACTIVATIONS.index(config.activations[0]), np.int8),
-        link=np.where(present, numbers, FREE),
+        link=np.where(present, numbers, EMPTY),
         source=(numbers // shape.outputs * present).astype(np.int16),
         target=(shape.inputs + numbers % shape.outputs).astype(np.int16),
         weight=rng.standard_normal(links, np.float32),
@@ -73,7 +75,7 @@ def number_links(genomes: Genomes, shape: Shape, next_number: int) -> int:
 
     A link between the same two nodes as another in `genomes` is the same innovation.
     """
-    rows, slots = np.nonzero(genomes.link != FREE)
+    rows, slots = np.nonzero(genomes.link != EMPTY)
     source, target = (
         genomes.node[rows, ends[rows, slots]].astype(np.int64)
         for ends in (genomes.source, genomes.target)
@@ -96,5 +98,5 @@ def align(numbers: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarr
     rows = np.arange(len(numbers))[:, None]
     order = (others.argsort(axis=1) + rows * others.shape[1]).ravel()
     keys, wanted = (others + (rows << 32)).ravel()[order], numbers + (rows << 32)
-    place = keys.searchsorted(wanted).clip(max=len(keys) - 1)
-    return (keys[place] == wanted) & (numbers != FREE), order[place]
+    index = keys.searchsorted(wanted).clip(max=len(keys) - 1)
+    return (keys[index] == wanted) & (numbers != EMPTY), order[index]

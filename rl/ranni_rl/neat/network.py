@@ -25,18 +25,18 @@ class Networks(NamedTuple):
     activation: Any
 
 
-def express(genomes: Genomes, shape: Shape) -> Networks:
+def build_networks(genomes: Genomes, shape: Shape) -> Networks:
     size, hidden = genomes.size, genomes.node.shape[1] - shape.first_hidden
     by_depth = genomes.depth[:, shape.first_hidden :].argsort(axis=1)
     fixed = np.tile(np.arange(shape.first_hidden), (size, 1))
     slots = np.hstack(
         [fixed[:, : shape.inputs], shape.first_hidden + by_depth, fixed[:, shape.inputs :]]
     )
-    place = slots.argsort(axis=1)
+    position = slots.argsort(axis=1)
     rows, links = np.nonzero(genomes.enabled)
     source, target = genomes.source[rows, links], genomes.target[rows, links]
     weight = np.zeros((shape.inputs + hidden, hidden + shape.outputs, size), np.float32)
-    weight[place[rows, source], place[rows, target] - shape.inputs, rows] = (
+    weight[position[rows, source], position[rows, target] - shape.inputs, rows] = (
         genomes.weight[rows, links] * genomes.response[rows, target]
     )
     bias, activation = (
@@ -49,10 +49,10 @@ def express(genomes: Genomes, shape: Shape) -> Networks:
 def activate(networks: Networks, inputs: Sequence[Any]) -> Any:
     """From inputs, each [network], to [output, network]. The arrays are NumPy's or JAX's."""
     totals = _output_totals(networks, inputs)
-    return _squash(totals, networks.activation[-len(totals) :])
+    return _apply_activation(totals, networks.activation[-len(totals) :])
 
 
-def fires(networks: Networks, inputs: Sequence[Any]) -> Any:
+def outputs_on(networks: Networks, inputs: Sequence[Any]) -> Any:
     """`activate(...) > 0.5`, without the cost of the outputs' activations."""
     totals = _output_totals(networks, inputs)
     activation = networks.activation[-len(totals) :]
@@ -70,12 +70,12 @@ def _output_totals(networks: Networks, inputs: Sequence[Any]) -> Any:
         return sum((networks.weight[source, nodes] * x for source, x in links), totals[nodes])
 
     for node in range(len(networks.weight) - len(inputs)):
-        hidden.append(barrier(_squash(total(node), networks.activation[node])))
+        hidden.append(barrier(_apply_activation(total(node), networks.activation[node])))
     return total(slice(len(hidden), None))
 
 
-def _squash(total: Any, activation: Any) -> Any:
-    """neat-python's tanh(2.5 z), sigmoid(5 z) and relu. One tanh serves the first two."""
+def _apply_activation(total: Any, activation: Any) -> Any:
+    """tanh(2.5 z), sigmoid(5 z) or relu, as in neat-python. One tanh serves the first two."""
     xp = total.__array_namespace__()
     tanh = xp.tanh(2.5 * total)
     smooth = xp.where(activation == _SIGMOID, 0.5 + 0.5 * tanh, tanh)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ranni_rl.neat.config import NeatConfig
-from ranni_rl.neat.genomes import FREE, Genomes, Shape, first_genomes, joined, number_links
+from ranni_rl.neat.genomes import EMPTY, Genomes, Shape, initial_genomes, joined, number_links
 from ranni_rl.neat.variation import cross, mix_links, mutate
 
 MIN_MEAN_SPECIES_SIZE = 5
@@ -23,10 +23,10 @@ class Population(NamedTuple):
     next_link: int
 
 
-def first_population(rng: Generator, size: int, shape: Shape, config: NeatConfig) -> Population:
-    """A single species, which divides as the threshold finds its level."""
+def initial_population(rng: Generator, size: int, shape: Shape, config: NeatConfig) -> Population:
+    """A single species, which splits as the distance threshold adapts."""
     return Population(
-        first_genomes(rng, size, shape, config),
+        initial_genomes(rng, size, shape, config),
         species=np.zeros(size, np.int64),
         record=np.full(size, -np.inf),
         stale_generations=np.zeros(size, np.int64),
@@ -42,8 +42,10 @@ def breed(
     """The next generation, of exactly the same size. Only the order of `fitness` matters."""
     population, families = _surviving_species(population, fitness, config)
     rank = np.unique(fitness, return_inverse=True)[1] + 1.0
-    # Fitness sharing: a species earns children by its members' mean, whatever their number.
-    quotas = _apportion(np.array([rank[members].mean() for members in families]), len(fitness))
+    # Fitness sharing: a species' share of the children follows its members' mean rank.
+    quotas = _offspring_counts(
+        np.array([rank[members].mean() for members in families]), len(fitness)
+    )
     elites, mothers, fathers = [], [], []
     for members, quota in zip(families, quotas, strict=True):
         elites.append(members[: min(config.elites, max(quota // 2, 1))])
@@ -64,12 +66,12 @@ def breed(
 
 def distances(genomes: Genomes, one: Genomes, config: NeatConfig) -> np.ndarray:
     """To a single genome: the share of links not in common, and the mean gap in the others."""
-    own = one.link[0] != FREE
+    own = one.link[0] != EMPTY
     weights = np.full(max(genomes.link.max(), one.link.max()) + 2, np.nan, np.float32)
     weights[one.link[0, own]] = one.weight[0, own]  # FREE reads the spare last entry.
     gaps = np.abs(weights[genomes.link] - genomes.weight)
     shared = (gaps >= 0).sum(axis=1)
-    either = (genomes.link != FREE).sum(axis=1) + own.sum() - shared
+    either = (genomes.link != EMPTY).sum(axis=1) + own.sum() - shared
     disjoint = (either - shared) / either.clip(1)
     gap = np.fmax(gaps, 0).sum(axis=1) / shared.clip(1)
     return config.disjoint_coefficient * disjoint + config.weight_coefficient * gap
@@ -82,16 +84,16 @@ def _surviving_species(
     order = np.argsort(-fitness, kind="stable")
     ranked, families = population.species[order], []
     record, stale = population.record.copy(), population.stale_generations.copy()
-    for place, first in enumerate(np.sort(np.unique(ranked, return_index=True)[1])):
+    for index, first in enumerate(np.sort(np.unique(ranked, return_index=True)[1])):
         members, best = order[ranked == ranked[first]], order[first]
         stale[members] = 0 if fitness[best] > record[best] else stale[best] + 1
         record[members] = max(record[best], fitness[best])
-        if stale[best] < config.stagnation_generations or place < config.protected_species:
+        if stale[best] < config.stagnation_generations or index < config.protected_species:
             families.append(members)
     return population._replace(record=record, stale_generations=stale), families
 
 
-def _apportion(weights: np.ndarray, total: int) -> np.ndarray:
+def _offspring_counts(weights: np.ndarray, total: int) -> np.ndarray:
     """Whole shares of at least one each, which add up to `total`."""
     edges = np.round(weights.cumsum() / weights.sum() * (total - len(weights))).astype(int)
     return 1 + np.diff(edges, prepend=0)

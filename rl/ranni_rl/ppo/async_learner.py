@@ -52,11 +52,11 @@ class AsyncPpo(Ppo):
     ) -> None:
         super().__init__(_ShapesOnly(env.example_observation), network, config, shapers)
         self._live_env, self._stop = env, threading.Event()
-        self._played: Queue[tuple[Rollout, Any] | BaseException] = Queue()
+        self._rollouts: Queue[tuple[Rollout, Any] | BaseException] = Queue()
         self._updated = threading.Semaphore(0)  # released whenever there are new params
         self._actor: threading.Thread | None = None
         self._device = jax.devices()[-1]  # so that acting does not queue behind an update
-        self._act = jax.jit(self._choose)
+        self._act = jax.jit(self._sample_action)
 
     def iterate(self, state: TrainState) -> tuple[TrainState, dict[str, float]]:
         if self._actor is None:
@@ -66,7 +66,7 @@ class AsyncPpo(Ppo):
             done = int(state.iteration[0])
             self._actor = threading.Thread(target=self._play, args=[done], daemon=True)
             self._actor.start()
-        if isinstance(played := self._played.get(), BaseException):
+        if isinstance(played := self._rollouts.get(), BaseException):
             raise played
         state, metrics = self.update(state, *played)
         self._publish(state)
@@ -84,7 +84,7 @@ class AsyncPpo(Ppo):
             self._params = self._newest
         self._updated.release()
 
-    def _choose(
+    def _sample_action(
         self, params: Any, observation: Observation, carry: Any, first: Any, step: Any
     ) -> Any:
         logits, value, carry = self.network.step_one(params, observation, carry, first)
@@ -97,16 +97,14 @@ class AsyncPpo(Ppo):
         return jax.tree.map(np.asarray, self._act(self._params, *inputs))
 
     def _compile(self, state: TrainState) -> None:
-        """Before play starts, as compiling would take the cores from it."""
-        observation, carry = (
-            self._live_env.example_observation,
-            jax.device_get(self.network.initial_carry(1)),
-        )
+        """Compile before play starts, which compiling would stall."""
+        observation = self._live_env.example_observation
+        carry = jax.device_get(self.network.initial_carry(1))
         (_, *chosen), _ = self._decide(observation, carry, True, 0)
-        row = self._row(observation, chosen, self._nothing(), (True, True), carry)
+        row = self._row(observation, chosen, self._empty_timestep(), (True, True), carry)
         rollout = _stack([row] * self.config.num_steps)
         state, _ = self.update(state, rollout, rollout.value[0])
-        self.update(state, rollout, rollout.value[0])  # A restored state is sharded otherwise.
+        self.update(state, rollout, rollout.value[0])  # Its sharding differs from a restored one's.
 
     def _play(self, done: int) -> None:
         try:
@@ -122,9 +120,9 @@ class AsyncPpo(Ppo):
                     elif self._live_env.can_wait:
                         self._updated.acquire()
                         self._params = self._newest
-                    self._played.put((_stack(rollout[:-1]), rollout[-1].value[None]))
+                    self._rollouts.put((_stack(rollout[:-1]), rollout[-1].value[None]))
         except BaseException as error:
-            self._played.put(error)
+            self._rollouts.put(error)
 
     def _rows(self, step: int) -> Iterator[Rollout]:
         """As in `rollout.collect`, the row after an episode's last holds its final observation."""
@@ -136,14 +134,14 @@ class AsyncPpo(Ppo):
             following, timestep = (
                 self._live_env.step(chosen[0], logits, progress)
                 if valid
-                else (self._live_env.reset(), self._nothing())
+                else (self._live_env.reset(), self._empty_timestep())
             )
             yield self._row(observation, chosen, timestep, (valid, first), carry)
             observation, carry, step = following, next_carry, step + 1
             valid, first = not (timestep.terminated or timestep.truncated), not valid
         raise InterruptedError
 
-    def _nothing(self) -> TimeStep:
+    def _empty_timestep(self) -> TimeStep:
         return TimeStep(0, False, False, dict.fromkeys(self._live_env.event_names, 0))
 
     @staticmethod

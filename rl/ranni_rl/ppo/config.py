@@ -22,7 +22,7 @@ class PpoConfig(Document):
     num_envs: PositiveInt = Field(default=512, description="Environments played side by side")
     num_shards: PositiveInt | None = Field(
         default=None,
-        description="Groups of them, one to a device; null is every device, and at least 2",
+        description="Groups of environments, one to a device; null is every device, and at least 2",
     )
     num_steps: PositiveInt = Field(default=64, description="Steps of each environment in a rollout")
     update_epochs: PositiveInt = Field(default=2, description="Passes over each rollout")
@@ -30,7 +30,7 @@ class PpoConfig(Document):
     learning_rate: PositiveFloat = Field(default=6e-3, description="Adam's step size")
     anneal_lr: bool = Field(default=True, description="Lower the step size linearly to zero")
     gamma: Share = Field(default=0.9, description="Discount")
-    gae_lambda: Share = Field(default=0.9, description="Decay of the advantage estimate")
+    gae_lambda: Share = Field(default=0.9, description="GAE's lambda")
     clip_eps: PositiveFloat = Field(default=0.2, description="PPO's clipping range")
     clip_vloss: bool = Field(default=False, description="Clip the value loss by clip_eps too")
     ent_coef: NonNegativeFloat = Field(default=0.3, description="Weight of the entropy bonus")
@@ -72,7 +72,9 @@ class NetworkConfig(Document):
     hidden_sizes: tuple[Width, ...] = Field(
         default=(64, 64), min_length=1, max_length=16, description="Widths of the hidden layers"
     )
-    activation: Literal["relu", "tanh"] = Field(default="relu", description="Of the hidden layers")
+    activation: Literal["relu", "tanh"] = Field(
+        default="relu", description="The hidden layers' activation"
+    )
     shared_trunk: bool = Field(
         default=True, description="One network under both the actor and the critic"
     )
@@ -83,5 +85,8 @@ class NetworkConfig(Document):
         default=(), max_length=4, description="Widths of LSTM layers after the hidden ones"
     )
     initial_key_prob: float = Field(
-        default=0.1, gt=0, lt=1, description="The untrained policy's press rate"
+        default=0.1,
+        gt=0,
+        lt=1,
+        description="The untrained policy's probability of pressing each key",
     )

@@ -16,7 +16,7 @@ class MultiBernoulli:
     usually_down: tuple[int, ...] = ()  # keys that an untrained policy mostly holds
 
     def initial_logits(self, key_prob: float) -> Array:
-        """At even odds a key is held so often that pressing never pays, and exploration dies."""
+        """At a probability of 0.5, presses are mostly penalised and the policy stops exploring."""
         signs = jnp.array([-1 if key in self.usually_down else 1 for key in range(self.count)])
         return signs * math.log(key_prob / (1 - key_prob))
 

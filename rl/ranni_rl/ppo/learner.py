@@ -143,9 +143,8 @@ class Ppo:
         samples, metrics = _with_advantages(rollout, bonuses, last_value, self.config)
         sequences = _to_samples(samples, rollout.carry, self.config)
         params, opt_state, losses = self._learn(state, sequences, _iteration_keys(state, seed)[1])
-        return TrainState(
-            state.iteration + 1, params, opt_state, state.actors, tuple(shaping)
-        ), metrics | losses
+        state = TrainState(state.iteration + 1, params, opt_state, state.actors, tuple(shaping))
+        return state, metrics | losses
 
     def _learn(
         self, state: TrainState, samples: tuple[Batch, tuple], key: Array
@@ -196,7 +195,7 @@ def _layout(config: PpoConfig, sample_count: int) -> tuple[int, NamedSharding | 
 
 
 def _local_copy(tree: Any) -> Any:
-    """Of what every shard holds alike."""
+    """One copy, on the host, of values that are the same on every shard."""
     near = jax.tree.map(lambda x: x.addressable_data(0) if isinstance(x, Array) else x, tree)
     return jax.tree.map(lambda copies: copies[0], jax.device_get(near))
 
@@ -237,8 +236,8 @@ def minibatch_indices(key: Array, count: int, epochs: int, minibatches: int) -> 
     """
     rounds = count // minibatches
     offset = jax.random.randint(key, (epochs, 1, rounds), 0, minibatches)
-    place = (offset + jnp.arange(minibatches)[:, None]) % minibatches
-    return (jnp.arange(rounds) * minibatches + place).reshape(-1, rounds)
+    position = (offset + jnp.arange(minibatches)[:, None]) % minibatches
+    return (jnp.arange(rounds) * minibatches + position).reshape(-1, rounds)
 
 
 def _with_advantages(

@@ -14,14 +14,10 @@ from ranni_datasets.util.files import PARTIAL_SUFFIX, sole_writer
 from ranni_models.artifacts.folder import CARD_NAME
 from ranni_rl.runs import files
 from ranni_rl.runs.config import TrainConfig
-from ranni_rl.runs.files import (
-    CARD,
-    CHECKPOINT,
-    POLICY,
-)
+from ranni_rl.runs.files import CARD, CHECKPOINT, POLICY
 
 LOCK = ".lock"
-_STARTING = ".starting"  # there until the card is: what lies beside it is half made
+_STARTING = ".starting"  # marks a folder that is still being filled, until its card is saved
 
 
 def check_free(folder: Path, config: TrainConfig, force: bool) -> None:

@@ -6,9 +6,7 @@ from typing import Any
 
 from ranni_datasets.errors import RanniError, import_extra
 from ranni_datasets.util.files import json_line, write_bytes
-from ranni_rl.runs.files import (
-    METRICS,
-)
+from ranni_rl.runs.files import METRICS
 from ranni_rl.runs.run import Run
 
 Metrics = dict[str, Any]

@@ -8,9 +8,7 @@ from matplotlib.ticker import EngFormatter
 
 from ranni_datasets.ui.charts import BLUE, chart, panels
 from ranni_datasets.ui.page import Section, Table, write_page
-from ranni_rl.runs.files import (
-    REPORT,
-)
+from ranni_rl.runs.files import REPORT
 from ranni_rl.runs.run import Run
 from ranni_rl.runs.verdicts import NOT_JUDGED, keep_report, kept_sections
 

@@ -113,7 +113,7 @@ class Run(Generic[Config]):
         return load_tree(like, self.folder / POLICY, cure)
 
     def load_own(self, like: Any, name: str) -> Any:
-        """Arrays that the run cannot make again without starting afresh."""
+        """Load arrays from the run's folder that only starting afresh could replace."""
         cure = "Restore it, or start afresh by adding --force to the run's `rl train`"
         return load_tree(like, self.folder / name, cure)
 
@@ -144,10 +144,14 @@ class Run(Generic[Config]):
     def prepare(
         cls, out: Path, dataset: Dataset, config: Config, workspace: Workspace
     ) -> tuple[Self, Callable[[], None]]:
-        """A new run, and a function that fills its folder. All that can fail early does."""
+        """A new run, and a function that fills its folder. Inputs are checked first."""
         if dataset is not None:
             raise RanniError(f"The {config.task} task reads no dataset. Leave out --dataset.")
         return cls(out, RunCard(provenance=None, config=config)), lambda: None
+
+    def with_policy(self, function: Callable) -> Self:
+        """The same run, played by your own function. See docs/python.md."""
+        raise RanniError(f"{self.folder} is not a run against a boss, which with_policy needs.")
 
     def open_learner(self, connection: Connection) -> AbstractContextManager[Ppo]:
         raise NotImplementedError

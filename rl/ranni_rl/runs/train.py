@@ -19,20 +19,19 @@ from ranni_datasets.revision import Revision, open_dataset
 from ranni_datasets.storage.store import Workspace
 from ranni_datasets.ui.console import note, progress
 from ranni_datasets.util.files import sole_writer
-from ranni_datasets.util.settings import changed_keys, describe_unused, refuse_unused
+from ranni_datasets.util.settings import (
+    changed_keys,
+    describe_changes,
+    describe_unused,
+    refuse_unused,
+)
 from ranni_models.artifacts.checkpoint import save_tree
 from ranni_models.runtime import prepare_jax
 from ranni_rl.ppo.config import NetworkConfig, PpoConfig
 from ranni_rl.ppo.learner import Ppo, TrainState
 from ranni_rl.runs.cluster import from_leader, gathered, require_agreement
 from ranni_rl.runs.config import TrainConfig
-from ranni_rl.runs.files import (
-    CARD,
-    CHECKPOINT,
-    INITIAL,
-    POLICY,
-    RANDOM_CHECK,
-)
+from ranni_rl.runs.files import CARD, CHECKPOINT, INITIAL, POLICY, RANDOM_CHECK
 from ranni_rl.runs.folder import LOCK, check_free, set_aside_damaged, starting
 from ranni_rl.runs.metrics import metrics_log
 from ranni_rl.runs.registry import task_class
@@ -123,7 +122,7 @@ def _open(
         return _resumable(stored, dataset, asked, connection.workspace), connection
     unused = asked.unused(has_dataset=dataset is not None, records=bool(connection.record))
     unused = {key: need for key, need in unused.items() if key.split(".")[0] in settings}
-    if unused and _is_a_runs_own(config):
+    if unused and _is_stored_config(config):
         note(f"In that run's config, {describe_unused(unused)}.")
     else:
         refuse_unused(unused)
@@ -136,7 +135,7 @@ def _new_config(settings: dict[str, Any]) -> TrainConfig:
     return TrainConfig.parse(settings, "The config")
 
 
-def _is_a_runs_own(config: object) -> bool:
+def _is_stored_config(config: object) -> bool:
     """A stored config spells out every key, even one that its user set to no effect."""
     return isinstance(config, TrainConfig) and config.model_fields_set >= {*PpoConfig.model_fields}
 
@@ -159,9 +158,9 @@ def _create(
 def _resumable(
     run: Run, dataset: str | Revision | None, asked: TrainConfig, workspace: Workspace
 ) -> Run:
-    stored = dict(run.config)
-    keys = ["task"] if asked.task != run.config.task else changed_keys(dict(asked), stored)
-    changes = [f"{key} {stored[key]}, not {getattr(asked, key)}" for key in keys]
+    same_task = asked.task == run.config.task
+    keys = changed_keys(dict(asked), dict(run.config)) if same_task else ["task"]
+    changes = describe_changes(keys, run.config, asked)
     if (
         dataset is not None
         and (revision := open_dataset(dataset, workspace)).id != run.provenance.revision

@@ -1,4 +1,4 @@
-"""Reading the configs of the two PPO trainers of upstream, which is dhmnr/ProjectRanni."""
+"""Translating the configs of the two PPO trainers in dhmnr/ProjectRanni, here "upstream"."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -23,7 +23,7 @@ _NO_USE = {
         "env_id boundary_path player_dodge_anim_min player_dodge_anim_max": "the profile has these",
         "launch_game save_file_name save_file_dir": "see --siphon and --restore-save",
         "refund_player_hp refund_boss_hp": "the task decides",
-        "normalize_advantages": "they always are",
+        "normalize_advantages": "advantages are always normalised",
         "anim_embed_dim": "the first hidden layer embeds animations",
         "live_plot plot_position plot_size": "report.html has the charts",
     }.items()
@@ -78,7 +78,7 @@ def _ungrouped(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 class _Draft:
-    """Settings on their way to being ours, and what has been done to them."""
+    """Settings being translated, with a record of each change for the user."""
 
     def __init__(self, keys: dict[str, Any]) -> None:
         self.keys = keys
@@ -108,10 +108,10 @@ class _Draft:
     def add_implied(self, moves: bool) -> None:
         """What upstream's code fixes, and so its files leave out."""
         moving = {"task": "move", "activation": "tanh", "shared_trunk": False}
-        self.add(moving if moves else {"task": "dodge"}, "as in upstream's trainer")
+        self.add(moving if moves else {"task": "dodge"}, "fixed in that trainer's code")
         for key, constant in _CONSTANT.items():
             if key in self.keys:
-                self.add(constant, "upstream keeps these rates constant")
+                self.add(constant, "that trainer anneals nothing")
 
     def translate_shaper(self, model: str, overrides: Mapping[str, Any]) -> None:
         (prefix, weight, usual), named = _SHAPERS[model], self.keys.get(model)
@@ -125,10 +125,10 @@ class _Draft:
                 self._fitted.append(f"{model} {named}")
 
     def split_rollout(self, overrides: Mapping[str, Any]) -> None:
-        """The twin plays the one game's rollout as many short ones: as many steps and updates."""
+        """Split one long rollout over many environments, keeping its steps and updates."""
         budget = self.keys.keys() & {"total_timesteps", "num_steps", "num_envs"}
         if not budget or overrides.keys() & {"num_steps", "num_envs"}:
-            self.add({} if not budget else {"num_envs": 1}, "as upstream has one game")
+            self.add({} if not budget else {"num_envs": 1}, "that trainer plays one game")
             return
         self.keys = {"num_envs": 1, "num_steps": UPSTREAM_ROLLOUT_STEPS} | self.keys
         config, usual = self.parse(overrides), PpoConfig().num_steps

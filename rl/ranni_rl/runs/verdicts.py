@@ -10,9 +10,7 @@ from ranni_datasets.errors import RanniError
 from ranni_datasets.ui.console import with_interval
 from ranni_datasets.ui.page import Section, Table
 from ranni_datasets.util.files import read_json, write_bytes
-from ranni_rl.runs.files import (
-    VERDICTS,
-)
+from ranni_rl.runs.files import VERDICTS
 
 NOT_JUDGED = "Not judged yet: `rl eval` fills this in."
 

@@ -14,11 +14,11 @@ from pydantic import Field
 from ranni_datasets.util.settings import Needs
 from ranni_models.nn.observation import Observation
 from ranni_models.runtime import prepare_jax
-from ranni_rl.duel.arena import Duel, begin, is_over, result, tick, varied_start
-from ranni_rl.duel.observations import sense
+from ranni_rl.duel.arena import Duel, is_over, reset_duel, result, step_duel, varied_start
+from ranni_rl.duel.observations import observe_duel
 from ranni_rl.duel.players import SCRIPTS, as_press, choose, scripted
 from ranni_rl.duel.rules import FIXED_START_KEYS, Rules, Side, foe_of
-from ranni_rl.duel.scores import BASELINES, SCORED_GAMES, Standing
+from ranni_rl.duel.scores import BASELINES, SCORED_GAMES, SideScore
 from ranni_rl.ppo.distributions import MultiBernoulli
 from ranni_rl.ppo.environment import TimeStep
 from ranni_rl.ppo.learner import Ppo
@@ -68,7 +68,7 @@ class DuelConfig(TrainConfig):
 
 class DuelEnvState(NamedTuple):
     duel: Duel
-    script: Array  # the opponent's place in SCRIPTS
+    script: Array  # the opponent's index in SCRIPTS
     seed: Array
 
 
@@ -82,13 +82,15 @@ class DuelEnvironment:
 
     def reset(self, key: Array) -> DuelEnvState:
         *start, script, seed = jax.random.uniform(key, (8,))
-        duel = begin(self.rules, varied_start(self.rules, jnp.stack(start)))
+        duel = reset_duel(self.rules, varied_start(self.rules, jnp.stack(start)))
         return DuelEnvState(
             duel, (script * len(SCRIPTS)).astype(jnp.int32), (seed * 2.0**31).astype(jnp.uint32)
         )
 
     def observe(self, state: DuelEnvState) -> Observation:
-        return Observation.of(duel=jnp.stack(sense(self.rules, state.duel, self.side), axis=-1))
+        return Observation.of(
+            duel=jnp.stack(observe_duel(self.rules, state.duel, self.side), axis=-1)
+        )
 
     def step(
         self, key: Array, state: DuelEnvState, action: Array, progress: Array
@@ -101,9 +103,9 @@ class DuelEnvironment:
 
     def advance(self, state: DuelEnvState, press: Array) -> DuelEnvState:
         foe = self._foes.take(state.script)
-        answer = choose(self.rules, state.duel, foe_of(self.side), foe, state.seed)
-        presses = (press, answer) if self.side == "tarnished" else (answer, press)
-        return state._replace(duel=tick(self.rules, state.duel, *presses))
+        foe_press = choose(self.rules, state.duel, foe_of(self.side), foe, state.seed)
+        presses = (press, foe_press) if self.side == "tarnished" else (foe_press, press)
+        return state._replace(duel=step_duel(self.rules, state.duel, *presses))
 
     def _potential(self, duel: Duel) -> Array:
         """The potential whose changes are the rewards. A fall costs all health."""
@@ -135,11 +137,11 @@ class DuelTask(Run[DuelConfig]):
         wins = metrics["wins_per_1000"] / max(metrics["episodes_per_1000"], 1e-9)
         return f"wins {wins:.0%} of its games"
 
-    def assess(self, seed: int) -> Standing:
+    def assess(self, seed: int) -> SideScore:
         """The opponents are those that it trained against. The starts and their seeds are new."""
-        standing = Standing.of(self.config.duel_side, *self._play(seed, SCORED_GAMES, BASELINES))
-        write_report(self, [standing.section()])
-        return standing
+        score = SideScore.of(self.config.duel_side, *self._play(seed, SCORED_GAMES, BASELINES))
+        write_report(self, [score.section()])
+        return score
 
     def check_against_random(self) -> RandomCheck:
         own, baselines = self._play(0, EPISODES, ["random"])

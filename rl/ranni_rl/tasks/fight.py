@@ -12,8 +12,8 @@ from ranni_rl.tasks.boss.config import BossConfig
 from ranni_rl.tasks.boss.fight_env import FightEnvironment
 from ranni_rl.tasks.boss.task import BossTask
 from ranni_rl.tasks.boss.twin_scores import (
-    Scores,
     Totals,
+    TwinScores,
     TwinVerdict,
     judge_in_twin,
     play_totals,
@@ -56,16 +56,16 @@ class FightTask(BossTask):
     REFILLS_HP = False
 
     def assess(self, seed: int) -> TwinVerdict:
-        known = self.encoder_params, self.twin.step_hz
+        script_args = self.encoder_params, self.twin.step_hz
         scripts = {
-            "attack_blindly": fighter(*known, attack_below=np.inf),
-            "windows_and_openings": windows_and_openings(*known),
+            "attack_blindly": fighter(*script_args, attack_below=np.inf),
+            "windows_and_openings": windows_and_openings(*script_args),
         }
         return judge_in_twin(
             self, scripts, lambda policy: self.score(policy, JUDGED_FIGHTS, seed), JUDGED_FIGHTS
         )
 
-    def score(self, policy: Policy, fights: int, seed: int) -> Scores:
+    def score(self, policy: Policy, fights: int, seed: int) -> TwinScores:
         totals, scores = self._play(policy, fights, seed), {}
         won = np.asarray((totals.end.boss_hp <= 0) & (totals.end.hero_hp > 0))
         for name, successes in (("win_rate", won), ("no_hit_rate", won & (totals.hits == 0))):

@@ -21,7 +21,7 @@ USUAL_SHAPING = {
     "world_model_dodge_benefit_threshold": 0.05,
     "rudder_credit_scale": 1.0,
 }
-# Game time is scarce and computing is not, so each step is learned from many times.
+# Live steps are scarce, so each is used in more updates.
 LIVE = {
     "total_timesteps": 32_768,
     "num_envs": 1,
@@ -95,14 +95,15 @@ class BossConfig(RewardTerms, TrainConfig):
     NEEDS = (*TrainConfig.NEEDS, *_NEEDS)
 
     correct_timing: bool = Field(
-        default=True, description="Time the live game first, as `rl play` does"
+        default=True,
+        description="Measure the live game's speed first, and match the step rate to it",
     )
     init: str | None = Field(default=None, description="A run or a clone to start from")
     character: str | Character = Field(
         default="recorded", description="A preset of the profile, or its keys in full"
     )
     late_release_prob: Share = Field(
-        default=0.1, description="Chance in training that the key comes up a step late"
+        default=0.1, description="Probability in training that dodge is released a step late"
     )
     episode_steps: PositiveInt = Field(
         default=24, le=10**9, description="The longest training episode"
@@ -112,7 +113,7 @@ class BossConfig(RewardTerms, TrainConfig):
     )
     include_flagged: bool = Field(default=False, description="Fit the twin to flagged episodes too")
     include_simulated: bool = Field(
-        default=False, description="Fit it to simulated ones beside real ones"
+        default=False, description="Fit the twin to simulated episodes beside real ones"
     )
     dodge_window_reward: float | None = Field(
         default=None, ge=0, description="Reward for a tap at a dodge window's best step (2)"
@@ -122,13 +123,13 @@ class BossConfig(RewardTerms, TrainConfig):
         default=None, le=0, description="Coefficient on the predicted hit probability (-1)"
     )
     world_model_danger_threshold: Share | None = Field(
-        default=None, description="The probability above which it applies (0.3)"
+        default=None, description="The hit probability above which that applies (0.3)"
     )
     world_model_dodge_bonus: float | None = Field(
-        default=None, ge=0, description="Coefficient on how much a press lowers it (1)"
+        default=None, ge=0, description="Coefficient on a press's cut in that probability (1)"
     )
     world_model_dodge_benefit_threshold: Share | None = Field(
-        default=None, description="The fall above which it applies (0.05)"
+        default=None, description="The cut above which that applies (0.05)"
     )
     world_model: str | None = Field(default=None, description="A world model's folder to use")
     rudder_credit_scale: float | None = Field(

@@ -16,7 +16,7 @@ from ranni_rl.tasks.boss.run import BossRun
 
 
 def training_setup(run: BossRun, connection: Connection) -> Setup:
-    """Live training adds to what the run knows of its boss, so no other boss will do."""
+    """The setup for live training, which must be against the run's own boss."""
     boss, given = run.provenance.boss, connection.setup
     if isinstance(given, Setup):
         setup = given.expecting(boss)

@@ -28,7 +28,7 @@ from ranni_rl.tasks.boss.run import BossRun
 
 
 class LiveBossEnvironment:
-    can_wait = False  # The boss would not.
+    can_wait = False  # The game does not pause for an update.
     event_names: tuple[str, ...] = ("hits", "presses", "exits", "blows", "deaths")
 
     def __init__(self, run: BossRun, recorder: Recorder) -> None:

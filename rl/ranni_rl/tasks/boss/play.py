@@ -41,20 +41,20 @@ def play(
     push_to: str | None = None,
     seed: int | None = None,
 ) -> PlayResult:
-    """Play, and store each step with the chance that its action had.
+    """Play, and store each step with its action's probability.
 
-    `explore` is the chance that each key is flipped. The limits are those of `ranni_ingest.record`.
+    `explore` is the probability of flipping each key. Limits are as in `ranni_ingest.record`.
     """
     run = BossRun.open(run)
     boss = run.provenance.boss
     setup = setup.expecting(boss) if setup else Setup.load(expected_boss=boss)
     config, dataset = run.config, writable_name(dataset or live_dataset(run, setup.boss))
-    mortal = not run.REFILLS_HP
+    can_die = not run.REFILLS_HP
     if setup.boss != boss:
         note(f"{run.folder} learned {boss}, and is to play {setup.boss}.")
     if not 0 <= explore <= 0.5:
         raise RanniError(f"--explore must be from 0 to 0.5, not {explore:g}.")
-    size, draws = run.frame_size, np.random.default_rng(seed)
+    size, rng = run.frame_size, np.random.default_rng(seed)
     blank_frame = np.zeros((size[1], size[0], 3), np.uint8) if size else None
     policy = OnlinePolicy(*run.policy, blank_frame)
     rules, flip_probs = live_rules(run, game_speed=game_speed), explore * run.actions.mask
@@ -79,7 +79,7 @@ def play(
             moves.report()
             policy.reset()
             stopwatch.restart()
-            if correct_timing:  # Each episode's attacks sharpen the rate for the next.
+            if correct_timing:  # Each episode's attacks refine the step rate for the next.
                 game.rules = game.rules.model_copy(update={"step_hz": stopwatch.step_hz()})
 
             def choose(sample: Sample) -> Choice:
@@ -87,14 +87,16 @@ def play(
                 stopwatch.see(sample.values, sample.clock_s * game.speed)
                 frame = stream.latest(*size)[0] if stream and size else None
                 key_probs = np.abs(policy.see(sample, keys, frame) - flip_probs)
-                keys = draws.random(len(KEYS)) < key_probs
+                keys = rng.random(len(KEYS)) < key_probs
                 return choice_of(keys, key_probs)
 
             return choose
 
-        longest = round(setup.max_episode_s * game.rules.step_hz) if mortal else USUAL_EPISODE_STEPS
+        longest = (
+            round(setup.max_episode_s * game.rules.step_hz) if can_die else USUAL_EPISODE_STEPS
+        )
         played = play_episodes(
-            recorder, new_player, episodes or (steps and 1), steps or longest, fresh=mortal
+            recorder, new_player, episodes or (steps and 1), steps or longest, fresh=can_die
         )
     if unknown := moves.report():
         played = played._replace(unknown_moves=unknown.model_dump())

@@ -16,7 +16,7 @@ from ranni_rl.ppo.network import Network
 
 @dataclass(frozen=True)
 class _GreedyStep:
-    """Takes the likeliest action. Sampling is for training; in play it only adds mistakes."""
+    """Takes the distribution's mode. Sampling is for training; in play it only adds mistakes."""
 
     network: Network
     encoder: Encoder
@@ -30,7 +30,11 @@ class _GreedyStep:
 
 
 def greedy_policy(
-    network: Network, params: Any, encoder: Encoder, known: EncoderParams, actions: ActionSet
+    network: Network,
+    params: Any,
+    encoder: Encoder,
+    encoder_params: EncoderParams,
+    actions: ActionSet,
 ) -> Policy:
     state = encoder.initial_state, network.initial_carry(1)
-    return Policy(_GreedyStep(network, encoder, actions), (known, params), state)
+    return Policy(_GreedyStep(network, encoder, actions), (encoder_params, params), state)

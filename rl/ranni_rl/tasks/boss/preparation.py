@@ -14,10 +14,7 @@ from ranni_models.artifacts.provenance import Provenance
 from ranni_models.episodes import training_episodes
 from ranni_models.twin.fitting.train import train_twin
 from ranni_models.twin.tables import SHIPPED_TWIN, Twin
-from ranni_rl.runs.files import (
-    INITIAL,
-    TWIN,
-)
+from ranni_rl.runs.files import INITIAL, TWIN
 from ranni_rl.runs.run import Dataset, RunCard
 from ranni_rl.tasks.boss.config import BossConfig
 from ranni_rl.tasks.boss.run import BossRun

@@ -14,11 +14,7 @@ from ranni_models.rudder.model import Rudder, train_rudder
 from ranni_models.world.fit import train_world
 from ranni_models.world.model import WorldModel
 from ranni_rl.ppo.shaper import Shaper
-from ranni_rl.runs.files import (
-    RUDDER,
-    WINDOWS,
-    WORLD,
-)
+from ranni_rl.runs.files import RUDDER, WINDOWS, WORLD
 from ranni_rl.tasks.boss.config import BossConfig
 from ranni_rl.tasks.boss.run import BossRun
 from ranni_rl.tasks.boss.shapers import RudderShaper, WindowShaper, WorldShaper

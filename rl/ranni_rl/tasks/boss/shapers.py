@@ -41,25 +41,27 @@ class WindowShaper:
     name = "window"
 
     def __init__(self, windows: Windows, run: BossRun) -> None:
-        self._run, vocabulary, step_hz = run, run.encoder_params.tables, run.twin.step_hz
+        self._run, tables, step_hz = run, run.encoder_params.tables, run.twin.step_hz
         reward = run.config.shaping("dodge_window_reward")
         lags = DODGE_HISTORY_STEPS - QUIET_STEPS
-        self._pay = np.zeros((vocabulary.token_count, lags), np.float32)  # [token, steps ago - 1]
+        self._rewards = np.zeros((tables.token_count, lags), np.float32)  # [token, steps ago - 1]
         for window in windows.table.iter_rows(named=True):
-            (move,) = vocabulary.move_of(np.array([window["boss_anim_id"]]))
+            (move,) = tables.move_of(np.array([window["boss_anim_id"]]))
             best = (window["roll_s"] - windows.profile.hero.press_to_roll_s) * step_hz
             spread = max(window["press_sd_steps"] * step_hz / windows.step_hz, 0.5)
-            # No wider than the quiet that a tap needs, so a strike pays at most once.
+            # No wider than the quiet that a tap needs, so a strike is rewarded at most once.
             for step in range(round(best) - QUIET_STEPS // 2, round(best) + QUIET_STEPS // 2 + 1):
-                paid_at = max(step + 1, 0)  # A tap in the move before is paid as this one begins.
-                token, z = vocabulary.first_token[move] + paid_at, (step - best) / spread
+                reward_step = max(
+                    step + 1, 0
+                )  # A tap in the move before is paid as this one begins.
+                token, z = tables.first_token[move] + reward_step, (step - best) / spread
                 if (
                     move
                     and abs(z) <= 2
-                    and token <= vocabulary.last_token[move]
-                    and paid_at - step <= lags
+                    and token <= tables.last_token[move]
+                    and reward_step - step <= lags
                 ):
-                    self._pay[token, paid_at - step - 1] = reward * np.exp(-z * z / 2)
+                    self._rewards[token, reward_step - step - 1] = reward * np.exp(-z * z / 2)
 
     def init(self, num_envs: int) -> tuple:
         return ()
@@ -70,10 +72,10 @@ class WindowShaper:
             keys[..., lag]
             & ~keys[..., lag - 1]
             & ~keys[..., lag + 1 : lag + 1 + QUIET_STEPS].any(-1)
-            for lag in range(1, self._pay.shape[1] + 1)
+            for lag in range(1, self._rewards.shape[1] + 1)
         ]
-        pay = jnp.asarray(self._pay)[rollout.observation["boss_move"]]
-        return state, (pay * jnp.stack(taps, axis=-1)).max(axis=-1)
+        rewards = jnp.asarray(self._rewards)[rollout.observation["boss_move"]]
+        return state, (rewards * jnp.stack(taps, axis=-1)).max(axis=-1)
 
 
 class WorldShaper:
@@ -98,9 +100,8 @@ class WorldShaper:
         danger, benefit = jnp.where(fresh, with_press, without), without - with_press
         charged = danger * (danger > self._setting("world_model_danger_threshold"))
         paid = benefit * fresh * (benefit > self._setting("world_model_dodge_benefit_threshold"))
-        penalty, bonus = map(
-            self._setting, ("world_model_danger_penalty", "world_model_dodge_bonus")
-        )
+        penalty = self._setting("world_model_danger_penalty")
+        bonus = self._setting("world_model_dodge_bonus")
         return state, penalty * charged + bonus * paid
 
 
@@ -122,26 +123,25 @@ class RudderShaper:
 
     def shape(self, state: Any, rollout: Rollout, iteration: Array) -> tuple[Any, Array]:
         (fitted, carry, last), config = state, self._config
-        observation, pressed = (
-            _seen_by(self._model, self._run, rollout),
-            _dodge_keys(self._run, rollout)[..., 0],
-        )
+        observation = _seen_by(self._model, self._run, rollout)
+        pressed = _dodge_keys(self._run, rollout)[..., 0]
         segments = fight_segments(
             self._model.tables, observation, pressed, rollout.events["hits"] > 0
         )
         segments = segments._replace(begins=segments.begins | rollout.first)
         carry, rest = expected_return_to_go(self._model.network, fitted[0], carry, segments)
         rest *= ~rollout.terminated
-        change = config.gamma * rest - jnp.concatenate([last[None], rest[:-1]]) * ~rollout.first
+        potential_change = (
+            config.gamma * rest - jnp.concatenate([last[None], rest[:-1]]) * ~rollout.first
+        )
         if config.rudder_update_freq:
             due = (iteration + 1) % config.rudder_update_freq == 0
             refit = partial(self._refit, segments, rollout.first | ~rollout.valid)
             fitted = jax.lax.fori_loop(
                 0, REFIT_UPDATES * due, lambda _, fitted: refit(fitted), fitted
             )
-        return (fitted, carry, rest[-1]), -config.hit_penalty * config.shaping(
-            "rudder_credit_scale"
-        ) * change
+        scale = -config.hit_penalty * config.shaping("rudder_credit_scale")
+        return (fitted, carry, rest[-1]), scale * potential_change
 
     def _refit(self, segments: Any, breaks: Array, fitted: Any) -> Any:
         gradient = jax.grad(partial(decomposition_loss, self._model.network))(

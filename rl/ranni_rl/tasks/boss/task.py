@@ -18,7 +18,7 @@ from ranni_rl.tasks.boss.preparation import prepare_run
 from ranni_rl.tasks.boss.run import BossRun
 from ranni_rl.tasks.boss.shaper_models import load_shapers
 from ranni_rl.tasks.boss.twin_scores import (
-    Scores,
+    TwinScores,
     TwinVerdict,
     judge_in_twin,
     play_totals,
@@ -60,7 +60,7 @@ class BossTask(BossRun):
         return constant(key_probs | {KEYS[FORWARD]: 1 - key_probs.get(KEYS[FORWARD], 0)})
 
     def assess(self, seed: int) -> TwinVerdict:
-        def score(policy: Policy) -> Scores:
+        def score(policy: Policy) -> TwinScores:
             totals = play_totals(self, policy, JUDGED_EPISODES, USUAL_EPISODE_STEPS, seed)
             return ratio_scores(
                 totals,
@@ -69,10 +69,10 @@ class BossTask(BossRun):
                 exits_per_1000=(1000 * totals.exits, totals.steps),
             )
 
-        known = self.encoder_params, self.twin.step_hz
+        script_args = self.encoder_params, self.twin.step_hz
         scripts = {
-            "never_dodge": fighter(*known),
-            "random_keys": fighter(*known, key_prob=USUAL_DODGE_PROB),
-            "windows": windows_and_openings(*known, attacks=False),
+            "never_dodge": fighter(*script_args),
+            "random_keys": fighter(*script_args, key_prob=USUAL_DODGE_PROB),
+            "windows": windows_and_openings(*script_args, attacks=False),
         }
         return judge_in_twin(self, scripts, score, JUDGED_EPISODES)

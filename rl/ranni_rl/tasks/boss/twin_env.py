@@ -53,7 +53,7 @@ class TwinEnvironment:
         return EnvState(twin, encoder_state, state.steps + 1)
 
     def releases_late(self, hero: Hero, uniform: Array) -> Array:
-        """A live loop stalls now and then, so a policy must not need the last possible step."""
+        """A live loop stalls now and then, so a policy must tolerate a late release."""
         return (hero.held_steps == 1) & (uniform < self.config.late_release_prob)
 
     def is_truncated(self, state: EnvState) -> Array:

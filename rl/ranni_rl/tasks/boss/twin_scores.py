@@ -18,9 +18,7 @@ from ranni_models.observations.actions import DODGE
 from ranni_models.policies.policy import Policy
 from ranni_models.twin.sim.fight import FightState
 from ranni_models.twin.sim.rollout import FightTrajectory, play_fights
-from ranni_rl.runs.files import (
-    REPORT,
-)
+from ranni_rl.runs.files import REPORT
 from ranni_rl.runs.report import write_report
 from ranni_rl.tasks.boss.run import BossRun
 
@@ -35,10 +33,10 @@ _COLUMNS = {
     "engaged_share": ("near the boss", 2),
     "exits_per_1000": ("exits per 1,000", 2),
 }
-Scores = dict[str, float | tuple[float, float] | None]  # each measure, and its NAME_interval
+TwinScores = dict[str, float | tuple[float, float] | None]  # each measure, and its NAME_interval
 
 
-class Parameter(Document):
+class AbilityRange(Document):
     name: str
     low: float
     high: float
@@ -47,10 +45,10 @@ class Parameter(Document):
 
 class TwinVerdict(Document):
     real: None = None
-    twin: Scores
-    baselines: dict[str, Scores]
+    twin: TwinScores
+    baselines: dict[str, TwinScores]
     episodes: int
-    parameters: tuple[Parameter, ...]  # that the scores rest on, beside the twin's fitted tables
+    parameters: tuple[AbilityRange, ...]  # that the scores rest on, beside the twin's fitted tables
     simulated: bool  # even those tables
     report: str
 
@@ -108,7 +106,7 @@ def play_totals(run: BossRun, policy: Policy, episodes: int, max_steps: int, see
     return Totals._make([*np.sum(counts, axis=0), states[-1]])
 
 
-def ratio_scores(totals: Totals, seed: int, **ratios: tuple[np.ndarray, np.ndarray]) -> Scores:
+def ratio_scores(totals: Totals, seed: int, **ratios: tuple[np.ndarray, np.ndarray]) -> TwinScores:
     """Hits and presses per 1,000 steps, and other ratios given as each episode's part and whole."""
     ratios = {
         "hits_per_1000": (1000 * totals.hits, totals.steps),
@@ -119,7 +117,10 @@ def ratio_scores(totals: Totals, seed: int, **ratios: tuple[np.ndarray, np.ndarr
 
 
 def judge_in_twin(
-    run: BossRun, scripts: Mapping[str, Policy], score: Callable[[Policy], Scores], episodes: int
+    run: BossRun,
+    scripts: Mapping[str, Policy],
+    score: Callable[[Policy], TwinScores],
+    episodes: int,
 ) -> TwinVerdict:
     """Score the run's policy beside the scripts, and write its report."""
     policies = [run.policy_without_frames, *scripts.values()]
@@ -133,7 +134,7 @@ def judge_in_twin(
         report=str(run.folder / REPORT),
     )
     rests_on = Table(
-        list(Parameter.model_fields), [list(x.model_dump().values()) for x in verdict.parameters]
+        list(AbilityRange.model_fields), [list(x.model_dump().values()) for x in verdict.parameters]
     )
     sections = [
         Section("Verdict", [verdict.basis], verdict.table()),
@@ -144,7 +145,7 @@ def judge_in_twin(
     return verdict
 
 
-def _ratio_scores(name: str, part: np.ndarray, whole: np.ndarray, seed: int) -> Scores:
+def _ratio_scores(name: str, part: np.ndarray, whole: np.ndarray, seed: int) -> TwinScores:
     """From each episode's part and whole. A measure per 1,000 counts events."""
     above, below = resampled_totals(np.stack([part, whole], axis=1), seed).T
     values, episodes = above[below > 0] / below[below > 0], int(np.count_nonzero(whole))
@@ -164,11 +165,11 @@ def _cell(scores: dict, name: str, digits: int) -> str:
     return with_interval(scores[name], scores[name.removesuffix("_per_1000") + "_interval"], digits)
 
 
-def _parameters(run: BossRun) -> list[Parameter]:
+def _parameters(run: BossRun) -> list[AbilityRange]:
     own = {name: span for name, span in run.character.abilities.items() if span != (1, 1)}
     twins = run.twin.abilities.drop("samples").to_dicts()
     every = [
-        *(Parameter(**row) for row in twins if row["name"] not in own),
-        *(Parameter(name=name, low=x[0], high=x[1], basis="assumed") for name, x in own.items()),
+        *(AbilityRange(**row) for row in twins if row["name"] not in own),
+        *(AbilityRange(name=name, low=x[0], high=x[1], basis="assumed") for name, x in own.items()),
     ]
     return [x for x in every if not (run.REFILLS_HP and x.name.startswith(_ABOUT_HP))]

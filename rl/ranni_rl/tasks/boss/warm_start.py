@@ -32,7 +32,7 @@ class Demonstrations(NamedTuple):
 
 
 def initial_params(run: BossRun, origin: BossRun) -> Any:
-    """The origin's own where they fit. Otherwise its policy is distilled into the new network."""
+    """The origin's params, if the networks match. Otherwise its policy is distilled."""
     if origin.clone is None and _has_same_network(run, origin):
         return origin.params
     note(f"Teaching the new network to act as {origin.folder} does.")

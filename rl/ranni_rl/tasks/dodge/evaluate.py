@@ -18,9 +18,7 @@ from ranni_models.policies.dodge_scripts import baselines
 from ranni_models.twin.sim.dodge import Trajectory
 from ranni_models.world.imagination import imagine
 from ranni_rl.runs import files
-from ranni_rl.runs.files import (
-    REPORT,
-)
+from ranni_rl.runs.files import REPORT
 from ranni_rl.runs.report import write_report
 from ranni_rl.runs.run import RunLike
 from ranni_rl.runs.train import train
@@ -53,7 +51,7 @@ def evaluate(
     provenance, policy = run.provenance, run.policy_without_frames
     if cross_validate and not run.learned_in_its_twin:
         raise RanniError(
-            "Only a run that learned from nothing, in its own twin, can be cross-validated."
+            "Only a run that learned from scratch, in its own twin, can be cross-validated."
         )
     revision = open_dataset(dataset or provenance.reference, workspace)
     world_model &= run.learned_in_its_twin
@@ -70,21 +68,21 @@ def evaluate(
     holdout = open_holdout(provenance, revision, keep_fitted=cross_validate)
     runs = _fold_runs(run, revision) if cross_validate else [run]
     p_dodge = _out_of_fold(runs, holdout) if cross_validate else policy.dodge_probs(holdout.steps)
-    trials = [
-        TwinEvaluator(one.twin, float(holdout.logged.dodge_prob.mean()), seed + place)
-        for place, one in enumerate(runs)
+    evaluators = [
+        TwinEvaluator(one.twin, float(holdout.logged.dodge_prob.mean()), seed + index)
+        for index, one in enumerate(runs)
     ]
     note("Judging the policy and the baselines.")
-    plays = [trial.play(one.policy) for trial, one in zip(trials, runs, strict=True)]
+    plays = [evaluator.play(one.policy) for evaluator, one in zip(evaluators, runs, strict=True)]
     pooled = Trajectory(*map(np.concatenate, zip(*plays, strict=True)))
     own = runs.index(run) if run in runs else 0
     verdict = Verdict(
         real=estimate_rates(holdout.logged, p_dodge, seed),
         twin=observed_rates(pooled.damage_taken > 0, pooled.dodge, seed),
-        twin_estimate=trials[own].estimate(runs[own].policy),
+        twin_estimate=evaluators[own].estimate(runs[own].policy),
         world=_imagined_score(run, holdout, seed, workspace) if world_model else None,
         baselines={
-            name: Scores(real=holdout.score(script, seed), twin=trials[own].score(script))
+            name: Scores(real=holdout.score(script, seed), twin=evaluators[own].score(script))
             for name, script in baselines(holdout.profile, provenance.step_hz).items()
         },
         dataset=revision.reference,
@@ -104,22 +102,18 @@ def evaluate(
 def _imagined_score(
     run: BossRun, holdout: Holdout, seed: int, workspace: Workspace
 ) -> DodgeRates | None:
-    reference, judged_on = run.provenance.reference, holdout.selection.revision
+    def fitted_revision() -> Revision:
+        reference, judged_on = run.provenance.reference, holdout.selection.revision
+        return judged_on if judged_on.reference == reference else open_dataset(reference, workspace)
+
     try:
-        model = world_model_of(
-            run,
-            lambda: (
-                judged_on
-                if judged_on.reference == reference
-                else open_dataset(reference, workspace)
-            ),
-        )
+        model = world_model_of(run, fitted_revision)
     except RanniError as error:
-        note(f"There is no second opinion from a world model: {error}")
+        note(f"The policy was not evaluated in a world model: {error}")
         return None
     start = jax.tree.map(lambda column: column[0], recorded_observations(holdout.steps.head(1)))
-    trace = imagine(model, run.policy, start, IMAGINED_EPISODES, seed)
-    return observed_rates(trace.damage_taken > 0, trace.dodge, seed)
+    imagined = imagine(model, run.policy, start, IMAGINED_EPISODES, seed)
+    return observed_rates(imagined.damage_taken > 0, imagined.dodge, seed)
 
 
 def _fold_runs(run: BossRun, revision: Revision) -> list[BossRun]:

@@ -30,7 +30,7 @@ class Scores(Document):
 
 class Verdict(Scores, Caveats):
     twin_estimate: DodgeRates  # the estimate, made on the twin's random play
-    world: DodgeRates | None  # the policy playing in the world model's imagination
+    world: DodgeRates | None  # the policy playing in the world model
     baselines: dict[str, Scores]
     dataset: str
     simulated: bool  # the recordings came from a twin, so `real` is not about the game
@@ -52,15 +52,15 @@ class Verdict(Scores, Caveats):
     @computed_field
     @property
     def warnings(self) -> list[str]:
-        return [*super().warnings, *self._failings(), *self._doubts()]
+        return [*super().warnings, *self._not_better_than_random(), *self._reliability_warnings()]
 
-    def _failings(self) -> list[str]:
+    def _not_better_than_random(self) -> list[str]:
         own, random = self.twin.hits_interval, self.baselines["random"].twin.hits_interval
         if own and random and own[1] >= random[0]:
             return ["In the twin, this policy is no better than random play."]
         return []
 
-    def _doubts(self) -> list[str]:
+    def _reliability_warnings(self) -> list[str]:
         real, twin = self.real, self.twin_estimate
         if not real.reliable and real.episodes > 1 and (real.coverage or 0) >= MIN_COVERAGE:
             return [
@@ -81,18 +81,14 @@ class Verdict(Scores, Caveats):
     @property
     def twin_check(self) -> str:
         alike = with_interval(self.twin_estimate.hits_per_1000, self.twin_estimate.hits_interval, 1)
-        imagined = self.world and with_interval(
-            self.world.hits_per_1000, self.world.hits_interval, 1
-        )
-        second = (
-            f" Playing in the world model, a second simulator, it takes {imagined}."
-            if imagined
-            else ""
-        )
-        return (
+        text = (
             "The importance weights look back under a second, which biases the estimate upward "
             f"for a good policy. On the twin's random play, the same estimator gives {alike}."
-        ) + second
+        )
+        if self.world is None:
+            return text
+        imagined = with_interval(self.world.hits_per_1000, self.world.hits_interval, 1)
+        return f"{text} Playing in the world model, a second simulator, it takes {imagined}."
 
     def print(self) -> None:
         print_table(SCORE_HEADER, self.rows(), self.basis)

@@ -19,7 +19,7 @@ from ranni_datasets.util.settings import gather_settings
 from ranni_models.runtime import start_jax
 
 if TYPE_CHECKING:
-    from ranni_rl.tasks.udp.play import Step
+    from ranni_rl.tasks.udp.play import PlayedStep
 
 app = typer.Typer()
 
@@ -33,7 +33,7 @@ def udp_play(
     ] = None,
     host: HostOption = None,
     steps: Annotated[
-        int | None, typer.Option(min=1, help="Stop after this many. Otherwise at Ctrl-C.")
+        int | None, typer.Option(min=1, help="Steps to play. Otherwise until Ctrl-C.")
     ] = None,
     record: Annotated[
         str | None,
@@ -42,7 +42,7 @@ def udp_play(
     config: ConfigOption = None,
     assignments: SetOption = None,
     seed: Annotated[
-        int | None, typer.Option(min=0, help="Of the actions. New each time if left out.")
+        int | None, typer.Option(min=0, help="The actions' seed. Random if left out.")
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -78,7 +78,7 @@ def resume(run: TrainingArgument) -> None:
     note(f"If its trainer has been stopped, start it again with: rl train --out {run}")
 
 
-def _print_step(step: "Step") -> None:
+def _print_step(step: "PlayedStep") -> None:
     if step.step % 40 == 0:
         say("".join(f"{name:>13}" for name in step._fields))
     terms = ("-" if value is None else f"{value:.4f}" for value in step[2:])

@@ -42,15 +42,15 @@ class UdpSettings(Document):
         default=None, description="A fixed step rate; otherwise the keys' holds set the pace"
     )
     udp_pause_key: str | None = Field(default=None, description="A key that starts and pauses play")
-    udp_video_crf: int = Field(default=0, ge=0, le=51, description="Of recordings; 0 is lossless")
+    udp_video_crf: int = Field(default=0, ge=0, le=51, description="Video quality; 0 is lossless")
     encoder: str = Field(default=ENCODER, description="DINOv2 weights, on the Hub or in a folder")
-    image_size: ImageSize = Field(default=IMAGE_SIZE, description="The side of its input")
+    image_size: ImageSize = Field(default=IMAGE_SIZE, description="Its input's side, in pixels")
     extrinsic_weight: float = Field(default=1, description="Weight of the server's reward")
     e3b_weight: float = Field(default=0.02, description="Weight of E3B's novelty bonus")
     e3b_ridge: PositiveFloat = Field(default=0.1, description="E3B's regulariser")
     foresight_model: str | None = Field(default=None, description="A foresight model's folder")
     foresight_weight: float = Field(
-        default=1, description="Weight of its error; a negative one penalises surprise"
+        default=1, description="Weight of its prediction error; a negative one penalises surprise"
     )
 
 

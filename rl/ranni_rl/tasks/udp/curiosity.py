@@ -30,7 +30,7 @@ class Curious(gymnasium.Wrapper[np.ndarray, Any, np.ndarray, Any]):
         self._settings = settings = settings or UdpSettings()
         self._encoder = encoder or FrameEncoder(settings.encoder, settings.image_size)
         self._model = Foresight.load(settings.foresight_model) if settings.foresight_model else None
-        blank = self._encoder(np.zeros((1, 1, 3), np.uint8))  # A game would not wait for compiling.
+        blank = self._encoder(np.zeros((1, 1, 3), np.uint8))  # Compile before the game starts.
         if self._model:
             self._model.require_encoder(self._encoder)
             self._model.advance(None, blank)
@@ -44,9 +44,9 @@ class Curious(gymnasium.Wrapper[np.ndarray, Any, np.ndarray, Any]):
         return self._embedding.copy(), info | {"frame": frame}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict]:
-        digesting = self._worker.submit(self._digest)  # while the key is held
+        pending = self._worker.submit(self._remember_and_predict)  # while the key is held
         frame, extrinsic, terminated, truncated, info = self.env.step(action)
-        expected, self._embedding = digesting.result(), self._encoder(frame)
+        expected, self._embedding = pending.result(), self._encoder(frame)
         novelty = self._e3b.bonus(self._embedding)
         surprise = None if expected is None else float(cosine_error(expected, self._embedding))
         terms = {
@@ -58,8 +58,8 @@ class Curious(gymnasium.Wrapper[np.ndarray, Any, np.ndarray, Any]):
         info = {"reward": extrinsic} | info | more
         return self._embedding.copy(), sum(terms.values()), terminated, truncated, info
 
-    def _digest(self) -> np.ndarray | None:
-        """Take in the last sight, and predict the next if there is a model."""
+    def _remember_and_predict(self) -> np.ndarray | None:
+        """Add the last embedding to E3B, and predict the next if there is a model."""
         self._e3b.remember(self._embedding)
         if self._model is None:
             return None

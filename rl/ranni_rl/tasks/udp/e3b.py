@@ -4,7 +4,7 @@ import numpy as np
 
 
 class E3b:
-    """One episode's. A BLAS product is avoided: its threads spin on, and slow the encoder."""
+    """One episode's state. It avoids BLAS, whose idle threads spin and slow the encoder."""
 
     def __init__(self, width: int, ridge: float) -> None:
         self._inverse = np.eye(width) / ridge

@@ -1,4 +1,4 @@
-"""How a run of the udp task did. Only the bundled game can be played without being asked for."""
+"""Evaluating a udp run: by new episodes of the bundled game, or else by its training metrics."""
 
 from typing import Any
 
@@ -9,9 +9,7 @@ from ranni_datasets.ui.console import print_table, progress, with_interval
 from ranni_datasets.ui.page import Section, Table
 from ranni_datasets.util.files import Document
 from ranni_models.evaluation.metrics import METRIC_HEADER, Metric, bootstrap_metrics, weighted_mean
-from ranni_rl.runs.files import (
-    METRICS,
-)
+from ranni_rl.runs.files import METRICS
 from ranni_rl.runs.random_check import RandomCheck
 from ranni_rl.runs.report import write_report
 from ranni_rl.tasks.udp.play import play_udp
@@ -96,8 +94,8 @@ def _in_training(run: UdpRun, seed: int) -> UdpAssessment:
         for name in ("extrinsic", "e3b", "model", "missing")
     }
     basis = (
-        "For each 1,000 steps of the last fifth of training, which is no test. For one, compare "
-        f"`rl udp-play {run.folder}` with `rl udp-play`."
+        "For each 1,000 steps of the last fifth of training, not a separate test. For a "
+        f"test, compare `rl udp-play {run.folder}` with `rl udp-play`."
     )
     return _compared(basis, columns, "the first fifth", seed)
 

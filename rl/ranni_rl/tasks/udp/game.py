@@ -27,7 +27,7 @@ from ranni_rl.ppo.environment import TimeStep
 from ranni_rl.runs.run import Connection
 from ranni_rl.tasks.udp.config import UdpConfig
 from ranni_rl.tasks.udp.curiosity import Curious
-from ranni_rl.tasks.udp.observations import Moments
+from ranni_rl.tasks.udp.observations import RunningStats
 from ranni_rl.tasks.udp.pause import Pause, pausing
 
 RANDOM, TRAINING, TRAINED = "random", "training", "trained"  # who plays
@@ -48,17 +48,17 @@ class UdpGame:
     ) -> None:
         self._env, self._config, self._connection = env, config, connection
         self._policy, self._bundled, self._pause = policy, bundled, pause
-        self.moments = Moments.zeros(gymnasium.spaces.flatdim(env.observation_space))
-        self.example_observation = self.moments.observation(self.moments.mean, None)
+        self.stats = RunningStats.zeros(gymnasium.spaces.flatdim(env.observation_space))
+        self.example_observation = self.stats.observation(self.stats.mean, None)
         self.event_names = ["extrinsic", "e3b", "model", "missing"] + ["new_rooms"] * bool(bundled)
         self.revision: Revision | None = None  # the last that was recorded into
         self.last_info: dict[str, Any] = {}
         self._recorder: EpisodeRecorder | None = None
         # PPO plays on a thread of its own, which may still be under way when the game is closed.
-        self._turn, self._closed = threading.RLock(), threading.Event()
+        self._lock, self._closed = threading.RLock(), threading.Event()
 
     def reset(self) -> Observation:
-        with self._open_turn():
+        with self._while_open():
             self.release()
             self._pause.wait(self._closed)
             embedding, info = self._env.reset()
@@ -71,8 +71,8 @@ class UdpGame:
     def step(
         self, action: np.ndarray, logits: np.ndarray, progress: float
     ) -> tuple[Observation, TimeStep]:
-        """A pause ends the episode, since what happens during one is no action's doing."""
-        with self._open_turn():
+        """A pause ends the episode, since no action causes what happens during it."""
+        with self._while_open():
             if self._recorder:  # only now, so that it is encoded while the key is held
                 self._recorder.see(self.last_info["frame"])
             rooms_before = self._rooms_visited()
@@ -81,16 +81,16 @@ class UdpGame:
             if self._bundled:
                 events["new_rooms"] = self._rooms_visited() - rooms_before
             if self._recorder:
-                odds = np.exp(logits.astype(float) - logits.max())
+                weights = np.exp(logits.astype(float) - logits.max())
                 numbers = {name: info[name] for name in TERMS}
-                chance = odds[action] / odds.sum()
-                self._recorder.add(int(action), info["acknowledged"], action_prob=chance, **numbers)
-            outcome = TimeStep(reward, False, truncated or self._pause.is_on, events)
-            return self._observe(embedding, info, int(action)), outcome
+                prob = weights[action] / weights.sum()
+                self._recorder.add(int(action), info["acknowledged"], action_prob=prob, **numbers)
+            timestep = TimeStep(reward, False, truncated or self._pause.is_on, events)
+            return self._observe(embedding, info, int(action)), timestep
 
     def release(self) -> None:
         """The server lets go of keys by itself, so only the recording needs finishing."""
-        with self._turn:
+        with self._lock:
             recorder, self._recorder = self._recorder, None
             if recorder:
                 recorder.see(self.last_info["frame"])
@@ -102,8 +102,8 @@ class UdpGame:
         self.release()
 
     @contextmanager
-    def _open_turn(self) -> Iterator[None]:
-        with self._turn:
+    def _while_open(self) -> Iterator[None]:
+        with self._lock:
             if self._closed.is_set():
                 raise InterruptedError
             yield
@@ -111,8 +111,8 @@ class UdpGame:
     def _observe(self, embedding: np.ndarray, info: dict, action: int | None) -> Observation:
         self.last_info = info
         if self._policy == TRAINING:
-            self.moments = self.moments.including(embedding)
-        return self.moments.observation(embedding, action)
+            self.stats = self.stats.including(embedding)
+        return self.stats.observation(embedding, action)
 
     def _rooms_visited(self) -> int:
         return len(self._bundled.visited) if self._bundled else 0

@@ -9,21 +9,21 @@ from ranni_models.nn.observation import Observation
 CLIP_STDS = 5
 
 
-class Moments(NamedTuple):
-    """Of every embedding so far. A game's frames share a mean that would hide their differences."""
+class RunningStats(NamedTuple):
+    """Of every embedding so far, to normalise by: their common mean hides their differences."""
 
     seen: np.ndarray
     mean: np.ndarray
-    spread: np.ndarray  # the sum of squared deviations, for a typical component
+    spread: np.ndarray  # the sum of squared deviations, averaged over the components
 
     @classmethod
-    def zeros(cls, width: int) -> "Moments":
+    def zeros(cls, width: int) -> "RunningStats":
         return cls(np.zeros(()), np.zeros(width), np.zeros(()))
 
-    def including(self, embedding: np.ndarray) -> "Moments":
+    def including(self, embedding: np.ndarray) -> "RunningStats":
         """Welford's update."""
         mean = self.mean + (deviation := embedding - self.mean) / (self.seen + 1)
-        return Moments(
+        return RunningStats(
             self.seen + 1, mean, self.spread + deviation @ (embedding - mean) / len(mean)
         )
 

@@ -1,4 +1,4 @@
-"""Pausing play from outside it. It is paused while its folder holds a file of that name."""
+"""Pausing play from outside it. It is paused while its folder holds a `paused` file."""
 
 import threading
 from collections.abc import Iterator

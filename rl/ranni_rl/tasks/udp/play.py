@@ -14,9 +14,7 @@ from ranni_datasets.util.settings import changed_keys, refuse_unused, unused_key
 from ranni_ingest.udp.frames import Grab
 from ranni_models.nn.observation import Observation
 from ranni_rl.runs.config import Training
-from ranni_rl.runs.files import (
-    MOMENTS,
-)
+from ranni_rl.runs.files import MOMENTS
 from ranni_rl.runs.run import Connection, RunLike
 from ranni_rl.tasks.udp.config import PLAY_NEEDS, UdpConfig, UdpSettings
 from ranni_rl.tasks.udp.game import RANDOM, TERMS, TRAINED, UdpGame, open_game
@@ -25,7 +23,7 @@ from ranni_rl.tasks.udp.run import UdpRun
 Actor = Callable[[Observation, bool], np.ndarray]  # to logits, given whether an episode begins
 
 
-class Step(NamedTuple):
+class PlayedStep(NamedTuple):
     """The terms are unweighted, and None where they are missing."""
 
     step: int
@@ -51,12 +49,12 @@ def play_udp(
     frames: Grab | None = None,
     record: str | None = None,
     seed: int | None = None,
-    on_step: Callable[[Step], object] = lambda step: None,
+    on_step: Callable[[PlayedStep], object] = lambda step: None,
     workspace: Workspace = None,
 ) -> PlayedUdp:
     """Play the run's policy, or at random, for that many steps or until Ctrl-C.
 
-    Actions are drawn as in training, since the likeliest may walk into a wall for ever.
+    Actions are sampled as in training, since a greedy policy may walk into a wall for ever.
     """
     run = UdpRun.open(run) if run else None
     config = _config(run, settings or {}, records=bool(record))
@@ -73,11 +71,13 @@ def play_udp(
                     episodes.append(dict.fromkeys(game.event_names, 0.0))
                 logits = actor(observation, ended)
                 action = np.asarray((logits + rng.gumbel(size=len(logits))).argmax())
-                observation, outcome = game.step(action, logits, 1)
-                episodes[-1] = {name: x + outcome.events[name] for name, x in episodes[-1].items()}
-                ended, done = outcome.truncated, step + 1
+                observation, timestep = game.step(action, logits, 1)
+                episodes[-1] = {name: x + timestep.events[name] for name, x in episodes[-1].items()}
+                ended, done = timestep.truncated, step + 1
                 terms = {name: game.last_info[name] for name in TERMS}
-                on_step(Step(step, config.udp_keys[action].label, total=outcome.reward, **terms))
+                on_step(
+                    PlayedStep(step, config.udp_keys[action].label, total=timestep.reward, **terms)
+                )
     return PlayedUdp(done, episodes, game.revision)
 
 
@@ -96,7 +96,7 @@ def _config(run: UdpRun | None, settings: Mapping[str, Any], records: bool) -> U
 def _trained(run: UdpRun, game: UdpGame) -> Actor:
     network = run.network
     params = jax.device_put(run.load_params(network, game.example_observation))
-    game.moments = run.load_own(game.moments, MOMENTS)
+    game.stats = run.load_own(game.stats, MOMENTS)
     carry, step = network.initial_carry(1), jax.jit(network.step_one)
 
     def act(observation: Observation, first: bool) -> np.ndarray:

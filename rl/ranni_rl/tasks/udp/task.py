@@ -26,7 +26,7 @@ class _UdpPpo(AsyncPpo):
         state, metrics = super().iterate(state)
         done = int(state.iteration[0])
         if done % self._run.config.save_freq == 0 or done == self.config.iterations:
-            save_tree(self._game.moments, self._run.folder / MOMENTS)
+            save_tree(self._game.stats, self._run.folder / MOMENTS)
         return state, metrics
 
 
@@ -46,7 +46,7 @@ class UdpTask(UdpRun):
     def open_learner(self, connection: Connection) -> Iterator[AsyncPpo]:
         with open_game(self.self_contained_config(), connection, TRAINING, self.folder) as game:
             if all((self.folder / name).exists() for name in (CHECKPOINT, MOMENTS)):
-                game.moments = self.load_own(game.moments, MOMENTS)
+                game.stats = self.load_own(game.stats, MOMENTS)
             yield _UdpPpo(game, self)
 
     def describe(self, metrics: dict[str, float]) -> str:

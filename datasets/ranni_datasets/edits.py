@@ -10,12 +10,7 @@ from ranni_datasets.revision import Revision, open_dataset
 from ranni_datasets.sql.database import matching_episodes
 from ranni_datasets.storage.commit import commit, latest_shards
 from ranni_datasets.storage.manifest import Shard
-from ranni_datasets.storage.shards import (
-    read_episodes,
-    union,
-    without_episodes,
-    write_shards,
-)
+from ranni_datasets.storage.shards import read_episodes, union, without_episodes, write_shards
 from ranni_datasets.storage.store import Store, Workspace
 from ranni_datasets.writer import catch_up, writable_name
 

@@ -25,6 +25,12 @@ def refusal(path: Path, reason: str) -> RanniError:
     return RanniError(f"{path} {reason}. Name another output, or pass --force to replace it.")
 
 
+def occupied(folder: Path) -> RanniError:
+    return RanniError(
+        f"{folder} holds other files. Name another output, or pass --force to write there."
+    )
+
+
 def check_outputs(
     outputs: Mapping[str, Path | str | None], *, force: bool = False, inputs: Inputs = ()
 ) -> None:

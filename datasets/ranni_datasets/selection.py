@@ -170,13 +170,11 @@ def _without_unlogged_presses(selection: Selection) -> Selection:
     return replace(selection, episodes=selection.episodes.with_columns(presses))
 
 
-def usable_episodes(
-    revision: Revision, *, include_flagged: bool = False, include_simulated: bool = False
-) -> Selection:
+def usable_episodes(revision: Revision, **included: bool) -> Selection:
     """The clean episodes whose presses and hits are known."""
-    selection = clean_episodes(
-        revision, include_flagged=include_flagged, include_simulated=include_simulated
-    ).where(pl.col("hits").is_not_null() & pl.col("presses").is_not_null())
+    selection = clean_episodes(revision, **included).where(
+        pl.col("hits").is_not_null() & pl.col("presses").is_not_null()
+    )
     if selection.episodes.is_empty():
         raise RanniError(
             f"{revision} has no unflagged episode with known presses and hits. "

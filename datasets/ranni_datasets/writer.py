@@ -16,12 +16,7 @@ from ranni_datasets.episodes.unlogged_keys import without_unlogged_keys
 from ranni_datasets.errors import RanniError
 from ranni_datasets.revision import Revision, open_dataset
 from ranni_datasets.storage.commit import commit, latest_shards
-from ranni_datasets.storage.manifest import (
-    EXTRA_NAME_PATTERN,
-    Shard,
-    StoredFile,
-    TableName,
-)
+from ranni_datasets.storage.manifest import EXTRA_NAME_PATTERN, Shard, StoredFile, TableName
 from ranni_datasets.storage.shards import (
     episode_ids,
     episodes_by_id,

@@ -6,13 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import ranni_features as api
-from ranni_datasets.commands import (
-    DatasetOption,
-    ForceOption,
-    JsonOption,
-    command_group,
-    report,
-)
+from ranni_datasets.commands import DatasetOption, ForceOption, JsonOption, command_group, report
 from ranni_datasets.errors import RanniError
 from ranni_datasets.ui.console import note, print_json, print_records, say
 

@@ -22,7 +22,7 @@ from ranni_datasets.commands import (
     write_predictions,
 )
 from ranni_datasets.errors import RanniError
-from ranni_datasets.ui.console import counted, note, print_json, print_table, say, with_interval
+from ranni_datasets.ui.console import note, print_json, print_table, say, with_interval
 from ranni_datasets.util.settings import gather_settings
 from ranni_models.embeddings.cli import app as embedding_commands
 from ranni_models.runtime import start_jax
@@ -212,6 +212,8 @@ def _finish_report(result: "Caveats", as_json: bool) -> None:
 
 
 def _print_fidelity(fidelity: "Fidelity") -> None:
+    from ranni_models.evaluation.metrics import describe_unseen
+
     rows = [
         (
             row.name,
@@ -223,8 +225,7 @@ def _print_fidelity(fidelity: "Fidelity") -> None:
         )
         for row in fidelity.comparisons
     ]
-    kind = "SIMULATED" if fidelity.simulated else "real"
-    title = f"The twin against {counted(fidelity.episodes, f'unseen {kind} episode')}"
+    title = f"The twin against {describe_unseen(fidelity.episodes, fidelity.simulated)}"
     print_table(("metric", "on-policy", "twin", "recorded (95%)", "target", "met"), rows, title)
     say(
         "\n'twin' and 'recorded' are off-policy estimates from random play. 'on-policy' is the "

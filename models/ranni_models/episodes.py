@@ -13,17 +13,9 @@ MIN_HITS = MIN_PRESSES = 50
 
 
 def training_episodes(
-    dataset: str | Revision,
-    test_fold: int | None,
-    workspace: Workspace,
-    include_flagged: bool = False,
-    include_simulated: bool = False,
+    dataset: str | Revision, test_fold: int | None, workspace: Workspace, **included: bool
 ) -> Selection:
-    usable = usable_episodes(
-        open_dataset(dataset, workspace),
-        include_flagged=include_flagged,
-        include_simulated=include_simulated,
-    )
+    usable = usable_episodes(open_dataset(dataset, workspace), **included)
     # The models assume that forward is held, as in random play. People also steer and attack.
     forward_held = pl.col("dodge_prob").is_not_null() | (pl.col("policy") == "dodge")
     selection = _with_every_column(usable.preferring(forward_held).outside_fold(test_fold))

@@ -20,7 +20,7 @@ from ranni_features.gaps import bridge_gaps
 from ranni_features.runs import FIGHT_COLUMNS
 from ranni_features.tables import sequences as sequence_rows
 from ranni_models.artifacts.checkpoint import load_arrays, load_tree, save_tree
-from ranni_models.artifacts.folder import CARD_NAME, PARAMS_NAME, ModelCard, require_kind, saving
+from ranni_models.artifacts.folder import PARAMS_NAME, TABLES_NAME, ModelCard, saving
 from ranni_models.artifacts.output import check_model_output, save_model
 from ranni_models.artifacts.provenance import Provenance
 from ranni_models.nn.observation import Observation
@@ -99,7 +99,7 @@ class SequenceModel:
 
     def save(self, folder: Path) -> None:
         with saving(folder, self.card):
-            save_tree(self.tables, folder / "vocabulary.safetensors")
+            save_tree(self.tables, folder / TABLES_NAME)
             save_tree(self.ensemble, folder / PARAMS_NAME)
 
     @classmethod
@@ -107,11 +107,8 @@ class SequenceModel:
         if not isinstance(folder, Path | str):
             return folder
         prepare_jax()
-        require_kind(folder, cls.KIND)
-        card = SequenceCard.load(Path(folder) / CARD_NAME)
-        tables = EncoderTables(
-            *load_arrays(EncoderTables._fields, Path(folder) / "vocabulary.safetensors")
-        )
+        card = SequenceCard.of_folder(folder, cls.KIND)
+        tables = EncoderTables(*load_arrays(EncoderTables._fields, Path(folder, TABLES_NAME)))
         like = jax.eval_shape(
             jax.vmap(partial(cls.init_params, card, tables)),
             jax.random.split(jax.random.key(0), card.config.members),

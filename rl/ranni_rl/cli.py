@@ -33,6 +33,7 @@ from ranni_models.runtime import start_jax
 from ranni_rl.duel.cli import app as duel_commands
 from ranni_rl.live.cli import app as live_commands
 from ranni_rl.runs.files import REPORT
+from ranni_rl.runs.registry import DEFAULT_TASK, TASKS
 from ranni_rl.tasks.udp.cli import app as udp_commands
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ def train(
         str | None, typer.Option(metavar="NAME[@REV]", help="The recordings to fit a twin to.")
     ] = None,
     task: Annotated[
-        str | None, typer.Option(help="dodge (the default), move, fight, duel or udp.")
+        str | None, typer.Option(help=f"{', '.join(TASKS)}. {DEFAULT_TASK} if left out.")
     ] = None,
     config: ConfigOption = None,
     assignments: SetOption = None,

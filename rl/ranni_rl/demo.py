@@ -7,9 +7,8 @@ from typing import Any
 
 from ranni_datasets.catalog import CATALOG_NAME, create_workspace
 from ranni_datasets.edits import filter_episodes
-from ranni_datasets.errors import RanniError
 from ranni_datasets.game.profile import USUAL_DODGE_PROB
-from ranni_datasets.outputs import refusal, require_writable_folder
+from ranni_datasets.outputs import occupied, refusal, require_writable_folder
 from ranni_datasets.revision import open_dataset
 from ranni_datasets.selection import all_episodes
 from ranni_datasets.storage.store import Store
@@ -39,9 +38,7 @@ def run_demo(
     earlier = _episode_ids(out)
     other_files = [x for x in out.glob("[!.]*") if x.name != CATALOG_NAME]
     if other_files and not earlier and not force:
-        raise RanniError(
-            f"{out} holds other files. Name another output, or pass --force to write there."
-        )
+        raise occupied(out)
     note(f"Recording {EPISODES} SIMULATED episodes of random play from the shipped twin of Margit.")
     random = scripted(dodge_prob=USUAL_DODGE_PROB)
     episodes = list(simulated_episodes(Twin.load(SHIPPED_TWIN), random, EPISODES, seed))

@@ -11,7 +11,6 @@ import ranni_rl
 from ranni_datasets import RanniError
 from ranni_models.observations import groups, trackers
 from ranni_models.observations.actions import DODGE_ACTIONS
-from ranni_rl.tasks.dodge.task import DodgeTask
 
 TINY = {"total_timesteps": 512, "num_envs": 16, "num_steps": 16, "hidden_sizes": [8]}
 
@@ -30,6 +29,8 @@ def test_a_users_function_is_judged_like_a_run_and_leaves_its_folder_alone(dodge
     assert before == {path: path.stat().st_mtime_ns for path in dodge_run.folder.rglob("*")}
     with pytest.raises(RanniError, match="presses 'attack'"):
         ranni_rl.predict(dodge_run.with_policy(lambda _: {"attack": 1}), simulated)
+    with pytest.raises(RanniError, match="'hp' is not observed"):
+        ranni_rl.predict(dodge_run.with_policy(lambda x: {"dodge": x["hp"][0]}), simulated)
 
 
 def test_a_new_group_reaches_new_runs_and_leaves_stored_ones_alone(
@@ -38,7 +39,7 @@ def test_a_new_group_reaches_new_runs_and_leaves_stored_ones_alone(
     before = ranni_rl.predict(dodge_run.folder, simulated)
     low_hp = groups.Group(lambda _, hp: jnp.float32(hp[:1] < 0.3), (trackers.HP,))
     monkeypatch.setitem(groups.GROUPS, "low_hp", low_hp)
-    monkeypatch.setattr(DodgeTask, "SPACES", ((*groups.DODGE_GROUPS, "low_hp"), DODGE_ACTIONS))
+    monkeypatch.setitem(groups.SPACES, "dodge", ((*groups.DODGE_GROUPS, "low_hp"), DODGE_ACTIONS))
     widths = [
         x.params["params"]["trunk"]["Dense_0"]["kernel"].shape[0]
         for x in (ranni_rl.train(simulated, "new", TINY), ranni_rl.Run.open(dodge_run.folder))

@@ -4,13 +4,14 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from ranni_datasets.errors import RanniError
 from ranni_datasets.util.files import Document, format_version, publish, read_json
 from ranni_models.artifacts.provenance import Provenance
 
 CARD_NAME, PARAMS_NAME = "model.json", "weights.safetensors"
+TABLES_NAME = "vocabulary.safetensors"  # the encoder's tables
 INCOMING = ".ranni-incoming"  # a complete new model, staged to replace the folder's
 PAGE, EVAL_COMMAND = "report.html", "models eval"
 MAX_CARD_BYTES = 2**26
@@ -31,6 +32,14 @@ class ModelCard(Document):
     format_version: int = format_version(1)
     provenance: Provenance
 
+    @classmethod
+    def of_folder(cls, folder: Path | str, kind: str) -> Self:
+        if (found := model_kind(folder)) != kind:
+            raise RanniError(
+                f"{folder} holds a {found} model. This needs one from `models train {kind}`."
+            )
+        return cls.load(Path(folder, CARD_NAME))
+
 
 def model_kind(folder: Path | str) -> str:
     finish_saving(Path(folder))
@@ -41,13 +50,6 @@ def model_kind(folder: Path | str) -> str:
         raise RanniError(f"{folder} holds no model. {cure}.")
     card: Any = read_json(path, MAX_CARD_BYTES)
     return str(card.get("kind")) if isinstance(card, dict) else "unknown"
-
-
-def require_kind(folder: Path | str, kind: str) -> None:
-    if (found := model_kind(folder)) != kind:
-        raise RanniError(
-            f"{folder} holds a {found} model. This needs one from `models train {kind}`."
-        )
 
 
 def finish_saving(folder: Path) -> None:

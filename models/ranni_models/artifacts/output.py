@@ -9,6 +9,7 @@ from ranni_datasets.errors import RanniError
 from ranni_datasets.outputs import (
     has_receipt,
     is_own_output,
+    occupied,
     refusal,
     require_writable_folder,
     write_receipt,
@@ -21,6 +22,7 @@ from ranni_models.artifacts.folder import (
     MAX_CARD_BYTES,
     PAGE,
     PARAMS_NAME,
+    TABLES_NAME,
     TWIN_TABLES,
     ModelCard,
     finish_saving,
@@ -31,8 +33,8 @@ _TWIN_FILES = (CARD_NAME, *(f"{name}.csv" for name in TWIN_TABLES))
 _NETWORK_FILES = (CARD_NAME, PARAMS_NAME)
 _FILES_BY_KIND = {
     "twin": _TWIN_FILES,
-    "world": (*_NETWORK_FILES, "vocabulary.safetensors"),
-    "rudder": (*_NETWORK_FILES, "vocabulary.safetensors"),
+    "world": (*_NETWORK_FILES, TABLES_NAME),
+    "rudder": (*_NETWORK_FILES, TABLES_NAME),
     "clone": (*_NETWORK_FILES, *(f"twin/{name}" for name in _TWIN_FILES)),
     "vision": _NETWORK_FILES,
     "foresight": _NETWORK_FILES,
@@ -52,9 +54,7 @@ def check_model_output(out: Path | str | None, card: ModelCard, force: bool) -> 
         raise refusal(folder, f"is part of {owner}")
     if (stored := _stored_card(folder)) is None:
         if any(not path.name.startswith(".") for path in folder.glob("*")):
-            raise RanniError(
-                f"{folder} holds other files. Name another output, or pass --force to write there."
-            )
+            raise occupied(folder)
     elif difference := _difference(stored, card.model_dump(mode="json")):
         raise refusal(folder, f"holds {difference}")
     for path in _model_files(folder):

@@ -25,7 +25,7 @@ from ranni_models.evaluation.metrics import Ratio, Report, bootstrap_metrics, we
 from ranni_models.evaluation.unknown_moves import UnknownMoves, unknown_moves
 from ranni_models.nn.history_training import fit_network, open_history_data
 from ranni_models.observations.actions import ATTACK, DODGE, FORWARD, KEYS
-from ranni_models.observations.groups import DODGE_GROUPS, FIGHT_GROUPS
+from ranni_models.observations.groups import SPACES
 from ranni_models.observations.raw import RAW_COLUMNS, keys_down
 from ranni_models.runtime import prepare_jax
 from ranni_models.twin.fitting.train import MAX_FIT_STEPS, train_twin
@@ -46,12 +46,11 @@ def train_clone(
     out: Path | str | None = None,
     *,
     test_fold: int | None = 0,
-    include_flagged: bool = False,
-    include_simulated: bool = False,
     seed: int = 0,
     config: Mapping[str, Any] | None = None,
     force: bool = False,
     workspace: Workspace = None,
+    **included: bool,
 ) -> Clone:
     """Train a policy to imitate the player. `config` holds keys of `CloneConfig`."""
     prepare_jax()
@@ -60,9 +59,7 @@ def train_clone(
     checked = CloneConfig.parse(usual | settings, "The config")
     refuse_unused(unused_keys(changed_keys(dict(checked), dict(CloneConfig())), NEEDS, checked))
     revision = open_dataset(dataset, workspace)
-    clean = clean_episodes(
-        revision, include_flagged=include_flagged, include_simulated=include_simulated
-    )
+    clean = clean_episodes(revision, **included)
     selection = _demonstrations(clean, checked).outside_fold(test_fold).sample(MAX_FIT_STEPS)
     validation = pl.col("episode_id").is_in(selection.validation().ids)
     steps = bridge_gaps(selection.steps(RAW_COLUMNS))
@@ -79,7 +76,7 @@ def train_clone(
         provenance=provenance,
         config=checked,
         task=task,
-        observations=DODGE_GROUPS if task == "dodge" else FIGHT_GROUPS,
+        observations=SPACES[task][0],
         keys=keys,
         thresholds=(),
     )

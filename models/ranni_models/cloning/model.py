@@ -1,6 +1,6 @@
 """A clone: its config, its policy, saving and loading."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -15,14 +15,14 @@ from scipy.special import expit
 from ranni_datasets.selection import Selection
 from ranni_datasets.util.files import format_version
 from ranni_models.artifacts.checkpoint import load_tree, save_tree
-from ranni_models.artifacts.folder import CARD_NAME, PARAMS_NAME, ModelCard, require_kind, saving
+from ranni_models.artifacts.folder import PARAMS_NAME, ModelCard, saving
 from ranni_models.cloning.presses import HeadKind, before, decide
 from ranni_models.nn.history_network import HistoryConfig, HistoryNetwork, Inputs
 from ranni_models.nn.history_training import init_params, open_history_data, run_network
 from ranni_models.nn.observation import Observation
 from ranni_models.observations.actions import FORWARD, KEYS, ActionSet
 from ranni_models.observations.encoder import Encoder
-from ranni_models.observations.groups import FORMAT_1_DODGE_GROUPS, FORMAT_1_FIGHT_GROUPS
+from ranni_models.observations.groups import FORMAT_1_SPACES, SPACES
 from ranni_models.observations.raw import RawObservation, keys_down
 from ranni_models.observations.tables import EncoderParams
 from ranni_models.policies.policy import Policy
@@ -52,13 +52,12 @@ class CloneCard(ModelCard):
     observations: tuple[str, ...] | None = None  # format version 1 records none
 
     @property
-    def dodges_only(self) -> bool:
-        return self.task == "dodge"
+    def holds_forward(self) -> bool:
+        return not SPACES[self.task][1].mask[FORWARD]
 
     @property
     def encoder(self) -> Encoder:
-        unrecorded = FORMAT_1_DODGE_GROUPS if self.dodges_only else FORMAT_1_FIGHT_GROUPS
-        return Encoder(self.observations or unrecorded)
+        return Encoder(self.observations or FORMAT_1_SPACES[self.task][0])
 
 
 @dataclass(frozen=True)
@@ -108,7 +107,7 @@ class Clone:
     def policy(self) -> Policy:
         card = self.card
         step = _CloneStep(
-            self.network, card.encoder, self.output_shape, card.keys, card.dodges_only
+            self.network, card.encoder, self.output_shape, card.keys, card.holds_forward
         )
         params = self.encoder_params, self.params, np.array(card.thresholds, np.float32)
         history = jnp.zeros((card.config.history_steps, card.config.width))
@@ -140,12 +139,6 @@ class Clone:
     @classmethod
     def load(cls, folder: Path | str) -> Self:
         prepare_jax()
-        require_kind(folder, "clone")
-        folder = Path(folder)
-        empty = cls(CloneCard.load(folder / CARD_NAME), Twin.load(folder / TWIN), None)
-        state = empty.card.encoder.zeros(empty.encoder_params)
-        return cls(
-            empty.card,
-            empty.twin,
-            load_tree(init_params(empty.network, state), folder / PARAMS_NAME),
-        )
+        empty = cls(CloneCard.of_folder(folder, "clone"), Twin.load(Path(folder, TWIN)), None)
+        shapes = init_params(empty.network, empty.card.encoder.zeros(empty.encoder_params))
+        return replace(empty, params=load_tree(shapes, Path(folder, PARAMS_NAME)))

@@ -11,7 +11,7 @@ from pydantic import Field, PositiveInt
 
 from ranni_datasets.errors import RanniError
 from ranni_models.artifacts.checkpoint import load_tree, save_tree
-from ranni_models.artifacts.folder import CARD_NAME, PARAMS_NAME, ModelCard, require_kind, saving
+from ranni_models.artifacts.folder import PARAMS_NAME, ModelCard, saving
 from ranni_models.embeddings import lstm
 from ranni_models.embeddings.config import EncoderChoice
 from ranni_models.embeddings.encoder import FrameEncoder
@@ -50,8 +50,7 @@ class Foresight:
         if not isinstance(folder, Path | str):
             return folder
         prepare_jax()
-        require_kind(folder, KIND)
-        card = ForesightCard.load(Path(folder) / CARD_NAME)
+        card = ForesightCard.of_folder(folder, KIND)
         sizes = card.embedding_width, card.config.width, card.config.depth
         like = jax.eval_shape(lambda key: lstm.init_params(key, *sizes), jax.random.key(0))
         prior = lstm.Prior(*map(np.empty, (card.embedding_width, (), (), 2)))

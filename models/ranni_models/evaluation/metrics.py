@@ -29,6 +29,11 @@ class Metric(Document):
     baseline: float | None
     baseline_name: str
 
+    def row(self, digits: int) -> tuple[str, ...]:
+        """Under `METRIC_HEADER`."""
+        value = with_interval(self.value, self.interval, digits)
+        return self.name, value, with_interval(self.baseline, None, digits), self.baseline_name
+
 
 class Caveats(Document):
     """The steps missing from the recordings behind a result, and the moves new to the model."""
@@ -66,20 +71,14 @@ class Report(Caveats):
 
     @property
     def basis(self) -> str:
-        kind = "SIMULATED" if self.simulated else "real"
-        return f"On {counted(self.episodes, f'unseen {kind} episode')}"
+        return f"On {describe_unseen(self.episodes, self.simulated)}"
 
     def rows(self) -> list[tuple[str, ...]]:
-        """The table's rows, for the columns in `METRIC_HEADER`."""
-        return [
-            (
-                x.name,
-                with_interval(x.value, x.interval, 3),
-                with_interval(x.baseline, None, 3),
-                x.baseline_name,
-            )
-            for x in self.measures
-        ]
+        return [metric.row(3) for metric in self.measures]
+
+
+def describe_unseen(episodes: int, simulated: bool) -> str:
+    return counted(episodes, f"unseen {'SIMULATED' if simulated else 'real'} episode")
 
 
 class Ratio:

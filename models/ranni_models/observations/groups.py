@@ -12,7 +12,13 @@ from jax import Array
 
 from ranni_datasets.game.arena import look_up
 from ranni_models.observations import trackers
-from ranni_models.observations.actions import FORMAT_1_FIGHT_ACTIONS
+from ranni_models.observations.actions import (
+    DODGE_ACTIONS,
+    FIGHT_ACTIONS,
+    FORMAT_1_FIGHT_ACTIONS,
+    MOVE_ACTIONS,
+    ActionSet,
+)
 from ranni_models.observations.geometry import distance_ramps, facing
 from ranni_models.observations.tables import HERO_CLOCK_STEPS, EncoderParams
 from ranni_models.observations.trackers import BossMove, Clock, Tracker
@@ -163,6 +169,18 @@ FORMAT_1_FIGHT_GROUPS = (
     *("strike_range", "boss_height", "arena_edge", "approach", "stamina", "hp", "last_keys"),
     *("attack_history", "stamina_history"),
 )
-# What new ones observe.
+# What new ones observe. Every group of the first is in the second too.
 DODGE_GROUPS = FORMAT_1_DODGE_GROUPS
 FIGHT_GROUPS = tuple(dict.fromkeys((*DODGE_GROUPS, *FORMAT_1_FIGHT_GROUPS)))
+
+# For each task against a boss, the groups and the keys of its runs and clones.
+SPACES: dict[str, tuple[tuple[str, ...], ActionSet]] = {
+    "dodge": (DODGE_GROUPS, DODGE_ACTIONS),
+    "move": (FIGHT_GROUPS, MOVE_ACTIONS),
+    "fight": (FIGHT_GROUPS, FIGHT_ACTIONS),
+}
+FORMAT_1_SPACES = {
+    "dodge": (FORMAT_1_DODGE_GROUPS, DODGE_ACTIONS),
+    "move": (FORMAT_1_FIGHT_GROUPS, MOVE_ACTIONS),
+    "fight": (FORMAT_1_FIGHT_GROUPS, FORMAT_1_FIGHT_ACTIONS),
+}

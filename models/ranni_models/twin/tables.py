@@ -9,7 +9,7 @@ import polars as pl
 from ranni_datasets.game.arena import Boundary
 from ranni_datasets.game.profile import Entrance, HeroProfile
 from ranni_datasets.util.files import write_bytes
-from ranni_models.artifacts.folder import CARD_NAME, TWIN_TABLES, ModelCard, require_kind, saving
+from ranni_models.artifacts.folder import TWIN_TABLES, ModelCard, saving
 from ranni_models.twin.table_files import SHIPPED_TWIN as SHIPPED_TWIN
 from ranni_models.twin.table_files import read_tables
 
@@ -48,7 +48,5 @@ class Twin:
 
     @classmethod
     def load(cls, folder: Path | str) -> Self:
-        folder = Path(folder)
-        require_kind(folder, "twin")
-        card = TwinCard.load(folder / CARD_NAME)
-        return cls(card, **read_tables(folder, card.hero))
+        card = TwinCard.of_folder(folder, "twin")
+        return cls(card, **read_tables(Path(folder), card.hero))

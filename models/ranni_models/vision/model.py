@@ -21,7 +21,7 @@ from ranni_datasets.util.settings import with_seed
 from ranni_features.gaps import Gaps, is_untimed
 from ranni_features.runs import split_runs
 from ranni_models.artifacts.checkpoint import load_tree, save_tree
-from ranni_models.artifacts.folder import CARD_NAME, PARAMS_NAME, ModelCard, require_kind, saving
+from ranni_models.artifacts.folder import PARAMS_NAME, ModelCard, saving
 from ranni_models.artifacts.output import check_model_output, save_model
 from ranni_models.artifacts.provenance import Provenance, unseen_episodes
 from ranni_models.evaluation.metrics import Report, bootstrap_metrics, weighted_mean
@@ -92,8 +92,7 @@ class Vision:
     @classmethod
     def load(cls, folder: Path | str) -> Self:
         prepare_jax()
-        require_kind(folder, "vision")
-        card = VisionCard.load(Path(folder) / CARD_NAME)
+        card = VisionCard.of_folder(folder, "vision")
         shapes = init_params(cls(card, None).network, None)
         return cls(card, load_tree(shapes, Path(folder) / PARAMS_NAME))
 
@@ -116,12 +115,11 @@ def train_vision(
     out: Path | str | None = None,
     *,
     test_fold: int | None = 0,
-    include_flagged: bool = False,
-    include_simulated: bool = False,
     seed: int = 0,
     config: Mapping[str, Any] | None = None,
     force: bool = False,
     workspace: Workspace = None,
+    **included: bool,
 ) -> Vision:
     """Train on recordings that have both video and animation ids read from the game's memory."""
     prepare_jax()
@@ -129,9 +127,7 @@ def train_vision(
     if checked.uses_state:
         raise RanniError("A vision model reads only frames. Leave out inputs.")
     revision = open_dataset(dataset, workspace)
-    clean = clean_episodes(
-        revision, include_flagged=include_flagged, include_simulated=include_simulated
-    )
+    clean = clean_episodes(revision, **included)
     selection = _with_video_and_labels(clean).outside_fold(test_fold)
     validation = pl.col("episode_id").is_in(selection.validation().ids)
     steps = _with_times(selection).with_columns(validation=validation)

@@ -65,10 +65,8 @@ def imagine(
         observation = jax.tree.map(lambda x: x[None], observation)
         state, both = model.predict_both_actions(state, observation, jnp.zeros((1, episodes), bool))
         predicted = jax.tree.map(lambda x: x[pressed.astype(int), 0, jnp.arange(episodes)], both)
-        move, world_keys = (
-            encoder_state["boss_move"].clock.value,
-            jax.random.split(world_key, episodes),
-        )
+        move = encoder_state["boss_move"].clock.value
+        world_keys = jax.random.split(world_key, episodes)
         following = jax.vmap(sample)(world_keys, predicted, raw, move, pressed)
         played = Trajectory.of(raw, pressed, key_probs, following.was_hit.astype(jnp.float32))
         return (following, encoder_state, policy_state, state), played

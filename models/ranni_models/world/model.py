@@ -93,10 +93,8 @@ class WorldModel(SequenceModel):
         current = (
             pl.when(pl.Series(move > 0)).then(pl.Series(anim_ids[move])).otherwise("boss_anim_id")
         )
-        other, switches = (
-            pl.Series(anim_ids[predicted.other]),
-            changes * predicted.other_share > 1 - changes,
-        )
+        other = pl.Series(anim_ids[predicted.other])
+        switches = changes * predicted.other_share > 1 - changes
         without, with_dodge = _prob(predicted.hit_ahead).T
         return steps.select(
             "episode_id",

@@ -16,6 +16,7 @@ from ranni_datasets.commands import (
     JsonOption,
     SetOption,
     interrupt_on_signals,
+    parameters,
     report,
 )
 from ranni_datasets.ui.console import note, print_json, say
@@ -82,6 +83,7 @@ class _SpacedGenerations(TyperCommand):
 
 @app.command(cls=_SpacedGenerations)
 def replay(
+    context: typer.Context,
     run: Annotated[
         Path | None, typer.Argument(help="A run, or a folder of runs for its newest.")
     ] = None,
@@ -111,16 +113,7 @@ def replay(
 ) -> None:
     """Watch the best games of an evolution, in an offline page."""
     start_jax()
-    written = ranni_rl.replay(
-        run or out,
-        best=best,
-        trainer=trainer,
-        generations=generations,
-        game=game,
-        page=page,
-        gif=gif,
-        force=force,
-    )
+    written = ranni_rl.replay(run or out, **parameters(context, "run", "out", "show"))
     address = written.page.resolve().as_uri()
     report(as_json, written, f"Open {address}" + (f"\nWrote {gif}." if gif else ""))
     if show and not as_json and sys.stdout.isatty():

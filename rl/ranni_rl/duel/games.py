@@ -30,9 +30,8 @@ def games_table(config: EvolveConfig, run_id: str, number: int, generation: Gene
     kept = (best <= config.keep_best) | config.keep_all
     episode_ids = np.full(len(table), None)
     for game in np.flatnonzero(best == 1):
-        episode_ids[game] = hashlib.sha256(f"{run_id}:{number}:{game}".encode()).hexdigest()[
-            :ID_LENGTH
-        ]
+        digest = hashlib.sha256(f"{run_id}:{number}:{game}".encode()).hexdigest()
+        episode_ids[game] = digest[:ID_LENGTH]
     return pa.table(
         {
             "run": pa.repeat(run_id, len(table)),

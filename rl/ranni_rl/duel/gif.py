@@ -1,5 +1,6 @@
 """A game as an animated GIF."""
 
+import cmath
 import math
 from pathlib import Path
 
@@ -40,10 +41,7 @@ def _frame(rules: Rules, trace: GameTrace, tick: int) -> Image.Image:
     def box(
         x: float, y: float, length: float, breadth: float, colour: str, angle: float = 0
     ) -> None:
-        centre, turn = (
-            complex(x, y),
-            complex(math.cos(math.radians(angle)), math.sin(math.radians(angle))),
-        )
+        centre, turn = complex(x, y), cmath.rect(1, math.radians(angle))
         corners = [
             complex(a * length, b * breadth) / 2 for a, b in ((1, 1), (1, -1), (-1, -1), (-1, 1))
         ]
@@ -60,9 +58,7 @@ def _frame(rules: Rules, trace: GameTrace, tick: int) -> Image.Image:
         hurt = fighter.health[tick] < fighter.health[max(tick - TICKS_PER_FRAME, 0)]
         faded = side == "tarnished" and trace.invulnerable[tick]
         box(x, y, body.size, body.size, "hurt" if hurt else "wall" if faded else side, angle)
-        ahead = (
-            0.3 * body.size * complex(math.cos(math.radians(angle)), math.sin(math.radians(angle)))
-        )
+        ahead = cmath.rect(0.3 * body.size, math.radians(angle))
         box(x + ahead.real, y + ahead.imag, body.size / 7, body.size * 0.6, "pit", angle)
         left, full = width * (0.1 + 0.43 * index), width * 0.37
         box(left + full / 2, height / 16, full, height / 36, "floor")

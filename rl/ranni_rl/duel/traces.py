@@ -43,10 +43,8 @@ def trace_games(rules: Rules, games: Sequence[Mapping[str, Any]]) -> Iterator[Ga
     """`games` are kept rows of the `games` table."""
     for first in range(0, len(games), BATCH):
         batch = games[first : first + BATCH]
-        starts, presses = (
-            np.zeros((6, BATCH), np.float32),
-            np.zeros((rules.max_ticks + 1, 2, BATCH), np.int32),
-        )
+        starts = np.zeros((6, BATCH), np.float32)
+        presses = np.zeros((rules.max_ticks + 1, 2, BATCH), np.int32)
         for column, game in enumerate(batch):
             starts[:, column] = game["start"]
             presses[: game["ticks"], :, column] = np.transpose(

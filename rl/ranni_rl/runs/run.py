@@ -150,7 +150,7 @@ class Run(Generic[Config]):
         return cls(out, RunCard(provenance=None, config=config)), lambda: None
 
     def with_policy(self, function: Callable) -> Self:
-        """The same run, played by your own function. See docs/python.md."""
+        """The same twin, observations and keys, played by your own function."""
         raise RanniError(f"{self.folder} is not a run against a boss, which with_policy needs.")
 
     def open_learner(self, connection: Connection) -> AbstractContextManager[Ppo]:

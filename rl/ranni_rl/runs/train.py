@@ -6,7 +6,7 @@ import math
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +14,8 @@ import jax
 import numpy as np
 from safetensors import safe_open
 
-from ranni_datasets.errors import RanniError, import_extra
-from ranni_datasets.revision import Revision, open_dataset
+from ranni_datasets.errors import DamagedDataError, RanniError, import_extra
+from ranni_datasets.revision import open_dataset
 from ranni_datasets.storage.store import Workspace
 from ranni_datasets.ui.console import note, progress
 from ranni_datasets.util.files import sole_writer
@@ -36,20 +36,15 @@ from ranni_rl.runs.folder import LOCK, check_free, set_aside_damaged, starting
 from ranni_rl.runs.metrics import metrics_log
 from ranni_rl.runs.registry import task_class
 from ranni_rl.runs.report import write_report
-from ranni_rl.runs.run import Connection, Run
+from ranni_rl.runs.run import Connection, Dataset, Run
 from ranni_rl.runs.upstream import from_upstream, is_upstream
 
 _INHERITED = {"task", "character", *NetworkConfig.model_fields} - {"mixed_precision"}
-_FORMAT_1_FIELDS = {
-    "iteration": "iteration",
-    "weights": "params",
-    "optimiser": "opt_state",
-    "shaping": "shaping",
-}
+_FORMAT_1_NAMES = {"params": "weights", "opt_state": "optimiser"}  # in a checkpoint
 
 
 def train(
-    dataset: str | Revision | None,
+    dataset: Dataset,
     out: Path | str,
     config: TrainConfig | Mapping[str, Any] | None = None,
     *,
@@ -90,7 +85,7 @@ def train(
 
 
 def train_seeds(
-    dataset: str | Revision | None,
+    dataset: Dataset,
     out: Path | str,
     seeds: Sequence[int],
     config: Mapping[str, Any] | None = None,
@@ -105,7 +100,7 @@ def train_seeds(
 
 def _open(
     out: Path,
-    dataset: str | Revision | None,
+    dataset: Dataset,
     config: TrainConfig | Mapping[str, Any],
     connection: Connection,
     force: bool,
@@ -142,7 +137,7 @@ def _is_stored_config(config: object) -> bool:
 
 def _create(
     out: Path,
-    dataset: str | Revision | None,
+    dataset: Dataset,
     config: TrainConfig,
     workspace: Workspace,
     force: bool,
@@ -155,9 +150,7 @@ def _create(
     return run
 
 
-def _resumable(
-    run: Run, dataset: str | Revision | None, asked: TrainConfig, workspace: Workspace
-) -> Run:
+def _resumable(run: Run, dataset: Dataset, asked: TrainConfig, workspace: Workspace) -> Run:
     same_task = asked.task == run.config.task
     keys = changed_keys(dict(asked), dict(run.config)) if same_task else ["task"]
     changes = describe_changes(keys, run.config, asked)
@@ -205,14 +198,14 @@ def _initial_state(run: Run, learner: Ppo) -> TrainState:
 def _restored(run: Run, state: TrainState) -> TrainState:
     if not (run.folder / CHECKPOINT).exists():
         return state
-    with safe_open(run.folder / CHECKPOINT, "numpy") as file:
-        is_format_1 = "players/live" in set(file.keys())
-    if not is_format_1:
+    with suppress(DamagedDataError):
         return run.load_own(state, CHECKPOINT)
-    # Its environments' states are laid out otherwise, so they start new episodes.
-    like = {old: getattr(state, new) for old, new in _FORMAT_1_FIELDS.items()}
-    stored = run.load_own(like, CHECKPOINT)
-    return state._replace(**{new: stored[old] for old, new in _FORMAT_1_FIELDS.items()})
+    # Another version laid out its environments' states differently, so they start new episodes.
+    with safe_open(run.folder / CHECKPOINT, "numpy") as file:
+        old_names = _FORMAT_1_NAMES if "players/live" in set(file.keys()) else {}
+    fields = {old_names.get(name, name): name for name in state._fields if name != "actors"}
+    stored = run.load_own({old: getattr(state, new) for old, new in fields.items()}, CHECKPOINT)
+    return state._replace(**{new: stored[old] for old, new in fields.items()})
 
 
 def _check_against_random(run: Run) -> None:

@@ -3,8 +3,6 @@
 import numpy as np
 
 from ranni_models.evaluation.intervals import share_interval
-from ranni_models.observations.actions import FIGHT_ACTIONS, FORMAT_1_FIGHT_ACTIONS
-from ranni_models.observations.groups import FIGHT_GROUPS, FORMAT_1_FIGHT_GROUPS
 from ranni_models.policies.fight_scripts import fighter, windows_and_openings
 from ranni_models.policies.policy import Policy
 from ranni_rl.runs.random_check import EPISODES, RandomCheck
@@ -51,8 +49,6 @@ class FightConfig(BossConfig):
 
 class FightTask(BossTask):
     CONFIG, ENVIRONMENT = FightConfig, FightEnvironment
-    SPACES = FIGHT_GROUPS, FIGHT_ACTIONS
-    FORMAT_1_SPACES = FORMAT_1_FIGHT_GROUPS, FORMAT_1_FIGHT_ACTIONS
     REFILLS_HP = False
 
     def assess(self, seed: int) -> TwinVerdict:

@@ -1,8 +1,6 @@
 """The move task: dodge, and steer too, so as to stay near the boss and inside the arena."""
 
 from ranni_datasets.game.profile import USUAL_EPISODE_STEPS
-from ranni_models.observations.actions import MOVE_ACTIONS
-from ranni_models.observations.groups import FIGHT_GROUPS, FORMAT_1_FIGHT_GROUPS
 from ranni_rl.runs.random_check import EPISODES, RandomCheck
 from ranni_rl.tasks.boss.config import NEEDS_ATTACKS, NEEDS_DEATHS, BossConfig
 from ranni_rl.tasks.boss.fight_env import FightEnvironment
@@ -28,8 +26,6 @@ class MoveConfig(BossConfig):
 
 class MoveTask(BossTask):
     CONFIG, ENVIRONMENT = MoveConfig, FightEnvironment
-    SPACES = FIGHT_GROUPS, MOVE_ACTIONS
-    FORMAT_1_SPACES = FORMAT_1_FIGHT_GROUPS, MOVE_ACTIONS
 
     def check_against_random(self) -> RandomCheck:
         policies = self.policy, self.random_policy

@@ -49,12 +49,11 @@ def train_twin(
     workspace: Workspace = None,
 ) -> Twin:
     """Fit a twin to the episodes outside `test_fold`, and save it in `out` if that is given."""
-    selection = training_episodes(dataset, test_fold, workspace, include_flagged, include_simulated)
+    included = {"include_flagged": include_flagged, "include_simulated": include_simulated}
+    selection = training_episodes(dataset, test_fold, workspace, **included)
     provenance = Provenance.of(selection.sample(MAX_FIT_STEPS), test_fold)
     check_model_output(out, ModelCard(kind="twin", provenance=provenance), force)
-    usable = usable_episodes(
-        selection.revision, include_flagged=include_flagged, include_simulated=include_simulated
-    )
+    usable = usable_episodes(selection.revision, **included)
     twin = with_measured_abilities(fit_twin(selection, test_fold), usable.outside_fold(test_fold))
     save_model(out, twin.card, twin.save, force)
     return twin

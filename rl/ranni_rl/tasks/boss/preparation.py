@@ -12,6 +12,7 @@ from ranni_datasets.ui.console import note
 from ranni_models.artifacts.checkpoint import save_tree
 from ranni_models.artifacts.provenance import Provenance
 from ranni_models.episodes import training_episodes
+from ranni_models.observations.groups import SPACES
 from ranni_models.twin.fitting.train import train_twin
 from ranni_models.twin.tables import SHIPPED_TWIN, Twin
 from ranni_rl.runs.files import INITIAL, TWIN
@@ -52,7 +53,7 @@ def prepare_run(
     for other in others:
         provenance = provenance.including(other)
     character = load_character(config.character, provenance.boss, workspace)
-    observations, actions = task.SPACES
+    observations, actions = SPACES[config.task]
     card = RunCard(
         provenance=provenance,
         config=config,

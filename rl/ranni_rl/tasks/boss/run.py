@@ -14,6 +14,7 @@ from ranni_datasets.selection import Selection
 from ranni_models.cloning.model import Clone
 from ranni_models.observations.actions import DODGE, FORWARD, KEYS, ActionSet
 from ranni_models.observations.encoder import Encoder
+from ranni_models.observations.groups import FORMAT_1_SPACES
 from ranni_models.observations.tables import EncoderParams
 from ranni_models.policies.policy import Policy, PolicyFunction
 from ranni_models.runtime import prepare_jax
@@ -31,9 +32,6 @@ from ranni_rl.tasks.boss.policy import greedy_policy
 @dataclass(frozen=True)
 class BossRun(Run[BossConfig]):
     DESCRIPTION = "a run against a boss"
-    # What a new run observes and presses, and what one does whose card records neither.
-    SPACES: ClassVar[tuple[tuple[str, ...], ActionSet]]
-    FORMAT_1_SPACES: ClassVar[tuple[tuple[str, ...], ActionSet]]
     REFILLS_HP: ClassVar[bool] = True  # so that an episode is neither won nor lost
 
     clone: Clone | None = None  # plays in place of a trained network
@@ -48,7 +46,6 @@ class BossRun(Run[BossConfig]):
         return cls(folder, RunCard(provenance=provenance, config=cls.CONFIG(**settings)), clone)
 
     def with_policy(self, function: PolicyFunction) -> Self:
-        """The same twin, observations and keys, played by your own function."""
         return replace(self, clone=None, function=function)
 
     @property
@@ -79,7 +76,7 @@ class BossRun(Run[BossConfig]):
 
     @property
     def encoder(self) -> Encoder:
-        return Encoder(self.card.observations or self.FORMAT_1_SPACES[0])
+        return Encoder(self.card.observations or FORMAT_1_SPACES[self.config.task][0])
 
     @cached_property
     def encoder_params(self) -> EncoderParams:
@@ -88,7 +85,8 @@ class BossRun(Run[BossConfig]):
 
     @property
     def actions(self) -> ActionSet:
-        return ActionSet(self.card.actions) if self.card.actions else self.FORMAT_1_SPACES[1]
+        chosen = self.card.actions
+        return ActionSet(chosen) if chosen else FORMAT_1_SPACES[self.config.task][1]
 
     @cached_property
     def network(self) -> Network:

@@ -112,8 +112,10 @@ def ratio_scores(totals: Totals, seed: int, **ratios: tuple[np.ndarray, np.ndarr
         "hits_per_1000": (1000 * totals.hits, totals.steps),
         "presses_per_1000": (1000 * totals.presses, totals.steps),
     } | ratios
-    each = (_ratio_scores(name, *parts, seed) for name, parts in ratios.items())
-    return {name: value for scores in each for name, value in scores.items()}
+    scores: TwinScores = {}
+    for name, (part, whole) in ratios.items():
+        scores[name], scores[_interval_key(name)] = _ratio(name, part, whole, seed)
+    return scores
 
 
 def judge_in_twin(
@@ -145,24 +147,27 @@ def judge_in_twin(
     return verdict
 
 
-def _ratio_scores(name: str, part: np.ndarray, whole: np.ndarray, seed: int) -> TwinScores:
-    """From each episode's part and whole. A measure per 1,000 counts events."""
+def _ratio(name: str, part: np.ndarray, whole: np.ndarray, seed: int) -> tuple:
+    """Value and interval, from each episode's part and whole. A rate per 1,000 counts events."""
     above, below = resampled_totals(np.stack([part, whole], axis=1), seed).T
     values, episodes = above[below > 0] / below[below > 0], int(np.count_nonzero(whole))
     if not episodes:
-        interval = None
-    elif name.endswith("_per_1000"):
+        return None, None
+    if name.endswith("_per_1000"):
         interval = rate_interval(
             values, WeightedCount.counted(above[0] / 1000, 1000 / below[0]), episodes
         )
     else:
         interval = resampled_interval(values, min(episodes, int(np.count_nonzero(part))))
-    value = float(values[0]) if episodes else None
-    return {name: value, name.removesuffix("_per_1000") + "_interval": interval}
+    return float(values[0]), interval
+
+
+def _interval_key(name: str) -> str:
+    return name.removesuffix("_per_1000") + "_interval"
 
 
 def _cell(scores: dict, name: str, digits: int) -> str:
-    return with_interval(scores[name], scores[name.removesuffix("_per_1000") + "_interval"], digits)
+    return with_interval(scores[name], scores[_interval_key(name)], digits)
 
 
 def _parameters(run: BossRun) -> list[AbilityRange]:

@@ -18,14 +18,13 @@ from ranni_models.policies.dodge_scripts import baselines
 from ranni_models.twin.sim.dodge import Trajectory
 from ranni_models.world.imagination import imagine
 from ranni_rl.runs import files
-from ranni_rl.runs.files import REPORT
 from ranni_rl.runs.report import write_report
 from ranni_rl.runs.run import RunLike
 from ranni_rl.runs.train import train
 from ranni_rl.runs.verdicts import keep_verdict
 from ranni_rl.tasks.boss.run import BossRun
 from ranni_rl.tasks.boss.shaper_models import world_model_of
-from ranni_rl.tasks.dodge.report import Judged, verdict_sections
+from ranni_rl.tasks.dodge.report import timing_section, verdict_section
 from ranni_rl.tasks.dodge.verdict import Scores, Verdict
 
 IMAGINED_EPISODES = 64
@@ -92,10 +91,11 @@ def evaluate(
         unknown_moves=holdout.unknown_moves(run.twin.moves["boss_anim_id"]),
     )
     if run.holds_its_policy:
-        write_report(run, verdict_sections(run, Judged(verdict, plays[own], holdout.labelled)))
+        timing = timing_section(run, plays[own], holdout.labelled)
+        write_report(run, [verdict_section(verdict), timing])
         method = "cross-validated" if cross_validate else "unseen"
         label = f"{revision.name}-{revision.id[:12]}-{method}"
-        keep_verdict(run.folder / REPORT, label, verdict.model_dump() | {"seed": seed})
+        keep_verdict(run.folder / files.REPORT, label, verdict.model_dump() | {"seed": seed})
     return verdict
 
 

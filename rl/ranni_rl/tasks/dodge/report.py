@@ -1,7 +1,5 @@
 """The sections that a verdict on recordings adds to a run's report."""
 
-from typing import NamedTuple
-
 import numpy as np
 import polars as pl
 
@@ -16,17 +14,7 @@ from ranni_rl.tasks.dodge.verdict import SCORE_HEADER, Verdict
 MAX_ATTACK_PANELS = 24
 
 
-class Judged(NamedTuple):
-    verdict: Verdict
-    played: Trajectory  # the policy in the twin
-    recorded: pl.DataFrame  # the unseen episodes, labelled
-
-
-def verdict_sections(run: BossRun, judged: Judged) -> list[Section]:
-    return [_verdict_section(judged.verdict), _timing_section(run, judged)]
-
-
-def _verdict_section(verdict: Verdict) -> Section:
+def verdict_section(verdict: Verdict) -> Section:
     figure, (axes,) = panels(1, width_in=9, height_in=2.8)
     recorded = "simulated recordings" if verdict.simulated else "real recordings"
     places = np.arange(len(verdict.by_name))
@@ -50,9 +38,9 @@ def _verdict_section(verdict: Verdict) -> Section:
     )
 
 
-def _timing_section(run: BossRun, judged: Judged) -> Section:
-    played = label_fight(trajectory_rows(judged.played), run.twin.card.hero)
-    presses, hits = _share_by_step(played, "dodge"), _share_by_step(judged.recorded, "hit")
+def timing_section(run: BossRun, in_twin: Trajectory, recorded: pl.DataFrame) -> Section:
+    played = label_fight(trajectory_rows(in_twin), run.twin.card.hero)
+    presses, hits = _share_by_step(played, "dodge"), _share_by_step(recorded, "hit")
     attacks = run.twin.strikes.group_by("boss_anim_id").agg(pl.col("hits").sum())
     attacks = attacks.sort("hits", "boss_anim_id", descending=True).head(MAX_ATTACK_PANELS)
     figure, grid = attack_panels(attacks["boss_anim_id"])

@@ -3,8 +3,6 @@
 from ranni_datasets.ui.console import note
 from ranni_datasets.util.settings import Needs
 from ranni_models.evaluation.holdout import NoHoldoutError
-from ranni_models.observations.actions import DODGE_ACTIONS
-from ranni_models.observations.groups import DODGE_GROUPS, FORMAT_1_DODGE_GROUPS
 from ranni_models.twin.sim.dodge import simulate
 from ranni_models.twin.sim.params import twin_params
 from ranni_rl.runs.random_check import EPISODES, RandomCheck
@@ -32,8 +30,6 @@ class DodgeConfig(BossConfig):
 
 class DodgeTask(BossTask):
     CONFIG, ENVIRONMENT = DodgeConfig, DodgeEnvironment
-    SPACES = DODGE_GROUPS, DODGE_ACTIONS
-    FORMAT_1_SPACES = FORMAT_1_DODGE_GROUPS, DODGE_ACTIONS
 
     def evaluate(
         self, dataset: Dataset, *, cross_validate: bool, world_model: bool, seed: int

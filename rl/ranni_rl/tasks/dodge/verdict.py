@@ -4,7 +4,7 @@ from pydantic import computed_field
 
 from ranni_datasets.ui.console import counted, print_table, say, with_interval
 from ranni_datasets.util.files import Document
-from ranni_models.evaluation.metrics import Caveats
+from ranni_models.evaluation.metrics import Caveats, describe_unseen
 from ranni_models.evaluation.off_policy import MIN_COVERAGE, DodgeRates
 
 SCORE_HEADER = (
@@ -42,8 +42,7 @@ class Verdict(Scores, Caveats):
 
     @property
     def basis(self) -> str:
-        kind = "SIMULATED" if self.simulated else "real"
-        episodes = counted(self.real.episodes, f"unseen {kind} episode")
+        episodes = describe_unseen(self.real.episodes, self.simulated)
         caveat = " Those say nothing about the game." * self.simulated
         method = f"{self.folds}-fold cross-validation over" if self.folds > 1 else "Estimated on"
         name, _, revision = self.dataset.partition("@")

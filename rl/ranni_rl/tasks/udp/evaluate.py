@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 
 from ranni_datasets.errors import RanniError
-from ranni_datasets.ui.console import print_table, progress, with_interval
+from ranni_datasets.ui.console import print_table, progress
 from ranni_datasets.ui.page import Section, Table
 from ranni_datasets.util.files import Document
 from ranni_models.evaluation.metrics import METRIC_HEADER, Metric, bootstrap_metrics, weighted_mean
 from ranni_rl.runs.files import METRICS
-from ranni_rl.runs.random_check import RandomCheck
 from ranni_rl.runs.report import write_report
 from ranni_rl.tasks.udp.play import play_udp
 from ranni_rl.tasks.udp.run import UdpRun
@@ -24,10 +23,7 @@ class UdpAssessment(Document):
     measures: tuple[Metric, ...]
 
     def rows(self) -> list[tuple[str, ...]]:
-        return [
-            (x.name, with_interval(x.value, x.interval, 2), f"{x.baseline:.2f}", x.baseline_name)
-            for x in self.measures
-        ]
+        return [metric.row(2) for metric in self.measures]
 
     def print(self) -> None:
         print_table(METRIC_HEADER, self.rows(), self.basis)
@@ -37,15 +33,6 @@ def assess(run: UdpRun, seed: int) -> UdpAssessment:
     found = (_in_the_bundled_game if run.config.udp_demo else _in_training)(run, seed)
     write_report(run, [Section("Verdict", [found.basis], Table(METRIC_HEADER, found.rows()))])
     return found
-
-
-def check_against_random(run: UdpRun) -> RandomCheck | None:
-    """Training starts from random play, so its first rollouts stand in for that."""
-    rewards = np.array([row["reward_per_1000"] for row in run.metrics()])
-    if (count := round(TRAINING_SHARE * len(rewards))) < 2 or len(rewards) < run.config.iterations:
-        return None
-    measure = "reward per 1,000 steps, in the last and the first fifth of training"
-    return RandomCheck.of(measure, rewards[-count:], rewards[:count])
 
 
 def _in_the_bundled_game(run: UdpRun, seed: int) -> UdpAssessment:
@@ -86,13 +73,8 @@ def _in_training(run: UdpRun, seed: int) -> UdpAssessment:
         )
         raise RanniError(f"{run.folder} has no rollouts in {METRICS} to be judged by: {cure}.")
     count = max(round(TRAINING_SHARE * len(metrics)), 1)
-    columns = {
-        name: [
-            np.array([row[f"{name}_per_1000"] for row in rows])
-            for rows in (metrics[-count:], metrics[:count])
-        ]
-        for name in ("extrinsic", "e3b", "model", "missing")
-    }
+    rates = {x: run.rates(x) for x in ("extrinsic", "e3b", "model", "missing")}
+    columns = {name: [values[-count:], values[:count]] for name, values in rates.items()}
     basis = (
         "For each 1,000 steps of the last fifth of training, not a separate test. For a "
         f"test, compare `rl udp-play {run.folder}` with `rl udp-play`."

@@ -1,5 +1,7 @@
 """A run of the udp task, and what it keeps in its folder."""
 
+import numpy as np
+
 from ranni_models.artifacts.folder import CARD_NAME
 from ranni_models.embeddings.foresight import Foresight
 from ranni_rl.ppo.distributions import Categorical
@@ -17,6 +19,10 @@ class UdpRun(Run[UdpConfig]):
         """Its one token is the last action, or none."""
         count = len(self.config.udp_keys)
         return ActorCritic(Categorical(count), self.config, token_count=count + 1)
+
+    def rates(self, event: str) -> np.ndarray:
+        """Per 1,000 steps, in each rollout of training."""
+        return np.array([row[f"{event}_per_1000"] for row in self.metrics()])
 
     def self_contained_config(self) -> UdpConfig:
         """The config, naming the run's own copy of any foresight model."""

@@ -11,7 +11,7 @@ from ranni_rl.runs.files import CHECKPOINT, MOMENTS
 from ranni_rl.runs.random_check import RandomCheck
 from ranni_rl.runs.run import Connection, Dataset
 from ranni_rl.tasks.udp.config import UdpConfig
-from ranni_rl.tasks.udp.evaluate import UdpAssessment, assess, check_against_random
+from ranni_rl.tasks.udp.evaluate import TRAINING_SHARE, UdpAssessment, assess
 from ranni_rl.tasks.udp.game import TRAINING, UdpGame, open_game
 from ranni_rl.tasks.udp.run import UdpRun
 
@@ -57,4 +57,10 @@ class UdpTask(UdpRun):
         return assess(self, seed)
 
     def check_against_random(self) -> RandomCheck | None:
-        return check_against_random(self)
+        """Training starts from random play, so its first rollouts stand in for that."""
+        rewards = self.rates("reward")
+        count = round(TRAINING_SHARE * len(rewards))
+        if count < 2 or len(rewards) < self.config.iterations:
+            return None
+        measure = "reward per 1,000 steps, in the last and the first fifth of training"
+        return RandomCheck.of(measure, rewards[-count:], rewards[:count])

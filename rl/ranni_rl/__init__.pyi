@@ -8,8 +8,8 @@ from .runs.config import TrainConfig as TrainConfig
 from .runs.run import Run as Run
 from .runs.train import train as train
 from .runs.train import train_seeds as train_seeds
+from .stand_in.faults import Faults as Faults
 from .stand_in.server import StandIn as StandIn
-from .stand_in.world import Faults as Faults
 from .tasks.boss.play import play as play
 from .tasks.boss.predict import predict as predict
 from .tasks.dodge.evaluate import evaluate as evaluate

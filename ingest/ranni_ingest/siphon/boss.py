@@ -1,7 +1,6 @@
 """What the game itself shows of the boss: which one it is, and whether its fight has begun."""
 
 from collections import Counter
-from time import perf_counter, sleep
 
 from ranni_datasets.errors import RanniError
 from ranni_datasets.game.profile import boss_with_npc_id
@@ -28,7 +27,7 @@ def find_target(link: Link, expected_id: float | None, speed: float) -> dict[str
             if waits and target.get("NpcId") == expected_id:
                 return target
             votes[tuple(target.items())] += 1
-        sleep(POLL_S / speed)
+        link.clock.sleep(POLL_S / speed)
     return dict(max(votes, key=votes.__getitem__, default=()))
 
 
@@ -55,8 +54,8 @@ def await_first_move(
     """
     names = [name for name in ("HeroHp", "NpcId", "NpcHp", "NpcAnimId") if link.defines(name)]
     link.read("NpcAnimId", deadline_s)
-    ends_s, pose, before = perf_counter() + patience_s / speed, None, None
-    while perf_counter() < ends_s:
+    ends_s, pose, before = link.clock.now_s() + patience_s / speed, None, None
+    while link.clock.now_s() < ends_s:
         read = link.read_all(names)
         alive = len(read) == len(names) and all(read.get(x, 1) > 0 for x in ("HeroHp", "NpcHp"))
         now = (read.get("NpcId"), read.get("NpcAnimId")) if alive else None
@@ -67,5 +66,5 @@ def await_first_move(
                 return True
             pose = now
         before = now
-        sleep(POLL_S / speed)
+        link.clock.sleep(POLL_S / speed)
     return False

@@ -3,7 +3,6 @@
 import statistics
 from collections.abc import Iterator
 from contextlib import closing
-from time import perf_counter, sleep
 from typing import NamedTuple
 
 from ranni_datasets.errors import RanniError
@@ -90,9 +89,9 @@ def _attributes(game: Game, prefix: str) -> Finding:
 def _timing(game: Game) -> Iterator[Finding]:
     times_s = []
     for index in range(TIMED_READS):
-        started_s = perf_counter()
+        started_s = game.link.clock.now_s()
         game.link.read(EVERY_STEP[index % len(EVERY_STEP)])
-        times_s.append(perf_counter() - started_s)
+        times_s.append(game.link.clock.now_s() - started_s)
     steady = max(times_s) < 0.5 / USUAL_STEP_HZ
     found = f"median {1000 * statistics.median(times_s):.1f} ms, worst {1000 * max(times_s):.1f}"
     cure = "Use a cable or the game's own machine, and close other Siphon clients."
@@ -121,11 +120,11 @@ def _keys(game: Game) -> Iterator[Finding]:
 
 def _rolls(game: Game) -> bool:
     game.keyboard.hold(["move_back", "dodge"])
-    sleep(game.period_s)
+    game.link.clock.sleep(game.period_s)
     game.keyboard.hold(["move_back"])
     seen = set()
     for _ in range(8):
-        sleep(game.period_s)
+        game.link.clock.sleep(game.period_s)
         seen.add(game.link.read("HeroAnimId") or 0)
     game.keyboard.hold(())
     return any(map(game.setup.profile.hero.is_rolling, seen))

@@ -2,10 +2,8 @@
 
 import os
 import shutil
-import threading
 from contextlib import suppress
 from pathlib import Path
-from time import perf_counter, sleep
 from typing import Any
 
 import numpy as np
@@ -74,38 +72,30 @@ class FrameStream:
     """Keeps only the newest frame, and decodes one only when it is asked for."""
 
     def __init__(self, link: Link) -> None:
-        self._link, self._closed = link, False
+        self._clock = link.clock
         self._newest: tuple[float, bytes] | None = None
-        self._call: Any = None
-        threading.Thread(target=self._receive, daemon=True).start()
+        request = messages.StreamFramesRequest(format="jpeg", quality=85)
+        self._unsubscribe = link.transport.subscribe("StreamFrames", request, self._receive)
 
     def latest(self, width: int, height: int) -> tuple[np.ndarray, float]:
         """An RGB frame, and its age in seconds. If none has come since, it is the last again."""
         import cv2
 
-        deadline_s = perf_counter() + STALE_FRAME_S
-        while self._newest is None and perf_counter() < deadline_s:
-            sleep(0.01)
+        deadline_s = self._clock.now_s() + STALE_FRAME_S
+        while self._newest is None and self._clock.now_s() < deadline_s:
+            self._clock.sleep(0.01)
         arrived_s, jpeg = self._newest or (0, b"")
-        fresh = jpeg and perf_counter() - arrived_s < STALE_FRAME_S
+        fresh = jpeg and self._clock.now_s() - arrived_s < STALE_FRAME_S
         pixels = (
             cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR_RGB) if fresh else None
         )
         if pixels is None:
             raise RanniError(f"Siphon has sent no frame for {STALE_FRAME_S} s. Restart it.")
-        age_s = perf_counter() - arrived_s
+        age_s = self._clock.now_s() - arrived_s
         return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA), age_s
 
     def close(self) -> None:
-        self._closed = True
-        if self._call is not None:
-            self._call.cancel()
+        self._unsubscribe()
 
-    def _receive(self) -> None:
-        request = messages.StreamFramesRequest(format="jpeg", quality=85)
-        while not self._closed:
-            with suppress(RanniError, ValueError), self._link.errors("StreamFrames"):
-                self._call = self._link.stub.StreamFrames(request, timeout=TRANSFER_DEADLINE_S)
-                for frame in self._call:
-                    self._newest = perf_counter(), frame.data
-            sleep(0.2)
+    def _receive(self, frame: Any) -> None:
+        self._newest = self._clock.now_s(), frame.data

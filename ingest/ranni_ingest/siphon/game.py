@@ -3,7 +3,6 @@
 import math
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack, suppress
-from time import perf_counter, sleep
 from typing import NamedTuple
 
 from pydantic import Field, NonNegativeFloat
@@ -12,7 +11,7 @@ from ranni_datasets.errors import RanniError
 from ranni_datasets.game.profile import USUAL_STEP_HZ, boss_with_npc_id
 from ranni_datasets.ui.console import note
 from ranni_datasets.util.files import Document
-from ranni_ingest.clock import Clock
+from ranni_ingest.clock import Ticker
 from ranni_ingest.siphon.boss import await_first_move, confirms_boss, find_target
 from ranni_ingest.siphon.conditions import Condition
 from ranni_ingest.siphon.keyboard import Keyboard
@@ -111,12 +110,12 @@ class Game:
     def begin(self, max_steps: int) -> Sample:
         self._max_steps, self._safe_place, self._stopped_by = max_steps, None, None
         self._hp: dict[str, float] = {}
-        self.clock = Clock(self.period_s)
-        self._heard_s = perf_counter()
+        self.ticker = Ticker(self.period_s, self.link.clock)
+        self._heard_s = self.link.clock.now_s()
         first = self._observe()
         # Times count from the first read, so a late one would put every other off its step.
         clock_s = min(first.clock_s, self.sampler.usual_reading_s)
-        self.clock.started_s, self.clock.tick = self.clock.started_s + first.clock_s - clock_s, 0
+        self.ticker.started_s, self.ticker.tick = self.ticker.started_s + first.clock_s - clock_s, 0
         return first._replace(step=0, clock_s=clock_s)
 
     def step(self, actions: Collection[str] = ()) -> Sample:
@@ -129,17 +128,17 @@ class Game:
     def _act(self, actions: Collection[str]) -> None:
         shift_s = self.rules.release_shift_steps * self.period_s
         if shift_s > 0 and "dodge" in self.keyboard.held and "dodge" not in actions:
-            sleep(shift_s)
+            self.link.clock.sleep(shift_s)
         self.keyboard.hold(actions)
         if shift_s < 0 and "dodge" in actions:
-            sleep(self.period_s + shift_s)
+            self.link.clock.sleep(self.period_s + shift_s)
             self.keyboard.hold({*actions} - {"dodge"})
 
     def _observe(self) -> Sample:
-        self.clock.wait()
+        self.ticker.wait()
         self._mid_fight = False
         values, taken, dealt, distance, teleported, outcome = {}, None, None, None, False, None
-        read_s = perf_counter()
+        read_s = self.link.clock.now_s()
         with suppress(NoAnswerError):
             values = self.sampler.read()
             read_s = self.sampler.read_at_s
@@ -149,13 +148,13 @@ class Game:
             distance, teleported = self._keep_inside(values)
         if "HeroHp" in values:
             self._heard_s = read_s
-        elif perf_counter() - self._heard_s > SILENCE_S:
+        elif self.link.clock.now_s() - self._heard_s > SILENCE_S:
             outcome = "unknown"
         self._mid_fight = outcome is None
-        if outcome is None and self.clock.tick >= self._max_steps:
+        if outcome is None and self.ticker.tick >= self._max_steps:
             outcome = "timeout"
-        clock_s = read_s - self.clock.started_s
-        return Sample(self.clock.tick, clock_s, values, taken, dealt, distance, teleported, outcome)
+        clock_s = read_s - self.ticker.started_s
+        return Sample(self.ticker.tick, clock_s, values, taken, dealt, distance, teleported, outcome)
 
     def _stops(self) -> list[tuple[Condition, str]]:
         """A boss that nothing attacks cannot die, so its HP need not be read at every step."""
@@ -222,7 +221,7 @@ class Game:
             if not agreeing and not told:
                 told = True
                 note(f"Waiting for a fight with {self.setup.boss}: {start.text}, both sides alive.")
-            sleep(0.1 / self.speed)
+            self.link.clock.sleep(0.1 / self.speed)
 
     def _restore_speed(self) -> None:
         if self.rules.game_speed:

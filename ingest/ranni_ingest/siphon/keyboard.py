@@ -44,6 +44,16 @@ def release(link: Link, keys: Iterable[str]) -> bool:
     return True
 
 
+def _start_watcher(host: str, keys: Iterable[str]) -> subprocess.Popen:
+    return subprocess.Popen(
+        [sys.executable, "-P", "-c", _WATCHER, host, *keys],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,  # out of Ctrl-C's reach
+    )
+
+
 class Keyboard:
     def __init__(self, link: Link, bindings: Mapping[str, str], actions: Iterable[str]) -> None:
         self._link, self._bindings = link, bindings
@@ -51,13 +61,8 @@ class Keyboard:
         self._keys = {action: key_for(action, bindings) for action in actions}
         self.held: set[str] = set()
         self._unsure: set[str] = set()  # A call that timed out may still have arrived.
-        self._watcher = subprocess.Popen(
-            [sys.executable, "-P", "-c", _WATCHER, link.host, *self._bound],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,  # out of Ctrl-C's reach
-        )
+        # A game on a virtual clock is in this process, and ends with it.
+        self._watcher = None if link.clock.virtual else _start_watcher(link.host, self._bound)
         release(link, self._bound)
 
     def key(self, action: str) -> str:
@@ -75,5 +80,6 @@ class Keyboard:
     def close(self) -> bool:
         held = [self.key(action) for action in self.held | self._unsure]
         released = release(self._link, dict.fromkeys([*held, *self._bound]))
-        self._watcher.communicate(b"done")
+        if self._watcher:
+            self._watcher.communicate(b"done")
         return released

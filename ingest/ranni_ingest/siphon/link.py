@@ -5,9 +5,10 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import grpc
-from pysiphon.generated import siphon_service_pb2, siphon_service_pb2_grpc
+from pysiphon.generated import siphon_service_pb2
 
 from ranni_datasets.errors import RanniError
+from ranni_ingest.siphon.transport import connect
 
 if TYPE_CHECKING:
     from ranni_ingest.siphon.settings import MemoryMap
@@ -19,12 +20,6 @@ INPUT_DEADLINE_S = 2  # The server takes a second to bring the game to the front
 SLOW_DEADLINE_S = 15
 MAX_FLOAT = 1e7  # A larger one, or NaN, came through a stale pointer.
 STAND_IN_MARK = "Project Ranni stand-in"  # in its status, so that its episodes say `simulated`
-_CHANNEL_OPTIONS = [
-    ("grpc.max_receive_message_length", 100 * 2**20),
-    ("grpc.enable_http_proxy", 0),
-    ("grpc.initial_reconnect_backoff_ms", 200),
-    ("grpc.max_reconnect_backoff_ms", 500),
-]
 
 
 class NoAnswerError(RanniError):
@@ -36,17 +31,19 @@ class RefusedError(RanniError):
 
 
 class Link:
+    """Whatever waits for the game, or times it, must use this link's `clock`."""
+
     def __init__(self, host: str) -> None:
         self.host = host
         self._types: dict[str, str] = {}
-        self._open_channel()
+        self._connect()
 
-    def _open_channel(self) -> None:
-        self._channel = grpc.insecure_channel(self.host, options=_CHANNEL_OPTIONS)
-        self.stub: Any = siphon_service_pb2_grpc.SiphonServiceStub(self._channel)
+    def _connect(self) -> None:
+        self.transport = connect(self.host)
+        self.stub, self.clock = self.transport.stub, self.transport.clock
 
     def close(self) -> None:
-        self._channel.close()
+        self.transport.close()
 
     @contextmanager
     def errors(self, method: str) -> Iterator[None]:
@@ -54,7 +51,7 @@ class Link:
             yield
         except KeyboardInterrupt:
             # Ctrl-C inside gRPC can leave the channel locked, and the video's download would hang.
-            self._open_channel()
+            self._connect()
             raise
         except grpc.RpcError as error:
             failure: Any = error

@@ -12,7 +12,7 @@ from ranni_datasets.outputs import check_outputs, refusal
 from ranni_datasets.ui.console import note, panel
 from ranni_datasets.util.files import write_bytes
 from ranni_datasets.writer import writable_name
-from ranni_ingest.clock import Clock
+from ranni_ingest.clock import Ticker
 from ranni_ingest.siphon.game import Game, Rules, Sample
 from ranni_ingest.siphon.link import Link
 from ranni_ingest.siphon.recorder import Choice, Played, Recorder, play_episodes
@@ -102,15 +102,15 @@ def trace(
     with closing(Link(setup.host)) as link:
         link.initialise(setup.memory, keys=False, frames=False)
         note("Walk all the way round the edge, then press Ctrl-C.")
-        clock = Clock(1 / TRACE_HZ)
+        ticker = Ticker(1 / TRACE_HZ, link.clock)
         try:
             with suppress(KeyboardInterrupt), panel("Tracing") as show:
-                while clock.tick < min(seconds, MAX_TRACE_S) * TRACE_HZ:
-                    clock.wait()
+                while ticker.tick < min(seconds, MAX_TRACE_S) * TRACE_HZ:
+                    ticker.wait()
                     x, y = link.read("HeroGlobalPosX"), link.read("HeroGlobalPosY")
                     if x is not None and y is not None:
                         place = {"global_x": x, "global_y": y, "local_x": x, "local_y": y}
-                        place |= {"timestamp": time() - started_s, "chunk_x": 0, "chunk_y": 0}
+                        place |= {"timestamp": link.clock.now_s() - ticker.started_s, "chunk_x": 0, "chunk_y": 0}
                         samples.append(json.dumps(place))
                         show({"position": f"{x:.1f}, {y:.1f}", "samples": f"{len(samples):,}"})
                         if len(samples) % TRACE_HZ == 0:

@@ -4,7 +4,6 @@ import base64
 import math
 from collections.abc import Callable
 from datetime import datetime
-from time import perf_counter, sleep
 
 import numpy as np
 
@@ -202,12 +201,12 @@ class Resets:
         return all(self._link.read("NpcHp", SLOW_DEADLINE_S) == 0 for _ in range(2))
 
     def _pause(self, seconds: float) -> None:
-        sleep(seconds / self._speed)
+        self._link.clock.sleep(seconds / self._speed)
 
     def _await(self, holds: Callable[[], bool], patience_s: float, failure: str) -> None:
-        deadline_s = perf_counter() + patience_s / self._speed
+        deadline_s = self._link.clock.now_s() + patience_s / self._speed
         while not holds():
-            if perf_counter() > deadline_s:
+            if self._link.clock.now_s() > deadline_s:
                 raise ResetFailedError(failure)
             self._pause(0.25)
 

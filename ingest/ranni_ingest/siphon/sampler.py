@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Sequence
-from time import perf_counter
 
 from ranni_datasets.errors import RanniError
 from ranni_ingest.siphon.link import Link
@@ -38,9 +37,9 @@ class Sampler:
         """`target` is the boss's id and full HP."""
         self._link, self._target = link, target
         known = [name for name in ALL_READS if link.defines(name)]
-        started_s = perf_counter()
+        started_s = self._link.clock.now_s()
         self.latest = link.read_all(known) | target
-        self.read_s = (perf_counter() - started_s) / max(len(known), 1)
+        self.read_s = (self._link.clock.now_s() - started_s) / max(len(known), 1)
         if missing := [x for x in ("HeroHp", "NpcAnimId") if x not in self.latest]:
             raise RanniError(f"The game does not give {missing[0]}. `ingest doctor` says why.")
         fixed = [name for name in dict.fromkeys([*needed, *EVERY_STEP]) if link.defines(name)]
@@ -58,7 +57,7 @@ class Sampler:
     def read(self) -> dict[str, float]:
         """This step's values. One that is missing was not read, or could not be trusted."""
         values = self._link.read_all([next(self._turns), *self._each_step])
-        self.read_at_s = perf_counter()  # of the animations, whatever is checked after them
+        self.read_at_s = self._link.clock.now_s()  # of the animations, whatever is checked after them
         if any(
             abs(values[x] - self.latest.get(x, 0)) > JUMP for x in EVERY_STEP[:2] if x in values
         ):

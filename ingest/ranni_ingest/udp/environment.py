@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 
 from ranni_datasets.errors import RanniError
-from ranni_ingest.clock import Clock
+from ranni_ingest.clock import Ticker
 from ranni_ingest.udp.client import TIMEOUT_S, UdpClient
 from ranni_ingest.udp.frames import Frames, Grab
 from ranni_ingest.udp.protocol import DEFAULT_HOST
@@ -45,9 +45,9 @@ class UdpEnv(gymnasium.Env[np.ndarray, Any]):
         super().reset(seed=seed)
         self._client.reset()
         self._steps = 0
-        self._clock = Clock(1 / self._step_hz) if self._step_hz else None
-        if self._clock:
-            self._clock.wait()
+        self._ticker = Ticker(1 / self._step_hz) if self._step_hz else None
+        if self._ticker:
+            self._ticker.wait()
         return self._frames(), {}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict]:
@@ -56,8 +56,8 @@ class UdpEnv(gymnasium.Env[np.ndarray, Any]):
         if not self.action_space.contains(action):
             raise RanniError(f"An action is an integer below {len(self._keys)}, not {action!r}.")
         acknowledged = self._client.act(int(action), self._keys[action].hold_ms / 1000)
-        if self._clock:
-            self._clock.wait()
+        if self._ticker:
+            self._ticker.wait()
         reward = self._client.reward()
         self._steps += 1
         info = {"reward": reward, "acknowledged": acknowledged}

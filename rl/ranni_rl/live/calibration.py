@@ -3,7 +3,6 @@
 import random
 import statistics
 from collections import deque
-from time import perf_counter, sleep
 from typing import NamedTuple
 
 import numpy as np
@@ -105,17 +104,17 @@ def _tell(timing: Timing, twin: Twin, wanted_shift_steps: float) -> None:
 
 def _watch(game: Game, twin: Twin, stopwatch: Stopwatch) -> list[float]:
     """Returns the delay of each roll."""
-    rolls, started_s, now_s = _RollTimer(game, twin), perf_counter(), 0.0
+    rolls, started_s, now_s = _RollTimer(game, twin), game.link.clock.now_s(), 0.0
     game.keyboard.hold(["move_forward"])
     with progress("Timing the game", WANTED_MOVES) as report:
         while len(stopwatch.moves) < WANTED_MOVES and now_s < MAX_GAME_S:
             read = game.link.read_all(["HeroHp", "HeroAnimId", "NpcAnimId"])
-            now_s = (perf_counter() - started_s) * game.speed
+            now_s = (game.link.clock.now_s() - started_s) * game.speed
             if 0 < read.get("HeroHp", 0) < (full := game.sampler.latest.get("HeroMaxHp", 0)):
                 game.link.write("HeroHp", full)
             rolls.poll(read.get("HeroAnimId", 0), stopwatch.see(read, now_s), now_s)
             report(len(stopwatch.moves))
-            sleep(POLL_STEPS * game.period_s)
+            game.link.clock.sleep(POLL_STEPS * game.period_s)
     game.keyboard.hold(())
     return rolls.delays_s
 
@@ -128,6 +127,7 @@ class _RollTimer:
         self._tap_s, self._due_s = 1 / twin.step_hz, 1.0
         self._released_s: float | None = None
         self.delays_s: list[float] = []
+        self._rng = random.Random(0)
 
     def poll(self, anim_id: float, changed_s: float, now_s: float) -> None:
         inside = (
@@ -147,7 +147,7 @@ class _RollTimer:
         elif state != FREE:
             if state == ROLLING and self._released_s is not None:
                 self.delays_s.append(changed_s - self._released_s)
-            self._released_s, self._due_s = None, now_s + random.uniform(0.3, 0.6)
+            self._released_s, self._due_s = None, now_s + self._rng.uniform(0.3, 0.6)
         elif now_s >= self._due_s:
             self._keyboard.hold(["move_forward", "dodge"])
             self._released_s, self._due_s = None, now_s

@@ -1,1 +1,1 @@
-"""The twin behind Siphon's protocol, to test and rehearse with."""
+"""A simulated game behind Siphon's protocol, to test and rehearse with."""

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from ranni_datasets.files import Document
+from ranni_datasets.util.files import Document
 from ranni_rl.stand_in.game.geometry import Outline
 
 Seconds = Annotated[float, Field(ge=0, le=3600)]

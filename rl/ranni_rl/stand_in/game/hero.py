@@ -16,7 +16,7 @@ FOG_WALK, FALL, DEATH = 60060, 4000, 17002
 
 # Fitted to the recordings.
 BUFFER_S = 0.55
-ROLL_SCATTER_DEG = 9.0  # stands for what makes real rolls glance off a body: its shape, the ground
+ROLL_SCATTER_DEG = 14.0  # stands for what makes real rolls glance off a body: its shape, the ground
 # Invented.
 TURN_DEG_S = 720
 LUNGE, SWING_ARC_DEG, ACTIVE_FRAMES = 0.9, 100, 4

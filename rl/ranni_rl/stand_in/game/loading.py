@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ranni_datasets.errors import RanniError
-from ranni_datasets.files import read_yaml
+from ranni_datasets.util.files import read_yaml
 from ranni_rl.stand_in.game.boss_file import BossFile, Rule
 from ranni_rl.stand_in.game.characters import HERO_RADIUS
 

@@ -1,4 +1,4 @@
-"""Is a clone a good start for PPO, can vision read the stand-in, and do frames keep up?"""
+"""Is a clone a good start for PPO, can vision read a stick figure, and do frames keep up?"""
 
 import argparse
 import statistics

@@ -14,10 +14,10 @@ from ranni_ingest.video import encode_frames
 from ranni_models.policies.fight_scripts import windows_and_openings
 from ranni_models.twin.encoder_params import encoder_params
 from ranni_models.twin.tables import SHIPPED_TWIN, Twin
-from ranni_rl.stand_in.picture import View, draw
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from bouts import episodes_of, played
+from stick_figure import draw
 from udp_support import write_dino
 
 EPISODES, FILMED_EPISODES, VIDEO_FPS = 100, 16, 10
@@ -47,8 +47,8 @@ def _write_footage(folder: Path, attempts: int) -> None:
     def frame(time_s: float) -> np.ndarray:
         left = max(1 - time_s / 8, 0)
         bars = (1000 * left, 1000), (78, 78), (170, 170)
-        view = View("fight" if left else "died", 1, time_s, 3, time_s, False, bars, 0.5 + left / 2)
-        return draw(view, 1280, 720)
+        stage = "fight" if left else "died"
+        return draw(1, time_s, 3, time_s, (1280, 720), bars, 0.5 + left / 2, stage)
 
     attempt = [frame(index / VIDEO_FPS) for index in range(10 * VIDEO_FPS)]
     encode_frames(attempt * attempts, VIDEO_FPS, folder / "fight.mp4")

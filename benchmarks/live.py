@@ -24,9 +24,10 @@ from ranni_models.twin.fitting.abilities import with_measured_abilities
 from ranni_models.twin.tables import SHIPPED_TWIN, Twin
 from ranni_rl import EldenRingEnv, Run, play, train
 from ranni_rl.live.adapter import OnlinePolicy, choice_of
+from ranni_rl.stand_in.game import characters
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
-from bouts import KNOWN, drill, with_abilities
+from bouts import drill
 
 FORWARD, ROLL = Choice(["move_forward"]), Choice(["move_forward", "dodge"])
 RANDOM_PLAY = {"refund_player_hp": True, "teleport": True}
@@ -48,7 +49,7 @@ def recording(setup: Setup, step_hz: float) -> Iterator[Recorder]:
 def speed(run: Run, folder: Path) -> None:
     follower, keys = OnlinePolicy(*run.pilot), np.zeros(len(KEYS), bool)
     follower.compile()
-    with stand_in("--read-ms 4", folder) as setup:
+    with stand_in("", folder) as setup:
         with recording(setup, 1000) as recorder:  # So fast a clock never waits.
             recorder.reset(10**6)
             started_s = time.perf_counter()
@@ -63,7 +64,7 @@ def speed(run: Run, folder: Path) -> None:
                 choice = choice_of(keys := chances > 0.5, chances)
                 deciding_ms.append(1000 * (time.perf_counter() - started_s))
                 sample = recorder.step(choice)
-                woke_ms.append(1000 * recorder.game.clock.late_s)
+                woke_ms.append(1000 * recorder.game.ticker.late_s)
                 late_ms.append(1000 * (sample.clock_s - sample.step / 9))
     jitter_ms = np.abs(late_ms - np.median(late_ms))
     rows = [
@@ -120,17 +121,25 @@ def skill(folder: Path, times: int, episodes: int) -> Run:
 
 
 def abilities(folder: Path, times: int) -> None:
-    """Drill a hero whose abilities are known, and unlike the assumed ones, and measure them."""
-    shipped = Twin.load(SHIPPED_TWIN)
-    with_abilities(shipped, KNOWN).save(folder / "known")
-    with stand_in(f"--speed {times} --twin {folder / 'known'}", folder) as setup:
+    """Drill the stand-in's hero, and set what is measured beside its rules."""
+    shipped, hero = Twin.load(SHIPPED_TWIN), characters.CHARACTERS["recorded"]
+    true = {
+        "run_speed": characters.RUN_SPEED,
+        "sprint_speed": characters.SPRINT_SPEED,
+        "roll_distance": hero.roll.distance,
+        "roll_stamina": characters.ROLL_STAMINA,
+        "stamina_per_s": characters.STAMINA_PER_S,
+        "attack_stamina": hero.weapon.light.stamina,
+        "attack_windup_s": hero.weapon.light_frames[0] / 30,
+    }
+    with stand_in(f"--speed {times}", folder) as setup:
         env = EldenRingEnv(setup, actions="move", attacks=True, dataset="drill", max_steps=20_000)
         with closing(env):
             _, info = env.reset(options={"fresh": False})
             while not info["outcome"]:
                 *_, info = env.step(np.array(drill(info["step"]), np.int8))
     fitted = with_measured_abilities(shipped, all_episodes(open_dataset("drill", folder)))
-    rows = [(name, KNOWN.get(name), *rest) for name, *rest in fitted.abilities.rows()]
+    rows = [(name, true.get(name), *rest) for name, *rest in fitted.abilities.rows()]
     print_table(("ability", "true", *fitted.abilities.columns[1:]), rows, "From the stand-in")
 
 

@@ -1,4 +1,4 @@
-"""Recordings of whole fights, straight from the twin, with or without the stand-in's picture."""
+"""Recordings of whole fights, straight from the twin, with or without a picture."""
 
 from dataclasses import replace
 from functools import partial
@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import polars as pl
+from stick_figure import draw
 
 from ranni_datasets import build_episode
 from ranni_datasets.game.profile import Character
@@ -15,7 +16,6 @@ from ranni_models.observations.actions import KEYS
 from ranni_models.policies.policy import Policy
 from ranni_models.twin.sim.fight import fight_params
 from ranni_models.twin.sim.rollout import play_fights
-from ranni_rl.stand_in.picture import View, draw
 
 RECORDED = Character(hp=2100, stamina=170)
 KNOWN = {
@@ -104,14 +104,4 @@ def _frames(reading):
     began = 0
     for step, anim_id in enumerate(reading.boss_anim_id):
         began = began if anim_id == reading.boss_anim_id[began] else step
-        view = View(
-            "fight",
-            int(anim_id),
-            (step - began) / 9,
-            reading.dist_to_boss[step],
-            step / 50,
-            False,
-            ((1, 1),) * 3,
-            1,
-        )
-        yield draw(view, 128, 72)
+        yield draw(int(anim_id), (step - began) / 9, reading.dist_to_boss[step], step / 50, (128, 72))

@@ -72,14 +72,15 @@ def figures(steps, draws=1000):
         repeats = (move == anim_id) & pl.col("gap").is_not_null()
         found[f"early repeats of {anim_id}"] = share(runs, pl.col("gap") < wait - 4, repeats)
     attack = move.is_between(2003000, 2003999)
-    for anim_id in runs.filter(attack)["boss_anim_id"].unique().sort():
-        found[f"share of {anim_id}"] = share(runs, move == anim_id, attack)
+    for anim_id in runs["boss_anim_id"].unique().sort():
+        found[f"share of any {anim_id}"] = share(runs, move == anim_id, every)
+        found[f"share of attack {anim_id}"] = share(runs, move == anim_id, attack)
     return found
 
 
-def move_distance(first, second):
-    """Total variation between two sets of figures' shares of attacks: half the summed gaps."""
-    names = {name for name in first | second if name.startswith("share of")}
+def move_distance(first, second, kind="attack"):
+    """Total variation between the shares of each `attack`, or of `any` animation."""
+    names = sorted(name for name in first | second if name.startswith(f"share of {kind}"))
     return sum(abs(first.get(name, 0) - second.get(name, 0)) for name in names) / 2
 
 

@@ -123,7 +123,7 @@ def stand_in():
 
 def test_every_guide_with_commands_is_followed():
     pages = [path.stem for path in ROOT.glob("docs/*.md") if guide_lines(path.stem)]
-    assert [page for page in pages if f"test_{page}" not in globals()] == []
+    assert [page for page in pages if f"test_{page.replace('-', '_')}" not in globals()] == []
 
 
 def test_import():
@@ -164,6 +164,17 @@ def test_live(after_the_readme, hub):
     totals = {row["dataset"]: row["episodes"] for row in api.list_datasets()}
     assert (totals["rehearsal"], totals["rehearsal-live"], totals["margit"]) == (20, 1, 50)
     assert "team/margit" in hub.repos and Path("runs/tuned/policy.safetensors").exists()
+
+
+@pytest.mark.slow
+def test_stand_in():
+    port = free_port()
+    follow(
+        "stand-in", {"50051": str(port), "--speed 5": "--speed 20"}, playing_on(f"127.0.0.1:{port}")
+    )
+    assert api.query("select boss, source from episodes", "bell") == [
+        {"boss": "bellwarden", "source": "simulated"}
+    ]
 
 
 @pytest.mark.slow

@@ -34,12 +34,14 @@ from ranni_rl.duel.cli import app as duel_commands
 from ranni_rl.live.cli import app as live_commands
 from ranni_rl.runs.files import REPORT
 from ranni_rl.runs.registry import DEFAULT_TASK, TASKS
+from ranni_rl.stand_in.cli import app as stand_in_commands
 from ranni_rl.tasks.udp.cli import app as udp_commands
 
 if TYPE_CHECKING:
     from ranni_rl.runs.run import Assessment, Run
 
 app = command_group("Train policies, and judge them on recordings that they never saw.")
+app.add_typer(stand_in_commands)
 app.add_typer(live_commands)
 app.add_typer(duel_commands)
 app.add_typer(udp_commands)

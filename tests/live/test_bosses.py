@@ -3,35 +3,35 @@
 import json
 import shutil
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 import pytest
+from live_support import when
 from support import invoke, refused, run
 
 from ranni_datasets import RanniError, open_dataset
 from ranni_ingest import Setup, doctor, record
 from ranni_rl import EldenRingEnv, Faults, StandIn, play
+from ranni_rl.stand_in.game.loading import load_boss
 
-pytestmark = pytest.mark.usefixtures("virtual_time")
 QUICK = "--steps 60 --no-correct-timing"
 QUICK_TRAINING = "--set num_steps=16 --set correct_timing=false --total-timesteps 16"
 KEYBINDS = {"W": "move_forward", "S": "move_back", "LEFT_SHIFT": "dodge", "B": "lock_on"}
 
 
-def variant(twin, boss="margit", renumbered=()):
-    """The twin under another name, or with some of its moves given new ids."""
-    provenance = twin.card.provenance.model_copy(update={"boss": boss})
-    new_ids = {old: old + 500 for old in renumbered}
-    start = twin.card.start_anim_id
-    card = {"provenance": provenance, "start_anim_id": new_ids.get(start, start)}
-    ids = pl.selectors.ends_with("anim_id")
-    tables = {
-        name: getattr(twin, name).with_columns(ids.replace(new_ids))
-        for name in ("moves", "strikes", "transitions", "footwork")
-    }
-    return replace(twin, card=twin.card.model_copy(update=card), **tables)
+def serve(boss="margit", shift_ids=0, **options):
+    """Margit, perhaps with another NpcId, or with other ids for all of his animations."""
+
+    def shifted(part):
+        ids = {key: x + shift_ids for key, x in part if key.endswith("anim_id") and x}
+        return part.model_copy(update=ids)
+
+    file = shifted(load_boss("margit"))
+    changes = {"walk": shifted(file.walk), "run": shifted(file.run)}
+    changes["moves"] = {name: shifted(move) for name, move in file.moves.items()}
+    changes["npc_id"] = file.npc_id if boss == "margit" else 475000
+    return StandIn(boss=file.model_copy(update=changes), clock="virtual", **options)
 
 
 @pytest.fixture
@@ -47,11 +47,11 @@ def stored(dataset):
     return set(episodes.select("boss", pl.col("assumed").list.contains("boss")).rows())
 
 
-def test_a_run_keeps_its_boss_whatever_files_it_is_given(godrick_run, shipped_twin):
+def test_a_run_keeps_its_boss_whatever_files_it_is_given(godrick_run):
     Path("k.json").write_text(json.dumps({"keybinds": KEYBINDS}))
     Path("two.toml").write_text("[episodes.margit]\n[episodes.godrick]")
     Path("margit.toml").write_text("[episodes.margit]\nstart_condition = 'HeroGlobalPosX < 19'")
-    with StandIn(twin=variant(shipped_twin, "godrick")) as game:
+    with serve("godrick") as game:
         line = f"rl train --init godrick --host {game.host} {QUICK_TRAINING}"
         run(f"{line} --keybinds k.json --out a --record a")
         run(f"{line} --recorder two.toml --out b --record b")
@@ -66,9 +66,9 @@ def test_a_run_keeps_its_boss_whatever_files_it_is_given(godrick_run, shipped_tw
     assert open_dataset("a").polars().collect()["arena_distance"].is_null().all()
 
 
-def test_another_boss_is_never_stored_as_margit(dodge_run, shipped_twin):
+def test_another_boss_is_never_stored_as_margit(dodge_run):
     still = Faults(hidden_speed=0)  # so that the hero stays where Margit's start condition holds
-    with StandIn(twin=variant(shipped_twin, "godrick"), faults=still) as game:
+    with serve("godrick", faults=still) as game:
         playing = f"rl play '{dodge_run.folder}' --host {game.host} {QUICK}"
         assert "not margit" in refused(playing)
         assert "not margit" in refused(f"ingest record --host {game.host} --dataset d --steps 9")
@@ -87,7 +87,7 @@ def test_unknown_moves_are_told_and_disprove_a_boss_that_was_only_assumed(
 ):
     old_ids = set(shipped_twin.moves["boss_anim_id"])
     folder = dodge_run.folder if boss == "margit" else godrick_run
-    with StandIn(twin=variant(shipped_twin, boss, old_ids)) as game:
+    with serve(boss, shift_ids=500) as game:
         result = invoke(f"rl play '{folder}' --host {game.host} {QUICK} --dataset d --json")()
     assert result.exit_code == 0, result.stderr
     unknown = json.loads(result.stdout)["played"]["unknown_moves"]
@@ -97,20 +97,16 @@ def test_unknown_moves_are_told_and_disprove_a_boss_that_was_only_assumed(
 
 
 @pytest.mark.parametrize("policy", ["human", "random"])
-def test_a_boss_with_no_entrance_is_not_recorded_until_its_fight_begins(
-    policy, shipped_twin, virtual_time, monkeypatch
-):
-    monkeypatch.setattr("ranni_rl.stand_in.world.PLAYER_WAITS_S", float("inf"))
+def test_a_boss_with_no_entrance_is_not_recorded_until_its_fight_begins(policy):
     journals_before = []
 
     def walk_in():
         journals_before.append(list(Path().glob(".ranni/journals/*")))
-        with game.world.lock:
-            game.world._begin_fight()
+        game.world.start_fight()
 
-    with StandIn(twin=variant(shipped_twin, "godrick"), frame_size=(64, 36)) as game:
-        game.world._respawn()
-        virtual_time.when(lambda: virtual_time.now_s > 15, walk_in)
+    alone = Faults(player="absent")
+    with serve("godrick", start="grace", faults=alone, frame_size=(64, 36)) as game:
+        when(game, lambda: game.clock.now_s() > 15, walk_in)
         record("d", Setup.load(game.host, boss="godrick"), policy=policy, steps=20)
     assert journals_before == [[]]
     assert stored("d") == {("godrick", False)}

@@ -1,4 +1,4 @@
-"""One play gives a policy the same observations in the twin, in the live game and recorded."""
+"""One play gives a policy the same observations in the live game and recorded."""
 
 from contextlib import closing
 
@@ -11,8 +11,6 @@ from ranni_ingest import Setup
 from ranni_ingest.siphon.game import Game
 from ranni_ingest.siphon.recorder import Recorder
 from ranni_models.observations.raw import RAW_COLUMNS
-from ranni_models.twin.sim.dodge import observe_dodge
-from ranni_models.twin.sim.fight import observe_fight
 from ranni_rl import Run, StandIn, TrainConfig
 from ranni_rl.live.adapter import task_actions, task_rules
 from ranni_rl.runs.run import TWIN, RunCard
@@ -23,51 +21,29 @@ KEY_PROBS = {"dodge": [0.12], "fight": [0.9, 0.1, 0.1, 0.1, 0.05, 0.1]}
 
 
 def play_at_random(run, game):
-    """What the live game showed, the twin's state behind each step, and the recording."""
+    """What the live game showed, and the recording."""
     task, draws = run.card.config.task, np.random.default_rng(0)
     live = Game(Setup.load(game.host), task_rules(run.card.config), task_actions(task))
     with closing(recorder := Recorder(live, "d", task)):
         env = LiveBossEnvironment(run, recorder)
-        observation, seen, bouts, over = env.reset(), [], [], False
+        observation, seen, over = env.reset(), [], False
         while not over:
             seen.append(observation)
-            bouts.append(game.world._state[0])
             keys = draws.random(len(KEY_PROBS[task])) < KEY_PROBS[task]
             observation, outcome = env.step(keys, np.zeros(len(keys)), 0)
             over = outcome.terminated or outcome.truncated
-    stacked = (jax.tree.map(lambda *rows: np.stack(rows), *rows) for rows in (seen, bouts))
+    stacked = jax.tree.map(lambda *rows: np.stack(rows), *seen)
     (steps,) = all_episodes(recorder.close().revision).step_batches(RAW_COLUMNS)
-    return *stacked, steps
-
-
-def seen_in_twin(run, rules, bouts):
-    """Encoded as the training environments do."""
-    known = jax.device_put(run.encoder_params)
-
-    def dodge(memory, bout):
-        memory = remember(known.vocabulary, memory, observe_dodge(rules.twin, bout.dodge))
-        return memory, encode(known.vocabulary, memory)
-
-    def fight(memory, bout):
-        return observe_scene(known, memory, observe_fight(rules, bout))
-
-    if run.card.config.task == "dodge":
-        return jax.lax.scan(dodge, blank_memory(), bouts)[1]
-    return jax.lax.scan(fight, blank_scene_memory(), bouts)[1]
+    return stacked, steps
 
 
 @pytest.mark.parametrize("task", ["dodge", "fight"])
-def test_the_twin_the_live_game_and_its_recording_agree(
-    task, shipped_twin, workspace, virtual_time, monkeypatch
-):
-    # Proving lock-on takes a step, which the twin's first observation would remember.
-    monkeypatch.setattr("ranni_ingest.siphon.resets.Resets.into_fight", lambda *_, **__: None)
-    monkeypatch.setattr("ranni_rl.stand_in.service.HOOK_S", 0.05)
+def test_the_live_game_and_its_recording_agree(task, shipped_twin, workspace):
     shipped_twin.save(workspace / "run" / TWIN)
     config = TrainConfig(task=task, episode_steps=STEPS)
     run = Run(workspace / "run", RunCard(provenance=shipped_twin.card.provenance, config=config))
-    with StandIn() as game:
-        live, bouts, steps = play_at_random(run, game)
+    with StandIn(clock="virtual") as game:
+        live, steps = play_at_random(run, game)
     assert (steps["damage_taken"] > 0).sum() >= 3 and steps["dodge"].sum() >= 5
     assert task == "dodge" or steps["boss_hp_frac"].min() < 1 > steps["hero_stamina_frac"].min()
     recorded = (
@@ -77,9 +53,3 @@ def test_the_twin_the_live_game_and_its_recording_agree(
     )
     np.testing.assert_array_equal(recorded.tokens, live.tokens)
     np.testing.assert_allclose(recorded.features, live.features, atol=1e-4)
-    twin = seen_in_twin(run, game.world._rules, bouts)
-    np.testing.assert_array_equal(twin.tokens, live.tokens)
-    # The game gives stamina in whole points, of 170, and one feature is four times its share.
-    np.testing.assert_allclose(
-        twin.features, live.features, atol=1e-4 + (task == "fight") * 4 / 170
-    )

@@ -1,4 +1,4 @@
-"""Policies against the stand-in, through real gRPC."""
+"""Policies against the stand-in, on its virtual clock."""
 
 import shutil
 
@@ -16,16 +16,16 @@ INVENTED_STRONG_CHARACTER = {"hp": 2100, "stamina": 170, "attack_damage": [220, 
 
 
 @pytest.fixture(autouse=True)
-def with_the_dataset(simulated, workspace, virtual_time):
+def with_the_dataset(simulated, workspace):
     shutil.copytree(simulated.store.workspace, workspace, dirs_exist_ok=True)
 
 
 def test_play_finds_a_faster_game_and_its_steps_feed_the_next_twin(dodge_run, monkeypatch):
     monkeypatch.setattr("ranni_rl.live.calibration.WANTED_MOVES", 10)
-    with StandIn(speed=5, faults=Faults(hidden_speed=1.15)) as game:
+    with StandIn(clock="virtual", faults=Faults(hidden_speed=1.15)) as game:
         options = "--steps 200 --explore 0.02 --seed 0 --json"
         result = run(f"rl play '{dodge_run.folder}' --host {game.host} {options}")
-        assert not game.world.down
+        assert not game.machine.keys_down
     assert result["timing"]["step_hz"] == pytest.approx(9 * 1.15, rel=0.05)
     steps = open_dataset("sim-live").polars().filter(pl.col("flags").list.len() == 0).collect()
     assert set(steps["dodge_prob"]) == {0.02, 0.98}
@@ -39,10 +39,10 @@ def test_play_finds_a_faster_game_and_its_steps_feed_the_next_twin(dodge_run, mo
 def test_live_training_starts_from_a_run_uses_shapers_and_records_every_step(dodge_run, quick_twin):
     options = "--set num_steps=32 --set correct_timing=false --set episode_steps=40"
     options += " --set dodge_window_reward=1 --total-timesteps 96"
-    with StandIn(speed=5) as game:
+    with StandIn(clock="virtual") as game:
         line = f"rl train --host {game.host} --dataset sim --init '{dodge_run.folder}'"
         last = run(f"{line} --out tuned {options} --json")
-        assert not game.world.down
+        assert not game.machine.keys_down
     assert (last["timesteps"], "window_shaping_per_1000" in last) == (96, True)
     assert last["entropy"] < 0.2  # An untrained policy has 0.33.
     steps = open_dataset("sim-live").polars().collect()
@@ -73,6 +73,6 @@ def test_a_fighter_beats_the_scripts_in_the_twin_and_hurts_the_stand_ins_boss(qu
     assert verdict.twin["win_rate_interval"][0] > 0.8
     assert "NOT the game" in (fighter.folder / "report.html").read_text()
     assert {x.basis for x in verdict.parameters} == {"assumed"}
-    with StandIn(speed=6) as game:
+    with StandIn(clock="virtual") as game:
         run(f"rl play fight --host {game.host} --steps 200 --no-correct-timing --dataset p")
     assert open_dataset("p").arrow("episodes")["hits_dealt"][0].as_py() > 0

@@ -1,4 +1,4 @@
-"""The Siphon client against the stand-in, through real gRPC. Nothing here asserts a speed."""
+"""The Siphon client against the stand-in. Only `still_game` goes through real gRPC."""
 
 import base64
 import signal
@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 import pytest
 from gymnasium.utils.env_checker import check_env
-from live_support import PATIENT_INGEST
+from live_support import PATIENT_INGEST, when
 from pysiphon import SiphonClient
 from support import invoke, refused, run
 from udp_support import until
@@ -28,8 +28,8 @@ SPEED = 5
 
 
 @pytest.fixture
-def game(virtual_time):
-    with StandIn(speed=SPEED, frame_size=(160, 90)) as stand_in:
+def game():
+    with StandIn(clock="virtual", speed=SPEED, frame_size=(160, 90)) as stand_in:
         yield stand_in
 
 
@@ -63,7 +63,7 @@ def test_the_stand_in_has_the_servers_manners_towards_pysiphons_own_client(still
         client.execute_command("touch", ["ran"])
         assert not Path("ran").exists()
         assert client.input_key_toggle("LEFT", True)["success"]
-        assert not game.world.down
+        assert not game.machine.keys_down
         recording = client.start_recording(["HeroHp"], "./recordings")["session_id"]
         assert not client.start_recording([], "./recordings")["success"]
         until(lambda: game.service.capture.frames > 5)
@@ -77,13 +77,13 @@ def test_the_stand_in_has_the_servers_manners_towards_pysiphons_own_client(still
         StandIn(game.port)
 
 
-def test_random_play_is_stored_whole_through_wrong_targets_and_a_stall(game, hub, virtual_time):
+def test_random_play_is_stored_whole_through_wrong_targets_and_a_stall(game, hub):
     game.faults.wrong_target_prob = 0.1
-    virtual_time.when(lambda: journalled() >= 30, lambda: setattr(game.faults, "stall_s", 0.3))
+    when(game, lambda: journalled() >= 30, lambda: setattr(game.faults, "stall_s", 0.3))
     options = "--policy random --dodge-prob 0.15 --episodes 2 --steps 120 --push team/d --seed 0"
     played = run(f"ingest record --host {game.host} --dataset d {options} --json")
     episodes, steps = tables("d")
-    assert not game.world.down
+    assert not game.machine.keys_down
     assert (
         episodes.select("source", "outcome", "dodge_prob", "hits_dealt").rows()
         == [("simulated", "timeout", 0.15, 0)] * 2
@@ -103,13 +103,12 @@ def test_random_play_is_stored_whole_through_wrong_targets_and_a_stall(game, hub
     assert run("datasets pull --dataset copy --repo team/d --json")["episodes"] == 2
 
 
-def test_a_persons_keys_video_and_death_are_recorded_with_no_key_sent(game, virtual_time):
+def test_a_persons_keys_video_and_death_are_recorded_with_no_key_sent(game):
     def kill():
-        with game.world.lock:
-            game.world.write("HeroHp", 0)
+        game.world.hero.hp = 0
 
-    virtual_time.when(lambda: journalled() >= 5, lambda: game.service.capture.log_key("Q", True))
-    virtual_time.when(lambda: game.world.gauges["NpcHp"] < 4174 and journalled() > 150, kill)
+    when(game, lambda: journalled() >= 5, lambda: game.service.capture.log_key("Q", True))
+    when(game, lambda: game.world.boss.hp < 4174 and journalled() > 150, kill)
     run(f"ingest record --host {game.host} --dataset d --episodes 1")
     episodes, steps = tables("d")
     assert not [name for name in game.service.calls if "Input" in name or name == "SetAttribute"]
@@ -138,7 +137,7 @@ def test_a_killed_recorder_loses_nothing_and_leaves_no_key_down(still_game, stop
     assert recover() == []
     process.send_signal(stop)
     assert b"Traceback" not in process.communicate(timeout=120)[1]
-    until(lambda: not game.world.down)
+    until(lambda: not game.machine.keys_down)
     if stop == signal.SIGKILL:
         game.faults.cut_downloads = 1
         run("ingest recover")
@@ -162,9 +161,7 @@ def test_ctrl_c_inside_a_call_leaves_its_channel_behind(still_game):
         assert link.call("GetServerStatus").success
 
 
-def test_a_lost_connection_keeps_the_episode_and_recording_goes_on_if_it_returns(
-    game, virtual_time, monkeypatch
-):
+def test_a_lost_connection_keeps_the_episode_and_recording_goes_on_if_it_returns(game, monkeypatch):
     def await_server(link, _):
         game.listen()
         really_await(link, 60)
@@ -172,7 +169,7 @@ def test_a_lost_connection_keeps_the_episode_and_recording_goes_on_if_it_returns
     really_await = Link.await_server
     monkeypatch.setattr(Link, "await_server", await_server)
     monkeypatch.setattr("ranni_ingest.siphon.game.SILENCE_S", 0.3)
-    virtual_time.when(lambda: journalled() >= 10, game.drop_connections)
+    when(game, lambda: journalled() >= 10, game.drop_connections)
     played = record("d", Setup.load(game.host), policy="random", episodes=2, steps=60)
     assert played.outcomes == ["unknown", "timeout"]
     assert played.revision.totals()["episodes"] == 2
@@ -180,17 +177,19 @@ def test_a_lost_connection_keeps_the_episode_and_recording_goes_on_if_it_returns
     assert "No Siphon server" in refused(f"ingest record --host {game.host} --dataset d")
 
 
-def test_a_reset_is_checked_and_a_save_is_backed_up_before_it_is_restored(virtual_time):
+def test_a_reset_is_checked_and_a_save_is_backed_up_before_it_is_restored():
     Path("r.toml").write_text(
         (PRESETS / "margit.toml").read_text()
         + "save_file_dir = 'C:\\a\" & calc'\nsave_file_name = 'm.sl2'"
     )
-    with StandIn(speed=15) as game:
+    with StandIn(clock="virtual", faults=Faults(player="absent")) as game:
         setup = Setup.load(game.host, recorder="r.toml", restore_save=True)
         with closing(Game(setup, Rules(), ["move_forward", "attack"])) as live:
-            game.faults.failed_entries, game.world.boss_felled = 1, True
+            # The retry's second turn of the mouse must leave the hero facing the gate.
+            game.faults.failed_entries, game.faults.mouse_sensitivity = 1, 0.66
+            game.world.boss.hp = 0
             live.get_ready(fresh=True)
-            assert (game.world.stage, game.world.gauges["NpcHp"]) == ("fight", 4174)
+            assert (game.world.stage, game.world.boss.hp) == ("fight", 4174)
     scripts = [base64.b64decode(x[-1]).decode("utf-16-le") for x in game.service.commands]
     paths = [[base64.b64decode(x).decode() for x in script.split("'")[1::2]] for script in scripts]
     assert paths[0][0] == 'C:\\a" & calc\\ER0000.sl2'
@@ -205,11 +204,11 @@ def test_the_doctor_finds_a_lost_lock_on_and_a_wrong_key(game):
         return [line.split("  ")[0] for line in lines if "FAILED" in line]
 
     assert failed() == []
-    game.world.locked_on = False
+    game.world.camera.locked_on = False
     Path("k.json").write_text(
         '{"keybinds": {"W": "move_forward", "S": "move_back", "Q": "roll", "B": "lock_on"}}'
     )
-    game.world.turn(300)
+    game.machine.move_mouse(300)
     assert failed("--keybinds k.json") == ["lock-on", "dodge key"]
     assert run(f"ingest trace --host {game.host} --seconds 0.3 --json")["samples"] >= 1
     assert "encloses no arena" in refused("features arena trace.json")
@@ -225,14 +224,14 @@ def test_the_gymnasium_environment_keeps_the_hero_inside_and_restores_the_game(g
     options = {"actions": "move", "attacks": True, "refund_boss_hp": True, "game_speed": 4}
     with closing(EldenRingEnv(game.host, dataset="d", max_steps=400, **options)) as env:
         env.reset()
-        assert game.world.speed == 4
+        assert game.machine.speed == 4
         for _ in range(400):
             observation, reward, _, _, info = env.step(np.array([0, 1, 0, 0, 0, 0], np.int8))
             if info["teleported"]:
                 break
         assert reward <= -1.1
         assert observation["sdf_value"] > 0 > env.step(np.zeros(6, np.int8))[0]["sdf_value"]
-    assert (game.world.speed, game.world.down) == (SPEED, set())
+    assert (game.machine.speed, game.machine.keys_down) == (SPEED, set())
     assert next(tables("d"))["flagged_steps"].item() >= 1
 
 

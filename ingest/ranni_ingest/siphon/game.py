@@ -154,7 +154,9 @@ class Game:
         if outcome is None and self.ticker.tick >= self._max_steps:
             outcome = "timeout"
         clock_s = read_s - self.ticker.started_s
-        return Sample(self.ticker.tick, clock_s, values, taken, dealt, distance, teleported, outcome)
+        return Sample(
+            self.ticker.tick, clock_s, values, taken, dealt, distance, teleported, outcome
+        )
 
     def _stops(self) -> list[tuple[Condition, str]]:
         """A boss that nothing attacks cannot die, so its HP need not be read at every step."""

@@ -110,7 +110,11 @@ def trace(
                     x, y = link.read("HeroGlobalPosX"), link.read("HeroGlobalPosY")
                     if x is not None and y is not None:
                         place = {"global_x": x, "global_y": y, "local_x": x, "local_y": y}
-                        place |= {"timestamp": link.clock.now_s() - ticker.started_s, "chunk_x": 0, "chunk_y": 0}
+                        place |= {
+                            "timestamp": link.clock.now_s() - ticker.started_s,
+                            "chunk_x": 0,
+                            "chunk_y": 0,
+                        }
                         samples.append(json.dumps(place))
                         show({"position": f"{x:.1f}, {y:.1f}", "samples": f"{len(samples):,}"})
                         if len(samples) % TRACE_HZ == 0:

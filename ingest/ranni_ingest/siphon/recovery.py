@@ -15,6 +15,7 @@ from ranni_ingest.journal import STORED, Header, Journal
 from ranni_ingest.siphon import footage
 from ranni_ingest.siphon.journal_episode import FOOTAGE, journal_episode
 from ranni_ingest.siphon.link import Link, RefusedError
+from ranni_ingest.siphon.transport import IN_PROCESS
 from ranni_ingest.udp import recording as udp
 
 
@@ -43,7 +44,8 @@ def recover(workspace: Workspace = None, *, strict: bool = True) -> list[Revisio
 
 def _recover_one(journal: Journal, header: Header, workspace: Workspace) -> Revision | None:
     whole = True
-    if header.recording_id and not (journal.folder / FOOTAGE).exists():
+    server_is_gone = header.host.startswith(f"{IN_PROCESS}:")  # It ended with the recorder.
+    if header.recording_id and not server_is_gone and not (journal.folder / FOOTAGE).exists():
         with closing(Link(header.host)) as link:
             whole = fetch_footage(journal, link)
     episode, store = _episode_of(journal), Store(workspace)

@@ -57,7 +57,9 @@ class Sampler:
     def read(self) -> dict[str, float]:
         """This step's values. One that is missing was not read, or could not be trusted."""
         values = self._link.read_all([next(self._turns), *self._each_step])
-        self.read_at_s = self._link.clock.now_s()  # of the animations, whatever is checked after them
+        self.read_at_s = (
+            self._link.clock.now_s()
+        )  # of the animations, whatever is checked after them
         if any(
             abs(values[x] - self.latest.get(x, 0)) > JUMP for x in EVERY_STEP[:2] if x in values
         ):

@@ -1,1 +1,1 @@
-"""Playing and learning in a running game, and a stand-in to rehearse with."""
+"""Playing and learning in a running game."""

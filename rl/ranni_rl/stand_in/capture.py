@@ -30,7 +30,9 @@ class Capture:
         self._clock, self._grab = machine.clock, grab
         self._unix_at_boot_us = time_ns() // 1000 - self._boot_us()
         folder.mkdir(parents=True)
-        self._log_input = self._log(FILES[1], "timestamp_us,event_type,key_or_button,mouse_x,mouse_y")
+        self._log_input = self._log(
+            FILES[1], "timestamp_us,event_type,key_or_button,mouse_x,mouse_y"
+        )
         self._log_frame = self._log(
             FILES[3], "frame,timestamp_us,total_ms,capture_ms,fps,queue_size,dropped_frames"
         )

@@ -30,7 +30,7 @@ class RealClock(Clock):
 
 
 class VirtualClock(Clock):
-    """Time passes only in `sleep`, which runs the jobs that fall due. It serves one thread at a time."""
+    """Time passes only in `sleep`, which runs the jobs that fall due. For one thread at a time."""
 
     virtual = True
 

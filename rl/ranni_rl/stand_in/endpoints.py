@@ -94,7 +94,7 @@ class _Call:
 
 
 class DirectEndpoint:
-    """It is also the client's transport. Each call costs virtual time, and may miss its deadline."""
+    """Also the client's transport. Each call costs virtual time, and may miss its deadline."""
 
     def __init__(self, service: Service, clock: VirtualClock, speed: float) -> None:
         self._service, self._clock, self._network_s = service, clock, NETWORK_S / speed

@@ -20,7 +20,12 @@ WARNING_S, AFTERGLOW_S = 0.7, 0.12  # for which a strike shows before and after 
 LIMBS = 3
 # BGR. None is near the HUD's colours.
 _VOID, _GROUND, _JOINT, _FOG = (62, 56, 52), (100, 94, 88), (88, 82, 77), (215, 200, 190)
-_BOSS, _BROKEN, _WARNING, _STRIKE = (150, 70, 120), (225, 190, 215), (190, 140, 200), (235, 120, 255)
+_BOSS, _BROKEN, _WARNING, _STRIKE = (
+    (150, 70, 120),
+    (225, 190, 215),
+    (190, 140, 200),
+    (235, 120, 255),
+)
 _HERO, _INVULNERABLE, _SWING, _LINE = (235, 170, 70), (255, 245, 225), (250, 225, 160), (40, 35, 35)
 _SHIFT = 4  # bits after the point, in pixel positions
 
@@ -42,7 +47,9 @@ class _Canvas:
 
     def line(self, points: list[complex], colour: tuple, width: float = 0.06) -> None:
         thickness = max(round(width * self._scale), 1)
-        cv2.polylines(self.image, [self._pixels(points)], False, colour, thickness, cv2.LINE_AA, _SHIFT)
+        cv2.polylines(
+            self.image, [self._pixels(points)], False, colour, thickness, cv2.LINE_AA, _SHIFT
+        )
 
     def body(self, position: complex, heading: float, radius: float, colour: tuple) -> None:
         self.fill(_sector(position, heading, radius, 360), colour)
@@ -70,7 +77,8 @@ def draw(world: World, width: int, height: int) -> np.ndarray:
         cv2.putText(canvas.image, f"Menu: {world.menu.page}", (width // 12, height // 4), *style)
     bars = (hero.hp, character.hp), (FP, FP), (max(hero.stamina, 0), character.stamina)
     banner = world.stage if world.stage_s < 6 else ""
-    draw_hud(canvas.image, bars, boss.hp / boss.file.hp if fighting else None, banner)
+    boss_hp_frac = boss.hp / boss.file.hp if fighting else None
+    draw_hud(canvas.image, bars, boss_hp_frac, banner, boss.file.name)
     return canvas.image
 
 
@@ -93,7 +101,10 @@ def _draw_ground(canvas: _Canvas, world: World, span: float) -> None:
         for index in range(-count, count + 1):
             middle = corner + index * TILE * along * 1j
             canvas.line([middle - span * along, middle + span * along], _JOINT, 0)
-    fog, across = world.gate + sum(FOG_SHARES) / 2 * world.way_in, 2j * world.way_in / abs(world.way_in)
+    fog, across = (
+        world.gate + sum(FOG_SHARES) / 2 * world.way_in,
+        2j * world.way_in / abs(world.way_in),
+    )
     canvas.line([fog - across, fog + across], _FOG, 0.3)
 
 
@@ -108,7 +119,9 @@ def _draw_boss(canvas: _Canvas, boss: Boss) -> None:
     """A strike's outline fills from the tip as it nears. The limbs' pose tells moves apart."""
     for strike in boss.move.strikes if boss.move else ():
         lead_s, pose = strike.at_s - boss.move_s, strike_pose(boss, strike)
-        reach, arc_deg = (boss.file.radius + 1.5, 10) if strike.speed else (strike.range, strike.arc_deg)
+        reach, arc_deg = (
+            (boss.file.radius + 1.5, 10) if strike.speed else (strike.range, strike.arc_deg)
+        )
         if 0 < lead_s < WARNING_S:
             canvas.line(_sector(*pose, reach, arc_deg), _WARNING)
             canvas.fill(_sector(*pose, reach * (1 - lead_s / WARNING_S), arc_deg), _WARNING)

@@ -1,4 +1,4 @@
-"""The person at the stand-in's PC, who plays while a recording waits for one. It knows the moves."""
+"""A script that plays the part of a person, when one is being recorded. It knows the moves."""
 
 from ranni_rl.stand_in.game.world import World
 

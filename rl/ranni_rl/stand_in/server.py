@@ -82,7 +82,7 @@ class StandIn:
         return Setup.load(self.host, **(defaults | options))
 
     def now(self) -> AbstractContextManager[World]:
-        """The game's true state, held still. It is for tests and diagnosis, and not for policies."""
+        """The game's true state, held still. For tests and diagnosis, and not for policies."""
         return self.machine.now()
 
     def press(self, key: str, down: bool) -> None:
@@ -121,13 +121,17 @@ class StandIn:
                 name, workspace = self._profile_name or "margit", find_workspace(self._workspace)
                 known = profile.load_profile(name, workspace).characters | known
             if given not in known:
-                raise RanniError(f"There is no character {given!r}. Choose from {', '.join(known)}.")
+                raise RanniError(
+                    f"There is no character {given!r}. Choose from {', '.join(known)}."
+                )
             return self._character(known[given], boss)
         if isinstance(given, Character):
             return given
         base, dealt = CHARACTERS["recorded"], mean(given.damage_dealt_factor)
         if given.attack_damage:
-            dealt *= mean(given.attack_damage) / max(damage(base.weapon.attack_rating, boss.defence), 1)
+            dealt *= mean(given.attack_damage) / max(
+                damage(base.weapon.attack_rating, boss.defence), 1
+            )
         taken = dict.fromkeys(base.armour_factor, mean(given.damage_taken_factor))
         return base._replace(
             hp=given.hp, stamina=given.stamina, armour_factor=taken, damage_dealt_factor=dealt

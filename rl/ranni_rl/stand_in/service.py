@@ -46,7 +46,11 @@ class Service:
         self._config: Any = None
         self._attributes: dict[str, tuple[str, Address]] = {}
         # The server's one mutex is kept as the time when it comes free, so both clocks can wait.
-        self._free_at_s, self._queue_lock, self._state_lock = 0.0, threading.Lock(), threading.Lock()
+        self._free_at_s, self._queue_lock, self._state_lock = (
+            0.0,
+            threading.Lock(),
+            threading.Lock(),
+        )
 
     def answer(self, name: str, request: Any, context: Any) -> Any:
         self.calls[name] += 1
@@ -233,7 +237,11 @@ class Service:
         self.calls["frames"] += 1
         jpeg, image = request.format in ("", "jpeg"), self._grab()
         quality = [cv2.IMWRITE_JPEG_QUALITY, request.quality if request.quality > 0 else 85]
-        data = cv2.imencode(".jpg", image, quality)[1] if jpeg else cv2.cvtColor(image, cv2.COLOR_BGR2BGRA)
+        data = (
+            cv2.imencode(".jpg", image, quality)[1]
+            if jpeg
+            else cv2.cvtColor(image, cv2.COLOR_BGR2BGRA)
+        )
         return messages.FrameData(
             data=data.tobytes(),
             timestamp_us=time_ns() // 1000,

@@ -8,7 +8,7 @@ from ranni_rl.stand_in.game.boss import Boss
 from ranni_rl.stand_in.game.boss_file import Strike
 from ranni_rl.stand_in.game.characters import CRITICAL_RANGE, HERO_RADIUS
 from ranni_rl.stand_in.game.damage import damage
-from ranni_rl.stand_in.game.geometry import FRAME_S, distance_to_segment, in_cone, unit
+from ranni_rl.stand_in.game.geometry import FPS, FRAME_S, distance_to_segment, in_cone, unit
 from ranni_rl.stand_in.game.hero import CRITICAL, FLASK, SWING_ARC_DEG, Hero
 
 MISSILE_RADIUS = 0.2
@@ -53,7 +53,8 @@ class Combat:
                 boss.hold_for_critical(hero.action.frames / 30 + 0.5)
         self._hero_strikes()
         for index, strike in enumerate(boss.move.strikes if boss.move and boss.hp else ()):
-            active = 0 <= boss.move_s - strike.at_s < max(strike.active_s, FRAME_S)
+            since = boss.frame - round(strike.at_s * FPS)
+            active = 0 <= since < max(round(strike.active_s * FPS), 1)
             if active and index not in boss.spent_strikes and self._boss_strikes(strike):
                 boss.spent_strikes.add(index)
         if self.missiles:

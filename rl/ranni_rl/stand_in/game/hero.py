@@ -15,8 +15,8 @@ LIGHT, WIND_UP, HEAVY, CHARGED = 10030000, 10030500, 10030505, 10030501
 FOG_WALK, FALL, DEATH = 60060, 4000, 17002
 
 # Fitted to the recordings.
-BUFFER_S = 0.55
-ROLL_SCATTER_DEG = 14.0  # stands for what makes real rolls glance off a body: its shape, the ground
+BUFFER_S = 0.38
+ROLL_SCATTER_DEG = 18.0  # stands for what makes real rolls glance off a body: its shape, the ground
 # Invented.
 TURN_DEG_S = 720
 LUNGE, SWING_ARC_DEG, ACTIVE_FRAMES = 0.9, 100, 4
@@ -72,7 +72,9 @@ class Hero:
     @property
     def active_blow(self) -> Blow | None:
         action = self.action
-        return action.blow if action and 0 <= self.frame - action.hit_frame < ACTIVE_FRAMES else None
+        return (
+            action.blow if action and 0 <= self.frame - action.hit_frame < ACTIVE_FRAMES else None
+        )
 
     def ask(self, command: Command) -> None:
         """It happens as soon as it can, unless that takes too long or another is asked for."""
@@ -110,7 +112,9 @@ class Hero:
 
     def _try_buffered(self, intent: Intent, to_target: complex | None, can_critical: bool) -> None:
         command, action = self._buffered, self.action
-        free_frame = (action.roll_frame if command == "roll" else action.attack_frame) if action else 0
+        free_frame = (
+            (action.roll_frame if command == "roll" else action.attack_frame) if action else 0
+        )
         if self.frame < free_frame or (self.stamina <= 0 and command != "flask"):
             self._buffer_left_s -= FRAME_S
             self._buffered = command if self._buffer_left_s > 0 else None

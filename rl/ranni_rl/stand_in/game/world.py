@@ -52,7 +52,7 @@ class World:
         self.boss = Boss(self.boss_file, self.hero, self._rng)
         self.boss.hp *= not self.boss_felled
         self.combat, self.camera = Combat(self.hero, self.boss), Camera(heading)
-        # The last ten frames' animations of the hero and the boss. The game overwrites them in turn.
+        # The hero's and the boss's animations in the last ten frames, overwritten in turn.
         self.ring = [self.animations()] * RING_SLOTS
         self._enter("outside")
 
@@ -168,7 +168,9 @@ class World:
     def _stop_at_fog(self) -> None:
         """The fog, and the wall that it is in, lie across the way in."""
         share = dot(self.hero.position - self.gate, self.way_in) / dot(self.way_in, self.way_in)
-        allowed = min(share, FOG_SHARES[0]) if self.stage == "outside" else max(share, FOG_SHARES[1])
+        allowed = (
+            min(share, FOG_SHARES[0]) if self.stage == "outside" else max(share, FOG_SHARES[1])
+        )
         self.hero.position += (allowed - share) * self.way_in
 
     def _meet_edge(self, before: complex) -> None:

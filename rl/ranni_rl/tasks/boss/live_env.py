@@ -28,7 +28,6 @@ from ranni_rl.tasks.boss.run import BossRun
 
 
 class LiveBossEnvironment:
-    can_wait = False  # The game does not pause for an update.
     event_names: tuple[str, ...] = ("hits", "presses", "exits", "blows", "deaths")
 
     def __init__(self, run: BossRun, recorder: Recorder) -> None:
@@ -36,6 +35,7 @@ class LiveBossEnvironment:
         self.example_observation = run.encoder.zeros(run.encoder_params)
         self._encoder = OnlinePolicy(run.encoder, run.encoder_params, run.encoder.initial_state)
         self._moves = MoveWatch(run, recorder)
+        self.can_wait = recorder.game.link.clock.virtual  # A real boss would not.
 
     def reset(self) -> Observation:
         self._moves.report()

@@ -67,8 +67,8 @@ on_flask:
 moves:
   staff_a:
     { anim_id: 2003000, length_s: 2.35, choose_s: 1.88, start_within: 5.8, cooldown_s: 30, cooldown_weight: 1,
-      turn_deg_s: 122, turn_until_s: 1.2, travel: [{ from_s: 0.7, to_s: 1.3, forward: 2 }],
-      strikes: [{ at_s: 1.24, active_s: 0.05, power: 190, stagger: middle, range: 3.4, arc_deg: 158 }],
+      turn_deg_s: 123, turn_until_s: 1.2, travel: [{ from_s: 0.7, to_s: 1.3, forward: 2 }],
+      strikes: [{ at_s: 1.24, active_s: 0.05, power: 190, stagger: middle, range: 3.4, arc_deg: 154 }],
       follow_ups: [
         { at_s: 1.67, cone_deg: 120, within: 4.4, chance: 0.59, move: dagger_slash },
         { at_s: 1.67, cone_deg: 160, within: 6.4, move: staff_a_again },
@@ -76,8 +76,8 @@ moves:
         { at_s: 1.87, phase: 2, within: 8, move: turning_slash } ] }
   staff_a_again:
     { anim_id: 2003001, length_s: 2.8, choose_s: 2.37,
-      turn_deg_s: 99, turn_until_s: 1.5, travel: [{ from_s: 0.9, to_s: 1.5, forward: 1.5 }],
-      strikes: [{ at_s: 1.51, active_s: 0.05, power: 170, stagger: middle, range: 3.4, arc_deg: 138 }],
+      turn_deg_s: 101, turn_until_s: 1.5, travel: [{ from_s: 0.9, to_s: 1.5, forward: 1.5 }],
+      strikes: [{ at_s: 1.51, active_s: 0.05, power: 170, stagger: middle, range: 3.4, arc_deg: 147 }],
       follow_ups: [
         { at_s: 2.2, cone_deg: 120, beyond: 5.5, within: 10.5, move: long_follow_up },
         { at_s: 2.2, cone_deg: 160, within: 6, move: staff_a_last },
@@ -86,8 +86,8 @@ moves:
         { at_s: 2.35, phase: 2, within: 8, move: flank_slash } ] }
   staff_a_last:
     { anim_id: 2003005, length_s: 2.52,
-      turn_deg_s: 124, turn_until_s: 1.15, travel: [{ from_s: 0.2, to_s: 1.1, forward: 2.5 }],
-      strikes: [{ at_s: 1.18, active_s: 0.05, power: 190, stagger: large, range: 3, arc_deg: 129 }],
+      turn_deg_s: 126, turn_until_s: 1.15, travel: [{ from_s: 0.2, to_s: 1.1, forward: 2.5 }],
+      strikes: [{ at_s: 1.18, active_s: 0.05, power: 190, stagger: large, range: 3, arc_deg: 135 }],
       follow_ups: [
         { at_s: 1.7, cone_deg: 120, within: 3.5, chance: 0.64, move: dagger_slash },
         { at_s: 1.7, cone_deg: 120, within: 6, move: thrust_slam },
@@ -95,16 +95,16 @@ moves:
         { at_s: 1.85, phase: 2, within: 8, move: turning_slash } ] }
   staff_b:
     { anim_id: 2003006, length_s: 2.67, choose_s: 2.1, start_within: 6.2, cooldown_s: 30, cooldown_weight: 1,
-      turn_deg_s: 92, turn_until_s: 1.4, travel: [{ from_s: 0.9, to_s: 1.5, forward: 2 }],
-      strikes: [{ at_s: 1.49, active_s: 0.05, power: 190, stagger: large, range: 3.8, arc_deg: 201 }],
+      turn_deg_s: 135, turn_until_s: 1.15, travel: [{ from_s: 0.9, to_s: 1.5, forward: 2 }],
+      strikes: [{ at_s: 1.46, active_s: 0.05, power: 190, stagger: large, range: 3.8, arc_deg: 196 }],
       follow_ups: [
         { at_s: 1.78, cone_deg: 160, within: 6, move: staff_b_again },
         { at_s: 1.78, cone_deg: 120, beyond: 7.5, move: dagger_throws },
         { at_s: 1.9, cone_deg: 280, within: 3.5, move: slash_and_throw } ] }
   staff_b_again:
     { anim_id: 2003007, length_s: 2.8, choose_s: 2.33,
-      turn_deg_s: 76, turn_until_s: 1.4, travel: [{ from_s: 0.6, to_s: 1.4, forward: 2 }],
-      strikes: [{ at_s: 1.46, active_s: 0.05, power: 190, stagger: large, range: 3.4, arc_deg: 280 }],
+      turn_deg_s: 119, turn_until_s: 1, travel: [{ from_s: 0.6, to_s: 1.4, forward: 2 }],
+      strikes: [{ at_s: 1.46, active_s: 0.05, power: 190, stagger: large, range: 3.4, arc_deg: 220 }],
       follow_ups: [
         { at_s: 2, cone_deg: 120, within: 3.5, chance: 0.64, move: dagger_slash },
         { at_s: 2, cone_deg: 120, within: 6, move: thrust_slam },
@@ -112,8 +112,8 @@ moves:
         { at_s: 2.15, phase: 2, within: 8, move: turning_slash } ] }
   dagger_slash:
     { anim_id: 2003003, length_s: 1.87,
-      turn_deg_s: 152, turn_until_s: 0.65, travel: [{ from_s: 0.2, to_s: 0.65, forward: 1 }],
-      strikes: [{ at_s: 0.66, active_s: 0.05, power: 90, core_power: 110, core_arc_deg: 2, kind: holy, stagger: small, range: 2, arc_deg: 192 }],
+      turn_deg_s: 163, turn_until_s: 0.65, travel: [{ from_s: 0.2, to_s: 0.65, forward: 1 }],
+      strikes: [{ at_s: 0.66, active_s: 0.05, power: 90, core_power: 110, core_arc_deg: 2, kind: holy, stagger: small, range: 2, arc_deg: 121 }],
       follow_ups: [
         { at_s: 0.92, cone_deg: 120, within: 8, chance: 0.59, move: held_wind_up },
         { at_s: 0.92, cone_deg: 160, within: 6, move: finishing_slam },
@@ -124,32 +124,32 @@ moves:
   released_slam:
     { anim_id: 2003020, length_s: 3.03,
       turn_deg_s: 120, turn_until_s: 1.25, travel: [{ from_s: 0.9, to_s: 1.35, forward: 1.5 }],
-      strikes: [{ at_s: 1.33, active_s: 0.05, power: 270, stagger: knockdown, range: 3.2, arc_deg: 121 }] }
+      strikes: [{ at_s: 1.33, active_s: 0.05, power: 270, stagger: knockdown, range: 3.2, arc_deg: 117 }] }
   thrust_slam:
     { anim_id: 2003008, length_s: 4,
-      turn_deg_s: 16, turn_until_s: 1.2, travel: [{ from_s: 1.1, to_s: 1.65, forward: 2 }],
-      strikes: [{ at_s: 1.63, active_s: 0.05, power: 250, stagger: knockdown, range: 3.2, arc_deg: 133 }],
+      turn_deg_s: 60, turn_until_s: 1.2, travel: [{ from_s: 1.1, to_s: 1.65, forward: 2 }],
+      strikes: [{ at_s: 1.63, active_s: 0.05, power: 250, stagger: knockdown, range: 3.2, arc_deg: 69 }],
       follow_ups: [{ at_s: 2.3, until_s: 3.45, cone_deg: 145, within: 4.9, hero_down: false, move: dagger_punish }] }
   closing_strike:
     { anim_id: 2003011, length_s: 2.17, choose_s: 1.53, start_within: 5.3, cooldown_s: 30, cooldown_weight: 1,
-      turn_deg_s: 28, turn_until_s: 0.7, travel: [{ from_s: 0.1, to_s: 0.75, forward: 2.5 }],
-      strikes: [{ at_s: 0.72, active_s: 0.05, power: 150, stagger: middle, range: 2.8, arc_deg: 222 }],
+      turn_deg_s: 45, turn_until_s: 0.4, travel: [{ from_s: 0.1, to_s: 0.75, forward: 2.5 }],
+      strikes: [{ at_s: 0.72, active_s: 0.05, power: 150, stagger: middle, range: 2.8, arc_deg: 215 }],
       follow_ups: [
         { at_s: 1.13, cone_deg: 160, within: 6, move: slam_after_closing },
         { at_s: 1.28, cone_deg: 280, within: 3.5, move: slash_and_throw } ] }
   slam_after_closing:
     { anim_id: 2003012, length_s: 3.9,
-      turn_deg_s: 52, turn_until_s: 2.8, travel: [{ from_s: 1.4, to_s: 1.9, forward: 1.5 }],
-      strikes: [{ at_s: 1.91, active_s: 0.05, power: 250, stagger: knockdown, range: 2.6, arc_deg: 203 }],
+      turn_deg_s: 120, turn_until_s: 2.8, travel: [{ from_s: 1.4, to_s: 1.9, forward: 1.5 }],
+      strikes: [{ at_s: 1.91, active_s: 0.05, power: 250, stagger: knockdown, range: 3.2, arc_deg: 71 }],
       follow_ups: &punish_standing_in_front [
         { at_s: 2.15, until_s: 3.1, cone_deg: 110, within: 4.7, hero_down: false, move: double_punish },
         { at_s: 2.15, until_s: 3.1, cone_deg: 145, within: 3.6, hero_down: false, move: double_punish } ] }
   two_slashes:
     { anim_id: 2003014, length_s: 2.28, choose_s: 2.12, start_within: 4.5, cooldown_s: 30, cooldown_weight: 1,
-      turn_deg_s: 110, turn_until_s: 1.2, travel: [{ from_s: 0.5, to_s: 1.25, forward: 1.8 }],
+      turn_deg_s: 108, turn_until_s: 1.2, travel: [{ from_s: 0.5, to_s: 1.25, forward: 1.8 }],
       strikes: [
-        { at_s: 0.88, active_s: 0.05, power: 90, core_power: 110, core_arc_deg: 1, kind: holy, stagger: small, range: 2.4, arc_deg: 280 },
-        { at_s: 1.22, active_s: 0.05, power: 90, core_power: 110, core_arc_deg: 1, kind: holy, stagger: small, range: 2.4, arc_deg: 280 } ],
+        { at_s: 0.88, active_s: 0.05, power: 90, core_power: 110, core_arc_deg: 1, kind: holy, stagger: small, range: 2.8, arc_deg: 217 },
+        { at_s: 1.22, active_s: 0.05, power: 90, core_power: 110, core_arc_deg: 1, kind: holy, stagger: small, range: 2.8, arc_deg: 217 } ],
       follow_ups: [
         { at_s: 1.48, cone_deg: 120, within: 5.5, move: finishing_slam },
         { at_s: 1.48, phase: 2, cone_deg: 200, within: 6, move: sword_slash },
@@ -157,8 +157,8 @@ moves:
         { at_s: 1.6, phase: 2, within: 8, move: flank_slash } ] }
   finishing_slam:
     { anim_id: 2003015, length_s: 3.65,
-      turn_deg_s: 58, turn_until_s: 2.8, travel: [{ from_s: 1.4, to_s: 1.9, forward: 1.5 }],
-      strikes: [{ at_s: 1.9, active_s: 0.05, power: 250, stagger: knockdown, range: 2.6, arc_deg: 177 }],
+      turn_deg_s: 120, turn_until_s: 2.8, travel: [{ from_s: 1.4, to_s: 1.9, forward: 1.5 }],
+      strikes: [{ at_s: 1.9, active_s: 0.05, power: 250, stagger: knockdown, range: 3.2, arc_deg: 60 }],
       follow_ups: *punish_standing_in_front }
   closing_follow_up:
     { anim_id: 2003016, length_s: 2.2,
@@ -174,7 +174,7 @@ moves:
   delayed_slam:
     { anim_id: 2003021, length_s: 5.1, start_within: 11.5, runs_in: true, cooldown_s: 40,
       turn_deg_s: 120, turn_until_s: 2.1, travel: [{ from_s: 2.1, to_s: 2.8, forward: 4 }],
-      strikes: [{ at_s: 2.79, active_s: 0.05, power: 270, stagger: knockdown, range: 3.4, arc_deg: 17 }],
+      strikes: [{ at_s: 2.79, active_s: 0.05, power: 270, stagger: knockdown, range: 3.4, arc_deg: 15 }],
       follow_ups: [{ at_s: 3.4, cone_deg: 120, beyond: 5.4, hero_down: false, move: slam_follow_up, source: { invented: [at_s] } }] }
   slam_follow_up:
     { anim_id: 2003022, length_s: 3, travel: [{ from_s: 0.2, to_s: 1.1, forward: 4.5 }],
@@ -184,13 +184,13 @@ moves:
         { at_s: 1.73, power: 210, stagger: large, range: 3.2, arc_deg: 100 } ] }
   slash_and_throw:
     { anim_id: 2003009, length_s: 3.55, cooldown_s: 15, counter_gain: 3,
-      turn_deg_s: 180, turn_until_s: 2.45, travel: [{ from_s: 1.5, to_s: 2.1, forward: -7 }, { from_s: 2.1, to_s: 2.8, forward: -4.5 }],
+      turn_deg_s: 180, turn_until_s: 2.45, travel: [{ from_s: 1.5, to_s: 2.1, forward: -7 }, { from_s: 2.1, to_s: 2.8, forward: -5.5 }],
       strikes: [
         { at_s: 0.74, active_s: 0.05, power: 90, core_power: 110, core_arc_deg: 2, kind: holy, stagger: small, range: 2.2, arc_deg: 140 },
-        { at_s: 2.36, power: 110, kind: holy, stagger: small, speed: 50, range: 30, arc_deg: 40 } ],
+        { at_s: 2.34, power: 110, kind: holy, stagger: small, speed: 50, range: 30, arc_deg: 40 } ],
       follow_ups: [
-        { at_s: 3.55, beyond: 8, chance: 0.4, move: far_strafe, source: recordings },
-        { at_s: 3.55, beyond: 3, within: 8, chance: 0.8, move: near_strafe, source: recordings } ] }
+        { at_s: 3.55, beyond: 8, chance: 0.3, move: far_strafe, source: recordings },
+        { at_s: 3.55, beyond: 3, within: 8, chance: 0.9, move: near_strafe, source: recordings } ] }
   dagger_throws:
     { anim_id: 2003017, length_s: 2.32, start_within: 24.5, cooldown_s: 15, turn_deg_s: 120,
       strikes: [
@@ -206,15 +206,15 @@ moves:
         { at_s: 1.9, cone_deg: 120, beyond: 6, within: 15.9, move: hammer_jump } ] }
   tail_swipe:
     { anim_id: 2003024, length_s: 1.9, cooldown_s: 15, turn_deg_s: 0, turn_until_s: 0.7,
-      strikes: [{ at_s: 1.03, active_s: 0.25, power: 170, stagger: large, range: 2.6, arc_deg: 144, centre_deg: 180 }],
+      strikes: [{ at_s: 1.03, active_s: 0.25, power: 170, stagger: large, range: 2.6, arc_deg: 141, centre_deg: 180 }],
       follow_ups: [{ at_s: 1.5, phase: 2, within: 4, chance: 0.5, move: spinning_combo, source: invented }] }
   swing_and_leap: &swing_and_leap
     { anim_id: 2003025, length_s: 2.8, cooldown_s: 30, cooldown_weight: 1, counter_gain: 3, start_within: 5,
       turn_deg_s: 120, turn_until_s: 2.8, travel: [{ from_s: 1.2, to_s: 1.7, forward: -9 }, { from_s: 1.7, to_s: 2.5, forward: -4 }],
-      strikes: [{ at_s: 0.88, active_s: 0.05, power: 170, stagger: middle, range: 2.3, arc_deg: 54 }],
+      strikes: [{ at_s: 0.88, active_s: 0.05, power: 170, stagger: middle, range: 2.3, arc_deg: 40 }],
       follow_ups: [
-        { at_s: 2.8, beyond: 8, chance: 0.4, move: far_strafe, source: recordings },
-        { at_s: 2.8, beyond: 3, within: 8, chance: 0.8, move: near_strafe, source: recordings } ] }
+        { at_s: 2.8, beyond: 8, chance: 0.3, move: far_strafe, source: recordings },
+        { at_s: 2.8, beyond: 3, within: 8, chance: 0.9, move: near_strafe, source: recordings } ] }
   jumping_stab:
     { anim_id: 2003029, length_s: 4.9, phase: 1, start_within: 9.6, runs_in: true, cooldown_s: 30, cooldown_weight: 1,
       turn_deg_s: 120, turn_until_s: 1, travel: [{ from_s: 0.3, to_s: 1.7, forward: 6 }],
@@ -222,19 +222,19 @@ moves:
   dagger_punish:
     { anim_id: 2003038, length_s: 2, delays: { slash_and_throw: 15 },
       turn_deg_s: 120, turn_until_s: 0.35, travel: [{ from_s: 0, to_s: 0.35, forward: 1 }],
-      strikes: [{ at_s: 0.36, active_s: 0.05, power: 140, core_power: 150, core_arc_deg: 1, kind: holy, stagger: small, range: 2.2, arc_deg: 165 }] }
+      strikes: [{ at_s: 0.36, active_s: 0.05, power: 140, core_power: 150, core_arc_deg: 1, kind: holy, stagger: small, range: 2.2, arc_deg: 163 }] }
   double_punish:
     { anim_id: 2003039, length_s: 2.12, delays: { slash_and_throw: 15 },
       turn_deg_s: 120, turn_until_s: 1, travel: [{ from_s: 0, to_s: 1, forward: 1.5 }],
       strikes: [
-        { at_s: 0.33, active_s: 0.05, power: 120, core_power: 130, core_arc_deg: 1, kind: holy, stagger: small, range: 2.2, arc_deg: 92 },
-        { at_s: 0.99, active_s: 0.05, power: 120, core_power: 130, core_arc_deg: 1, kind: holy, stagger: small, range: 2.2, arc_deg: 92 } ] }
+        { at_s: 0.33, active_s: 0.05, power: 120, core_power: 130, core_arc_deg: 1, kind: holy, stagger: small, range: 2.2, arc_deg: 85 },
+        { at_s: 0.99, active_s: 0.05, power: 120, core_power: 130, core_arc_deg: 1, kind: holy, stagger: small, range: 2.2, arc_deg: 85 } ] }
 
   # Footwork.
   side_step:
     { anim_id: 2006002, mirrored_anim_id: 2006003, length_s: 1.03, cuts_in: true, counter_gain: 2,
-      turn_deg_s: 180, turn_until_s: 1.03, travel: [{ from_s: 0, to_s: 0.55, left: 4, forward: -1 }],
-      follow_ups: [{ at_s: 1.03, beyond: 3, cone_deg: 120, chance: 0.6, move: near_strafe, source: recordings }] }
+      turn_deg_s: 180, turn_until_s: 1.03, travel: [{ from_s: 0, to_s: 0.55, left: 4, forward: -1.6 }],
+      follow_ups: [{ at_s: 1.03, beyond: 3, chance: 0.85, move: near_strafe, source: recordings }] }
   near_strafe:
     { anim_id: 2002002, mirrored_anim_id: 2002003, length_s: 2, stop_within: 2.4, clears_counter: true,
       travel: [{ from_s: 0, to_s: 2, left: 2.4 }] }

@@ -67,6 +67,7 @@ def draw(world: World, width: int, height: int) -> np.ndarray:
     view = max(MIN_VIEW, 1.8 * abs(apart.imag), 1.3 * abs(apart.real) * height / width)
     canvas = _Canvas(width, height, hero.position + apart / 2, view)
     _draw_ground(canvas, world, view * width / height)
+    _draw_swing(canvas, world)
     if boss.hp > 0:
         _draw_boss(canvas, boss)
     _draw_hero(canvas, world)
@@ -135,12 +136,16 @@ def _draw_boss(canvas: _Canvas, boss: Boss) -> None:
     canvas.body(boss.position, boss.heading, radius, _BOSS if boss.stance else _BROKEN)
 
 
-def _draw_hero(canvas: _Canvas, world: World) -> None:
+def _draw_swing(canvas: _Canvas, world: World) -> None:
     hero, action = world.hero, world.hero.action
     if action and action.blow and hero.frame < action.hit_frame + 6:
         reach = hero.character.weapon.reach
         swing = _sector(hero.position, hero.heading, reach, SWING_ARC_DEG)
         (canvas.fill if hero.frame >= action.hit_frame else canvas.line)(swing, _SWING)
+
+
+def _draw_hero(canvas: _Canvas, world: World) -> None:
+    hero = world.hero
     colour = _INVULNERABLE if hero.invulnerable else _HERO
     canvas.body(hero.position, hero.heading, HERO_RADIUS, colour)
     if world.camera.locked_on:

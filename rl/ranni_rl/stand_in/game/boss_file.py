@@ -35,6 +35,7 @@ class Strike(Document):
     core_power: Amount | None = None
     core_arc_deg: Cone | None = None
     speed: Amount | None = None
+    scatter_deg: Annotated[float, Field(ge=0, le=90)] = 0
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -42,6 +43,8 @@ class Strike(Document):
             raise ValueError("give both core_power and core_arc_deg, or neither")
         if self.speed and (unused := self.model_fields_set & {"active_s", "ahead", "core_power"}):
             raise ValueError(f"{min(unused)} has no effect on a thrown strike, so remove it")
+        if self.scatter_deg and not self.speed:
+            raise ValueError("scatter_deg is only for a thrown strike, so add speed or remove it")
         return self
 
 

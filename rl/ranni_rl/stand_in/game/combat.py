@@ -2,6 +2,7 @@
 
 import cmath
 import math
+import random
 from dataclasses import dataclass
 
 from ranni_rl.stand_in.game.boss import Boss
@@ -30,8 +31,8 @@ def strike_pose(boss: Boss, strike: Strike) -> tuple[complex, float]:
 
 
 class Combat:
-    def __init__(self, hero: Hero, boss: Boss) -> None:
-        self.hero, self.boss = hero, boss
+    def __init__(self, hero: Hero, boss: Boss, rng: random.Random) -> None:
+        self.hero, self.boss, self._rng = hero, boss, rng
         self.missiles: list[Missile] = []
 
     @property
@@ -77,7 +78,8 @@ class Combat:
         offset = self.hero.position - origin
         in_arc = in_cone(offset, heading, strike.arc_deg)
         if strike.speed:
-            direction = unit(cmath.phase(offset) if in_arc else heading)
+            error = math.radians(self._rng.gauss(0, strike.scatter_deg))
+            direction = unit((cmath.phase(offset) if in_arc else heading) + error)
             self.missiles.append(Missile(strike, origin, direction, strike.range))
             return True
         if not in_arc or abs(offset) > strike.range + HERO_RADIUS or self.hero.invulnerable:

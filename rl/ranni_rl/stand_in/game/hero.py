@@ -15,7 +15,7 @@ LIGHT, WIND_UP, HEAVY, CHARGED = 10030000, 10030500, 10030505, 10030501
 FOG_WALK, FALL, DEATH = 60060, 4000, 17002
 
 # Fitted to the recordings.
-BUFFER_S = 0.38
+BUFFER_S = 0.35
 ROLL_SCATTER_DEG = 18.0  # stands for what makes real rolls glance off a body: its shape, the ground
 # Invented.
 TURN_DEG_S = 720

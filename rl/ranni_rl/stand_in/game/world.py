@@ -51,7 +51,7 @@ class World:
         self.hero = Hero(self.character, grace, heading, self._rng)
         self.boss = Boss(self.boss_file, self.hero, self._rng)
         self.boss.hp *= not self.boss_felled
-        self.combat, self.camera = Combat(self.hero, self.boss), Camera(heading)
+        self.combat, self.camera = Combat(self.hero, self.boss, self._rng), Camera(heading)
         # The hero's and the boss's animations in the last ten frames, overwritten in turn.
         self.ring = [self.animations()] * RING_SLOTS
         self._enter("outside")

@@ -1,4 +1,4 @@
-"""Live play against `rl serve`, in another process and through real gRPC."""
+"""Live play against the stand-in: timings through real gRPC, and scores on its virtual clock."""
 
 import argparse
 import sys
@@ -22,7 +22,7 @@ from ranni_models.observations.actions import FORWARD, KEYS
 from ranni_models.runtime import start_jax
 from ranni_models.twin.fitting.abilities import with_measured_abilities
 from ranni_models.twin.tables import SHIPPED_TWIN, Twin
-from ranni_rl import EldenRingEnv, Run, play, train
+from ranni_rl import EldenRingEnv, Faults, Run, StandIn, play, train
 from ranni_rl.live.adapter import OnlinePolicy, choice_of
 from ranni_rl.stand_in.game import characters
 
@@ -37,6 +37,13 @@ RANDOM_PLAY = {"refund_player_hp": True, "teleport": True}
 def stand_in(options: str, folder: Path) -> Iterator[Setup]:
     with served(options) as host:
         yield Setup.load(host, workspace=folder)
+
+
+@contextmanager
+def in_process(folder: Path, hidden_speed: float = 1, seed: int = 0) -> Iterator[Setup]:
+    faults = Faults(hidden_speed=hidden_speed)
+    with StandIn(clock="virtual", faults=faults, seed=seed, workspace=folder) as game:
+        yield game.setup()
 
 
 @contextmanager
@@ -96,15 +103,15 @@ def hits(played: Played) -> str:
     return with_interval(1000 * played.hits / played.steps, tuple(bounds), 1)
 
 
-def skill(folder: Path, times: int, episodes: int) -> Run:
+def skill(folder: Path, episodes: int) -> Run:
     """Record, train and play, with the game at the recorded speed, slower and faster."""
-    with stand_in(f"--speed {times}", folder) as setup:
+    with in_process(folder) as setup:
         random = record("d", setup, policy="random", episodes=episodes, seed=0)
     rows = [("random play", 1, 9, hits(random), random.steps, random.missed_steps)]
     run = train("d", folder / "run", {"test_fold": None}, workspace=folder)
     for factor in (1, 0.85, 1.15):
-        with stand_in(f"--speed {times} --hidden-speed {factor} --seed 1", folder) as setup:
-            played, timing = play(run, setup, dataset=f"at{factor}", episodes=3)
+        with in_process(folder, factor, seed=1) as setup:
+            played, timing = play(run, setup, dataset=f"at{factor}", episodes=10, seed=0)
         rows.append(
             (
                 "policy",
@@ -120,7 +127,7 @@ def skill(folder: Path, times: int, episodes: int) -> Run:
     return run
 
 
-def abilities(folder: Path, times: int) -> None:
+def abilities(folder: Path) -> None:
     """Drill the stand-in's hero, and set what is measured beside its rules."""
     shipped, hero = Twin.load(SHIPPED_TWIN), characters.CHARACTERS["recorded"]
     true = {
@@ -132,7 +139,7 @@ def abilities(folder: Path, times: int) -> None:
         "attack_stamina": hero.weapon.light.stamina,
         "attack_windup_s": hero.weapon.light_frames[0] / 30,
     }
-    with stand_in(f"--speed {times}", folder) as setup:
+    with in_process(folder) as setup:
         env = EldenRingEnv(setup, actions="move", attacks=True, dataset="drill", max_steps=20_000)
         with closing(env):
             _, info = env.reset(options={"fresh": False})
@@ -146,7 +153,6 @@ def abilities(folder: Path, times: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["skill", "speed", "abilities", "memory"])
-    parser.add_argument("--times", type=int, default=8, help="real time, for skill")
     parser.add_argument("--episodes", type=int, default=20, help="of random play, for skill")
     parser.add_argument("--run", help="a dodge run for speed, if skill is left out")
     options = parser.parse_args()
@@ -154,11 +160,11 @@ def main() -> None:
     with TemporaryDirectory() as name:
         folder, run = Path(name), options.run
         if "skill" in options.parts:
-            run = skill(folder, options.times, options.episodes)
+            run = skill(folder, options.episodes)
         if "speed" in options.parts:
             speed(Run.open(run), folder)
         if "abilities" in options.parts:
-            abilities(folder, options.times)
+            abilities(folder)
         if "memory" in options.parts:
             memory(100_000, folder)
 

@@ -39,7 +39,7 @@ def test_the_documented_boss_can_be_entered_and_fought():
         ("move: second_bite", "move: second_bit", "Change it to second_bite"),
         ("source: invented", "", "name has no source"),
         ("source: invented", "source: guessed", "must be game, recordings or invented"),
-        ("at_s: 0.6", "at_s: 18", "moves.bite: a strike's at_s of 18 is past length_s"),
+        ("at_s: 0.6", "at_s: 18", "moves.bite: a strike's at_s of 18 must be before"),
         ("cooldown_s", "cooldown", "unknown key 'moves.pounce.cooldown'"),
         ("boss_start: [20, 0]", "boss_start: [90, 0]", "boss_start must be inside"),
         ("start_within: 2.5", "start_within: 1", "where the bodies touch"),

@@ -116,6 +116,14 @@ def test_a_patched_game_fails_the_doctor():
         assert not all(finding.ok for finding in doctor(game.setup()))
 
 
+def test_one_offset_can_be_wrong_alone_and_frames_can_be_4k():
+    faults = Faults(moved_fields=("stamina",))
+    with StandIn(clock="virtual", faults=faults, frame_size=(3840, 2160)) as game:
+        link = connect(game)
+        assert link.read("HeroMaxSp") == 170 != link.read("HeroSp")
+        assert len(link.call("CaptureFrame").frame) == 3840 * 2160 * 4
+
+
 def test_a_gamepad_player_rolls_and_leaves_no_keys_in_the_log():
     with StandIn(clock="virtual", faults=Faults(player="gamepad"), frame_size=(64, 36)) as game:
         record("d", game.setup(), steps=120)

@@ -19,7 +19,7 @@ class Faults:
     patched: bool = False  # Every offset reads nonsense.
     moved_fields: tuple[str, ...] = ()  # Only these do. They are named as in `memory.py`.
     hidden_speed: float = 1  # The game runs this much faster than it says.
-    wrong_target_prob: float = 0  # for each ninth of a second
+    wrong_target_prob: float = 0  # for each tenth of a second
     stall_s: float = 0  # on the client's clock, that the next read takes
     failed_entries: int = 0  # of the next tries at the fog gate
     cut_downloads: int = 0  # of the next ones

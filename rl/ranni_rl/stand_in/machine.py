@@ -85,7 +85,7 @@ class Machine:
                 down = not fails
             world.press(key, down)
         world.step()
-        if world.frame % (FPS // 9) == 0:
+        if world.frame % (FPS // 10) == 0:
             self.wrong_target = self._rng.random() < faults.wrong_target_prob
             if faults.player != "absent" and ends_s - self._client_key_s > PLAYER_WAITS_S:
                 self._take_over()

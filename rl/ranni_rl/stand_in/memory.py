@@ -145,6 +145,7 @@ BLOCKS: dict[tuple[str, tuple[int, ...]], Block] = {
     (GAME_DATA_MAN, (0x8,)): {0x101: Field("flasks", "B", lambda _, w: w.character.flasks)},
     (LOCK_TGT_MAN, ()): {0x2831: _LOCKED_ON},
 }
+FIELD_NAMES = sorted({field.name for block in BLOCKS.values() for field in block.values()})
 
 
 class Address:

@@ -20,6 +20,7 @@ from ranni_rl.stand_in.game.damage import damage
 from ranni_rl.stand_in.game.loading import load_boss
 from ranni_rl.stand_in.game.world import World
 from ranni_rl.stand_in.machine import Machine
+from ranni_rl.stand_in.memory import FIELD_NAMES
 from ranni_rl.stand_in.service import Service
 
 MAX_SPEED = 100
@@ -145,6 +146,7 @@ def _check_options(port: int, clock: str, speed: float, start: str, faults: Faul
         ("clock", clock, ("real", "virtual")),
         ("start", start, ("fight", "grace")),
         ("player", faults.player, ("keyboard", "gamepad", "absent")),
+        *(("field", name, FIELD_NAMES) for name in faults.moved_fields),
     ):
         if value not in choices:
             raise RanniError(f"There is no {name} {value!r}. Choose from {', '.join(choices)}.")

@@ -23,6 +23,7 @@ from ranni_rl.stand_in.picture import draw
 PROCESS_NAME, PROCESS_ID = "eldenring.exe", 4174
 HOOK_S, TARGET_POLL_S, FOCUS_S, MOUSE_STEP_S = 3, 1, 1, 0.01
 MAX_HOLD_S, MAX_ARRAY_BYTES, CHUNK_BYTES = 60, 2**16, 2**20
+MAX_DRAWN_HEIGHT = 720
 OLD_RECORDING, HDF5_SIGNATURE = "recording.h5", b"\x89HDF\r\n\x1a\n"
 METHODS = messages.DESCRIPTOR.services_by_name["SiphonService"].methods_by_name
 _FORMATS = {"int": "<i", "float": "<f", "bool": "<?"}
@@ -273,8 +274,12 @@ class Service:
         return struct.unpack(_FORMATS[kind], content)[0] if content and kind != "array" else content
 
     def _grab(self) -> np.ndarray:
+        """The game is held still while it is drawn, so a large frame is enlarged afterwards."""
+        width, height = self._size
+        shrink = max(height / MAX_DRAWN_HEIGHT, 1)
         with self._machine.now() as world:
-            return draw(world, *self._size)
+            image = draw(world, round(width / shrink), round(height / shrink))
+        return image if shrink == 1 else cv2.resize(image, self._size)
 
 
 def _chunks(path: Path) -> Iterator[Any]:

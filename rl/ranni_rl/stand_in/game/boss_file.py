@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from ranni_datasets.util.files import Document
-from ranni_rl.stand_in.game.geometry import Outline
+from ranni_rl.stand_in.game.geometry import FRAME_S, Outline
 
 Seconds = Annotated[float, Field(ge=0, le=3600)]
 Duration = Annotated[float, Field(gt=0, le=3600)]
@@ -113,12 +113,15 @@ class Move(Document):
     @model_validator(mode="after")
     def _check(self) -> Self:
         times = [("choose_s", self.choose_s), ("turn_until_s", self.turn_until_s)]
-        times += [("a strike's at_s", strike.at_s) for strike in self.strikes]
         times += [("a travel's to_s", travel.to_s) for travel in self.travel]
         for rule in self.follow_ups:
             times += [("a follow-up's at_s", rule.at_s), ("a follow-up's until_s", rule.until_s)]
             if (rule.until_s or rule.at_s) < rule.at_s:
                 raise ValueError("a follow-up's until_s is before its at_s")
+        if late := [x.at_s for x in self.strikes if x.at_s >= self.length_s - FRAME_S / 2]:
+            raise ValueError(
+                f"a strike's at_s of {late[0]:g} must be before length_s ends the move"
+            )
         for name, time_s in times:
             if (time_s or 0) > self.length_s:
                 raise ValueError(f"{name} of {time_s:g} is past length_s, {self.length_s:g}")

@@ -120,7 +120,7 @@ class Move(Document):
                 raise ValueError("a follow-up's until_s is before its at_s")
         if late := [x.at_s for x in self.strikes if x.at_s >= self.length_s - FRAME_S / 2]:
             raise ValueError(
-                f"a strike's at_s of {late[0]:g} must be before length_s ends the move"
+                f"a strike's at_s of {late[0]:g} must be before length_s"
             )
         for name, time_s in times:
             if (time_s or 0) > self.length_s:

@@ -119,9 +119,7 @@ class Move(Document):
             if (rule.until_s or rule.at_s) < rule.at_s:
                 raise ValueError("a follow-up's until_s is before its at_s")
         if late := [x.at_s for x in self.strikes if x.at_s >= self.length_s - FRAME_S / 2]:
-            raise ValueError(
-                f"a strike's at_s of {late[0]:g} must be before length_s"
-            )
+            raise ValueError(f"a strike's at_s of {late[0]:g} must be before length_s")
         for name, time_s in times:
             if (time_s or 0) > self.length_s:
                 raise ValueError(f"{name} of {time_s:g} is past length_s, {self.length_s:g}")

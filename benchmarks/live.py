@@ -18,7 +18,7 @@ from ranni_datasets.ui.console import tracked, with_interval
 from ranni_ingest import Setup, record
 from ranni_ingest.siphon.game import Game, Rules
 from ranni_ingest.siphon.recorder import Choice, Played, Recorder
-from ranni_models.observations.actions import FORWARD, KEYS
+from ranni_models.observations.actions import KEYS
 from ranni_models.runtime import start_jax
 from ranni_models.twin.fitting.abilities import with_measured_abilities
 from ranni_models.twin.tables import SHIPPED_TWIN, Twin

@@ -153,7 +153,7 @@ def summary(played: Played, boss_hp: int) -> tuple:
 def score(options: argparse.Namespace, folder: Path) -> None:
     start_jax()
     for index, run in enumerate(map(Run.open, options.paths)):
-        fight, rows = run.card.config.task == "fight", []
+        fight, rows = not run.REFILLS_HP, []
         character = options.character if fight else "recorded"
         for name, script in {str(run.folder): None, **scripts(fight, options.seed)}.items():
             settings = {"boss": options.boss, "character": character, "seed": options.seed}

@@ -104,4 +104,6 @@ def _frames(reading):
     began = 0
     for step, anim_id in enumerate(reading.boss_anim_id):
         began = began if anim_id == reading.boss_anim_id[began] else step
-        yield draw(int(anim_id), (step - began) / 9, reading.dist_to_boss[step], step / 50, (128, 72))
+        yield draw(
+            int(anim_id), (step - began) / 9, reading.dist_to_boss[step], step / 50, (128, 72)
+        )

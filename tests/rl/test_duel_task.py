@@ -11,6 +11,7 @@ from ranni_models.artifacts.checkpoint import save_tree
 from ranni_rl import TrainConfig
 from ranni_rl.duel.arena import reset_duel
 from ranni_rl.duel.rules import Rules
+from ranni_rl.ppo.distributions import MultiBernoulli
 from ranni_rl.ppo.network import ActorCritic
 from ranni_rl.runs.files import CARD, POLICY, REPORT
 from ranni_rl.runs.run import RunCard
@@ -35,8 +36,9 @@ def test_eval_sets_a_policy_that_presses_nothing_beside_the_baselines(monkeypatc
     monkeypatch.setattr("ranni_rl.tasks.duel.SCORED_GAMES", 24)
     config = TrainConfig.parse({"task": "duel", "duel_side": "margit", "hidden_sizes": [4]}, "test")
     env = DuelEnvironment(config.duel_rules, config.duel_side)
+    network = ActorCritic(MultiBernoulli(len(env.rules.buttons(env.side))), config, 0)
     shapes = jax.eval_shape(
-        lambda key: ActorCritic(config, env.head, 0).init_params(key, env.observe(env.reset(key))),
+        lambda key: network.init_params(key, env.observe(env.reset(key))),
         jax.random.key(0),
     )
     RunCard(provenance=None, config=config).save(Path("run", CARD))

@@ -8,14 +8,12 @@ import pytest
 
 from ranni_models.nn.observation import Observation
 from ranni_rl.ppo.config import PpoConfig
-from ranni_rl.ppo.cpu_matmul import product
 from ranni_rl.ppo.distributions import Categorical, MultiBernoulli
 from ranni_rl.ppo.environment import TimeStep
 from ranni_rl.ppo.learner import Ppo, minibatch_indices
 from ranni_rl.ppo.losses import gae
 from ranni_rl.ppo.network import ActorCritic, Network
 from ranni_rl.runs.config import TrainConfig
-from ranni_rl.xla import KEEP_BARRIERS
 
 CONFIG = TrainConfig(
     total_timesteps=40_000, num_envs=32, num_steps=16, gamma=0.5, ent_coef=0, hidden_sizes=(16,)
@@ -126,20 +124,6 @@ def test_every_epoch_uses_each_row_once_and_differently():
     first, second = np.asarray(minibatch_indices(jax.random.key(0), 96, 2, 4)).reshape(2, -1)
     assert sorted(first) == sorted(second) == list(range(96))
     assert set(first[:24]) != set(second[:24])
-
-
-@pytest.mark.parametrize(("dtype", "tolerance"), [(jnp.float32, 1e-4), (jnp.bfloat16, 0.2)])
-@pytest.mark.parametrize("shape", [(96, 40, 24), (7, 3, 5), (1, 1, 1)])
-def test_our_products_gradient_is_the_plain_one(dtype, tolerance, shape):
-    rng, (count, inputs, outputs) = np.random.default_rng(0), shape
-    rows, kernel, change = (
-        rng.standard_normal(size, np.float32)
-        for size in ((count, inputs), (inputs, outputs), (count, outputs))
-    )
-    gradient = jax.grad(lambda *factors: (product(dtype, *factors) * change).sum(), (0, 1))
-    found = jax.jit(gradient, compiler_options=KEEP_BARRIERS)(rows, kernel)
-    np.testing.assert_allclose(found[0], change @ kernel.T, atol=tolerance)
-    np.testing.assert_allclose(found[1], rows.T @ change, atol=tolerance)
 
 
 def test_one_of_many_is_drawn_at_its_own_rate():

@@ -11,7 +11,6 @@ from jax import Array
 from ranni_models.nn.layers import embed, recur
 from ranni_models.nn.observation import Observation
 from ranni_rl.ppo.config import NetworkConfig
-from ranni_rl.ppo.cpu_matmul import dot_general
 from ranni_rl.ppo.distributions import Distribution
 
 ACTIVATIONS = {"relu": nn.relu, "tanh": nn.tanh}
@@ -115,5 +114,9 @@ class ActorCritic(Network):
 
     @nn.nowrap
     def for_updates(self) -> Self:
-        dtype = jnp.bfloat16 if self.config.mixed_precision else jnp.float32
-        return self.clone(dot_general=partial(dot_general, dtype))
+        return self.clone(dot_general=_bfloat16_dot) if self.config.mixed_precision else self
+
+
+def _bfloat16_dot(inputs: Array, kernel: Array, *_: Any, **__: Any) -> Array:
+    factors = inputs.astype(jnp.bfloat16), kernel.astype(jnp.bfloat16)
+    return jnp.matmul(*factors, preferred_element_type=jnp.float32)

@@ -114,9 +114,10 @@ class Selection:
     def steps(self, columns: Sequence[str]) -> pl.DataFrame:
         """`episode_id`, `step`, `columns`, `flagged` and `missed`, sorted by episode and step.
 
-        Flagged rows stay, so that consecutive rows are always one step apart.
+        Flagged rows stay, so that consecutive rows are always one step apart. Where the boss
+        flinches, `boss_anim_id` is the move underneath, and the added column `flinching` is true.
         """
-        return (
+        steps = (
             self.revision.steps_of(self.ids)
             .select(
                 "episode_id",
@@ -127,6 +128,21 @@ class Selection:
             )
             .sort("episode_id", maintain_order=True)
             .collect()
+        )
+        return self._with_flinches_hidden(steps) if "boss_anim_id" in columns else steps
+
+    def _with_flinches_hidden(self, steps: pl.DataFrame) -> pl.DataFrame:
+        anim_id, flinching = pl.col("boss_anim_id"), pl.lit(False)
+        for (boss,), episodes in self.episodes.group_by("boss"):
+            profile = load_profile(str(boss), self.revision.store.workspace)
+            is_his = pl.col("episode_id").is_in(episodes["episode_id"].implode())
+            flinching |= is_his & profile.is_flinch(anim_id).fill_null(False)
+        steps = steps.with_columns(flinching=flinching)
+        if not steps["flinching"].any():
+            return steps
+        move = pl.when(~pl.col("flinching")).then(anim_id).forward_fill().over("episode_id")
+        return steps.with_columns(
+            boss_anim_id=pl.when("flinching").then(move.fill_null(anim_id)).otherwise(anim_id)
         )
 
     def step_batches(

@@ -52,10 +52,11 @@ def is_missed(steps: pl.DataFrame, needed: Sequence[str]) -> pl.Expr:
     return pl.any_horizontal(pl.col("missed") if "missed" in steps else pl.lit(False), *lacking)
 
 
-def is_untimed() -> pl.Expr:
-    """Rows whose `move_step` is unknown: the move began in a gap, or has had a long one."""
+def is_untimed(steps: pl.DataFrame) -> pl.Expr:
+    """Rows whose `move_step` is unknown: the move began unseen, or has had a long gap."""
     missed = pl.col("missed")
-    began_unseen = missed | (missed.shift(fill_value=False) & (pl.col("step") > 0))
+    hidden = missed | pl.col("flinching") if "flinching" in steps else missed
+    began_unseen = missed | (hidden.shift(fill_value=False) & (pl.col("step") > 0))
     long_gap = missed.cast(pl.Int32).rolling_sum(MAX_BRIDGED_STEPS + 1) > MAX_BRIDGED_STEPS
     return (
         pl.when(pl.col("move_step") == 0)

@@ -68,7 +68,7 @@ def label_fight(
         )
         .drop_nulls("boss_anim_id")
         .with_columns(*split_runs("boss_anim_id", "move"), *split_runs("hero_state", "hero"))
-        .with_columns(untimed=is_untimed())
+        .with_columns(untimed=is_untimed(steps))
         .with_columns(uncertain=missed | pl.col("untimed") | hit_unknown)
         .with_columns(flagged=pl.col("flagged") | pl.col("uncertain"))
     )

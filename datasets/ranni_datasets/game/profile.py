@@ -17,6 +17,7 @@ DEFAULT_BOSS = "margit"
 USUAL_STEP_HZ = 9.0  # of the public recordings, inferred from how fast the hero runs in them
 USUAL_DODGE_PROB = 0.1  # dhmnr/ProjectRanni's collector always uses this, whatever its options
 USUAL_EPISODE_STEPS = 1024  # as in the public recordings
+_ID_PREFIX = 1_000_000  # Digits above an animation's last six name the set that it is from.
 _SHIPPED = Path(__file__).with_name("profiles")
 _GAME = _SHIPPED / "elden_ring.yaml"
 
@@ -75,6 +76,14 @@ class Profile(Document):
     keybinds: dict[str, str]  # key or mouse button to action
     demo_vocabulary: tuple[int, ...] = ()  # the animation behind each index of a demo, from 1
     expert_roll_s: dict[int, tuple[float, ...]] = {}  # by boss animation
+    flinch_anim_ids: IdRanges = ()
+
+    def is_flinch(self, boss_anim_id: Any) -> Any:
+        """Of an id, an array or a Polars expression. A flinch lies over a move that goes on."""
+        own, found = boss_anim_id % _ID_PREFIX, boss_anim_id < 0
+        for low, high in self.flinch_anim_ids:
+            found |= (low % _ID_PREFIX <= own) & (own <= high % _ID_PREFIX)
+        return found & (boss_anim_id >= 0)
 
 
 def is_dodge(action: str) -> bool:

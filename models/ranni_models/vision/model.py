@@ -221,5 +221,5 @@ def _with_times(selection: Selection) -> pl.DataFrame:
     )
     time_s = (pl.col("move_step") / selection.step_hz).clip(upper_bound=MAX_TIME_S).cast(pl.Float32)
     return steps.with_columns(split_runs("boss_anim_id", "move")).with_columns(
-        time_in_move_s=time_s, known=pl.col("known") & ~is_untimed()
+        time_in_move_s=time_s, known=pl.col("known") & ~is_untimed(steps)
     )

@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from ranni_datasets.game.profile import Profile
 from ranni_ingest.attributes import boss_offset
 from ranni_ingest.siphon.game import Sample
 from ranni_ingest.siphon.recorder import Choice
@@ -75,12 +76,19 @@ class OnlinePolicy:
     """Runs a policy, or an encoder, along a live episode, with one call for each step.
 
     Through a missed step it is shown the last observation again, so that its clocks keep time.
+    While the boss flinches, it is shown the move underneath.
     """
 
     def __init__(
-        self, step: Callable, params: Any, initial_state: Any, frame: np.ndarray | None = None
+        self,
+        step: Callable,
+        params: Any,
+        initial_state: Any,
+        profile: Profile,
+        frame: np.ndarray | None = None,
     ) -> None:
         """It compiles now, before play starts. `frame` is any of the size that it will be given."""
+        self._profile = profile
         device = jax.devices()[-1]  # Updates run on the first.
         params, self._initial_state = jax.device_put((params, initial_state), device)
         self._step = jax.jit(lambda state, raw: step(params, state, raw))
@@ -90,10 +98,14 @@ class OnlinePolicy:
         self.reset()
 
     def reset(self) -> None:
-        self._state, self._last = self._initial_state, None
+        self._state, self._last, self._move_id = self._initial_state, None, None
 
     def see(self, sample: Sample, keys: np.ndarray, frame: np.ndarray | None = None) -> Any:
         """`keys` were down on the step before."""
+        if (anim_id := sample.values.get("NpcAnimId")) is not None:
+            if self._move_id is None or not self._profile.is_flinch(anim_id):
+                self._move_id = anim_id
+            sample = sample._replace(values=sample.values | {"NpcAnimId": self._move_id})
         if self._last is not None:
             for _ in range(min(sample.step - self._last.step - 1, MAX_CATCH_UP_STEPS)):
                 stale = observe_live(self._last._replace(damage_taken=0), keys, frame)

@@ -73,7 +73,7 @@ class EldenRingEnv(gymnasium.Env):
         self._max_steps, self._frame_size = max_steps, frame_size
         self._anim_ids = setup.profile.demo_vocabulary
         params = EncoderParams(arena=setup.profile.boundary and setup.profile.boundary.field())
-        self._encoder = OnlinePolicy(_ENCODER, params, _ENCODER.initial_state)
+        self._encoder = OnlinePolicy(_ENCODER, params, _ENCODER.initial_state, setup.profile)
         arguments = {"setup": setup, "actions": actions, "attacks": attacks, "max_steps": max_steps}
         arguments |= {"rewards": rewards, "frame_size": frame_size, "dataset": dataset, **rules}
         self.spec = EnvSpec(

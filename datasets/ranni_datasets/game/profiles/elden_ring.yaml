@@ -40,6 +40,10 @@ characters:
     attack_damage: [49, 49]
     damage_taken_factor: [1.23, 1.83]
 
+# When a blow lands, the boss's id may read as one of these while his move goes on underneath.
+# Only the last six digits count. Margit's 2009000 and 2009500 were seen; the rest is inferred.
+flinch_anim_ids: [[9000, 9999]]
+
 menu_keys:
   quit: [ESC, UP_ARROW, E, Z, E, LEFT_ARROW, E]
   load: [ENTER, ENTER, ENTER]

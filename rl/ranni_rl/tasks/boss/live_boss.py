@@ -64,7 +64,8 @@ class MoveWatch:
         counts = self._recorder.steps_by_move
         rows = np.repeat(np.array([*counts], int).reshape(-1, 2), [*counts.values()] or 0, axis=0)
         ids, steps = np.unique(rows[:, 0], return_counts=True)
-        rows = rows[np.isin(rows[:, 0], ids[steps > GLITCH_STEPS])]
+        is_move = (steps > GLITCH_STEPS) & ~self._recorder.game.setup.profile.is_flinch(ids)
+        rows = rows[np.isin(rows[:, 0], ids[is_move])]
         unknown = unknown_moves(self._known, *rows.T)
         if unknown and not self._told.issuperset(unknown.boss_anim_ids):
             self._told.update(unknown.boss_anim_ids)

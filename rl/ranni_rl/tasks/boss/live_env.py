@@ -33,7 +33,9 @@ class LiveBossEnvironment:
     def __init__(self, run: BossRun, recorder: Recorder) -> None:
         self._run, self._recorder, self._config = run, recorder, run.config
         self.example_observation = run.encoder.zeros(run.encoder_params)
-        self._encoder = OnlinePolicy(run.encoder, run.encoder_params, run.encoder.initial_state)
+        self._encoder = OnlinePolicy(
+            run.encoder, run.encoder_params, run.encoder.initial_state, recorder.game.setup.profile
+        )
         self._moves = MoveWatch(run, recorder)
         self.can_wait = recorder.game.link.clock.virtual  # A real boss would not.
 

@@ -56,7 +56,7 @@ def play(
         raise RanniError(f"--explore must be from 0 to 0.5, not {explore:g}.")
     size, rng = run.frame_size, np.random.default_rng(seed)
     blank_frame = np.zeros((size[1], size[0], 3), np.uint8) if size else None
-    policy = OnlinePolicy(*run.policy, blank_frame)
+    policy = OnlinePolicy(*run.policy, setup.profile, blank_frame)
     rules, flip_probs = live_rules(run, game_speed=game_speed), explore * run.actions.mask
     with ExitStack() as stack:
         game = stack.enter_context(
@@ -84,7 +84,10 @@ def play(
 
             def choose(sample: Sample) -> Choice:
                 nonlocal keys
-                stopwatch.see(sample.values, sample.clock_s * game.speed)
+                if setup.profile.is_flinch(sample.values.get("NpcAnimId", -1)):
+                    stopwatch.restart()  # The move underneath may end unseen.
+                else:
+                    stopwatch.see(sample.values, sample.clock_s * game.speed)
                 frame = stream.latest(*size)[0] if stream and size else None
                 key_probs = np.abs(policy.see(sample, keys, frame) - flip_probs)
                 keys = rng.random(len(KEYS)) < key_probs

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import numpy as np
 from measure import print_table, served
@@ -16,8 +17,10 @@ from ranni_datasets import open_dataset
 from ranni_datasets.selection import all_episodes
 from ranni_datasets.ui.console import tracked, with_interval
 from ranni_ingest import Setup, record
+from ranni_ingest.siphon.footage import FrameStream
 from ranni_ingest.siphon.game import Game, Rules
 from ranni_ingest.siphon.recorder import Choice, Played, Recorder
+from ranni_models import train_clone
 from ranni_models.observations.actions import KEYS
 from ranni_models.runtime import start_jax
 from ranni_models.twin.fitting.abilities import with_measured_abilities
@@ -54,8 +57,7 @@ def recording(setup: Setup, step_hz: float) -> Iterator[Recorder]:
 
 
 def speed(run: Run, folder: Path) -> None:
-    follower, keys = OnlinePolicy(*run.pilot), np.zeros(len(KEYS), bool)
-    follower.compile()
+    follower, keys = OnlinePolicy(*run.policy), np.zeros(len(KEYS), bool)
     with stand_in("", folder) as setup:
         with recording(setup, 1000) as recorder:  # So fast a clock never waits.
             recorder.reset(10**6)
@@ -84,6 +86,49 @@ def speed(run: Run, folder: Path) -> None:
     print_table(
         ("measure", "value"), [(name, round(float(x), 2)) for name, x in rows], "At 4 ms a read"
     )
+
+
+@contextmanager
+def frame_costs() -> Iterator[list[tuple[float, float]]]:
+    """For each frame that a step takes: the step's own CPU time, and the frame's age, in ms."""
+    costs, latest = [], FrameStream.latest
+
+    def timed(stream: FrameStream) -> tuple[np.ndarray, float]:
+        started_s = time.thread_time()
+        frame, age_s = latest(stream)
+        costs.append((1000 * (time.thread_time() - started_s), 1000 * age_s))
+        return frame, age_s
+
+    with patch.object(FrameStream, "latest", timed):
+        yield costs
+
+
+def frames(steps: int, folder: Path) -> None:
+    """Play in real time from a 4K stream."""
+    with in_process(folder) as setup:
+        filmed = record("filmed", setup, policy="random", video=True, episodes=4, steps=64).revision
+    config = {"inputs": "frames", "updates": 2}  # Its skill does not change its cost.
+    train_clone(filmed, folder / "clone", test_fold=None, config=config)
+
+    def clone(setup: Setup) -> int:
+        played, _ = play(folder / "clone", setup, dataset="4k", steps=steps, correct_timing=False)
+        return played.missed_steps
+
+    def gymnasium(setup: Setup) -> int:
+        with closing(EldenRingEnv(setup, frame_size=(256, 144), max_steps=steps)) as env:
+            (_, info), taken = env.reset(), 0
+            while not info["outcome"]:
+                *_, info = env.step(taken % 10 == 0)
+                taken += "HeroHp" in info["values"]
+        return info["step"] - taken
+
+    rows = []
+    for name, missed_by in (("rl play, a frame clone", clone), ("Gymnasium, 256x144", gymnasium)):
+        with stand_in("--frame-height 2160", folder) as setup, frame_costs() as costs:
+            missed = missed_by(setup)
+        rows.append((name, steps, missed, *np.median(costs, axis=0).round(2).tolist()))
+    header = ("who", "steps", "missed", "frame's CPU in the step, median ms", "its age, median ms")
+    print_table(header, rows, "With frames at 4K")
 
 
 def memory(steps: int, folder: Path) -> None:
@@ -152,7 +197,8 @@ def abilities(folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["skill", "speed", "abilities", "memory"])
+    parts = ["skill", "speed", "frames", "abilities", "memory"]
+    parser.add_argument("parts", nargs="*", default=parts)
     parser.add_argument("--episodes", type=int, default=20, help="of random play, for skill")
     parser.add_argument("--run", help="a dodge run for speed, if skill is left out")
     options = parser.parse_args()
@@ -163,6 +209,8 @@ def main() -> None:
             run = skill(folder, options.episodes)
         if "speed" in options.parts:
             speed(Run.open(run), folder)
+        if "frames" in options.parts:
+            frames(500, folder)
         if "abilities" in options.parts:
             abilities(folder)
         if "memory" in options.parts:

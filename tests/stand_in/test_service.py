@@ -105,7 +105,7 @@ def test_the_old_server_has_no_stream_and_no_arrows_so_quitting_opens_the_wrong_
     with StandIn(clock="virtual", faults=Faults(old_server=True)) as game:
         with closing(Game(game.setup(), Rules(), ["move_forward"], frames=True)) as live:
             with pytest.raises(RanniError, match="no frame"):
-                FrameStream(live.link).latest(8, 8)
+                FrameStream(live.link, 8, 8).latest()
             for key in live.setup.profile.menu_keys["quit"]:
                 live.link.tap([key], 0.2)
         assert game.world.menu.page == "equipment"

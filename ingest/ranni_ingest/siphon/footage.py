@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import threading
+from collections import deque
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -68,34 +70,71 @@ def _append(folder: Path, chunk: Any, sizes: dict[str, int]) -> None:
     sizes[chunk.filename] = chunk.total_size
 
 
-class FrameStream:
-    """Keeps only the newest frame, and decodes one only when it is asked for."""
+def decode_frame(frame: Any, width: int, height: int) -> np.ndarray | None:
+    """A streamed JPEG as RGB of that size, or None if it is damaged."""
+    import cv2
 
-    def __init__(self, link: Link) -> None:
-        self._clock = link.clock
-        self._newest: tuple[float, bytes] | None = None
+    # JPEG decodes faster at 1/2, 1/4 or 1/8 size. Twice the wanted size is kept, to average over.
+    spare = min(frame.width / width, frame.height / height) / 2
+    reductions = {
+        8: cv2.IMREAD_REDUCED_COLOR_8,
+        4: cv2.IMREAD_REDUCED_COLOR_4,
+        2: cv2.IMREAD_REDUCED_COLOR_2,
+    }
+    mode = next((mode for factor, mode in reductions.items() if factor <= spare), cv2.IMREAD_COLOR)
+    jpeg = np.frombuffer(frame.data, np.uint8)
+    if not jpeg.size or (pixels := cv2.imdecode(jpeg, mode)) is None:
+        return None
+    pixels = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
+    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
+
+
+class FrameStream:
+    """The newest frame, at this size. A thread decodes it, so that no step waits for that."""
+
+    def __init__(self, link: Link, width: int, height: int) -> None:
+        self._clock, self._size = link.clock, (width, height)
+        self._received = deque[tuple[float, Any]](maxlen=1)  # A slow decoder skips frames.
+        self._decoded: tuple[float, np.ndarray] | None = None
+        self._woken, self._closed = threading.Event(), False
+        self._decoder = threading.Thread(target=self._keep_decoding, daemon=True)
+        self._decoder.start()
         request = messages.StreamFramesRequest(format="jpeg", quality=85)
         self._unsubscribe = link.transport.subscribe("StreamFrames", request, self._receive)
 
-    def latest(self, width: int, height: int) -> tuple[np.ndarray, float]:
-        """An RGB frame, and its age in seconds. If none has come since, it is the last again."""
-        import cv2
-
+    def latest(self) -> tuple[np.ndarray, float]:
+        """An RGB frame, and the seconds since it arrived. Only the first one is waited for."""
         deadline_s = self._clock.now_s() + STALE_FRAME_S
-        while self._newest is None and self._clock.now_s() < deadline_s:
+        while (now_s := self._clock.now_s()) < deadline_s:
+            if self._clock.virtual:  # There, decoding takes no time, and a thread would be a race.
+                self._decode()
+            if decoded := self._decoded:
+                arrived_s, pixels = decoded
+                if (age_s := max(now_s - arrived_s, 0)) < STALE_FRAME_S:
+                    return pixels.copy(), age_s
+                break
             self._clock.sleep(0.01)
-        arrived_s, jpeg = self._newest or (0, b"")
-        fresh = jpeg and self._clock.now_s() - arrived_s < STALE_FRAME_S
-        pixels = (
-            cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR_RGB) if fresh else None
-        )
-        if pixels is None:
-            raise RanniError(f"Siphon has sent no frame for {STALE_FRAME_S} s. Restart it.")
-        age_s = self._clock.now_s() - arrived_s
-        return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA), age_s
+        raise RanniError(f"Siphon has sent no frame for {STALE_FRAME_S} s. Restart it.")
 
     def close(self) -> None:
         self._unsubscribe()
+        self._closed = True
+        self._woken.set()
+        self._decoder.join()
 
     def _receive(self, frame: Any) -> None:
-        self._newest = self._clock.now_s(), frame.data
+        self._received.append((self._clock.now_s(), frame))
+        if not self._clock.virtual:
+            self._woken.set()
+
+    def _keep_decoding(self) -> None:
+        while not self._closed:
+            self._woken.wait()
+            self._woken.clear()
+            self._decode()
+
+    def _decode(self) -> None:
+        if self._received:
+            arrived_s, frame = self._received.pop()
+            if (pixels := decode_frame(frame, *self._size)) is not None:
+                self._decoded = arrived_s, pixels

@@ -89,13 +89,15 @@ class EldenRingEnv(gymnasium.Env):
         self._fresh = attacks and not checked.refund_boss_hp
         game = Game(setup, checked, self._actions.used, frames=bool(frame_size))
         self._recorder = Recorder(game, dataset, "gymnasium")
-        self._stream = FrameStream(game.link) if frame_size else None
+        self._stream = FrameStream(game.link, *frame_size) if frame_size else None
         self._under_way = False
         atexit.register(self.close)
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[dict, dict]:
         """A fight that is under way goes on, unless the boss can be hurt or `options["fresh"]`."""
         super().reset(seed=seed)
+        if self._stream:
+            self._stream.latest()  # The first is waited for before the episode's clock starts.
         sample = self._recorder.reset(
             self._max_steps, fresh=(options or {}).get("fresh", self._fresh)
         )
@@ -159,6 +161,6 @@ class EldenRingEnv(gymnasium.Env):
         observation["boss_anim_id"] = np.array([anim_id], np.int32)
         observation["hero_anim_id"] = np.array([known.get("HeroAnimId", 0)], np.int32)
         info = sample._asdict()
-        if self._stream and self._frame_size:
-            observation["frame"], info["frame_age_s"] = self._stream.latest(*self._frame_size)
+        if self._stream:
+            observation["frame"], info["frame_age_s"] = self._stream.latest()
         return observation, info

@@ -62,7 +62,9 @@ def play(
         game = stack.enter_context(
             closing(Game(setup, rules, run.actions.used, frames=video or bool(size)))
         )
-        stream = stack.enter_context(closing(FrameStream(game.link))) if size else None
+        stream = stack.enter_context(closing(FrameStream(game.link, *size))) if size else None
+        if stream:
+            stream.latest()  # The first is waited for before an episode's clock starts.
         recorder = Recorder(
             game,
             dataset,
@@ -88,7 +90,7 @@ def play(
                     stopwatch.restart()  # The move underneath may end unseen.
                 else:
                     stopwatch.see(sample.values, sample.clock_s * game.speed)
-                frame = stream.latest(*size)[0] if stream and size else None
+                frame = stream.latest()[0] if stream else None
                 key_probs = np.abs(policy.see(sample, keys, frame) - flip_probs)
                 keys = rng.random(len(KEYS)) < key_probs
                 return choice_of(keys, key_probs)

@@ -17,6 +17,7 @@ from ranni_datasets.sql.database import TABLES, sql_errors
 from ranni_datasets.storage.store import Workspace
 from ranni_datasets.storage.views import quoted
 from ranni_datasets.ui.console import tracked
+from ranni_datasets.util.files import when_free
 
 COMMAND = "datasets export"
 CSV_TYPES = "types.json"  # in `tables`: the types of the extra tables' columns, which CSV loses
@@ -47,7 +48,7 @@ def export_dataset(
         for path in [] if force else sorted({*earlier, *writers}):
             check_replaceable(path, COMMAND, written.get(path))
     for path in earlier - set(writers):
-        path.unlink()
+        when_free(path.unlink)
     return [path for path in writers if path.suffix == f".{format}"]
 
 
@@ -97,7 +98,8 @@ def write_rows(result: duckdb.DuckDBPyRelation, format: str, scratch: Path) -> N
             import pyarrow as pa
 
             batches = result.to_arrow_reader()
-            with pa.ipc.new_file(scratch, batches.schema) as file:
+            # Given a path, Arrow leaves the file open, and Windows then cannot rename it.
+            with scratch.open("wb") as sink, pa.ipc.new_file(sink, batches.schema) as file:
                 for batch in batches:
                     file.write(batch)
 

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from ranni_datasets.errors import RanniError
 from ranni_datasets.storage.references import recorded_revisions
 from ranni_datasets.storage.store import Store, Workspace
 from ranni_datasets.ui.console import counted, note
-from ranni_datasets.util.files import PARTIAL_SUFFIX
+from ranni_datasets.util.files import PARTIAL_SUFFIX, when_free
 
 CROWDED_REVISIONS = 100  # unpacked manifests at which packing starts
 LOOSE_REVISIONS = 30  # the newest stay unpacked, as a reader may have them open
@@ -107,7 +108,6 @@ def _loose_manifests(store: Store, name: str) -> list[Path]:
 def _remove(store: Store, paths: list[Path]) -> None:
     store.pack.discard(paths)
     for path in paths:
-        if path.is_dir():
-            shutil.rmtree(path)
-        else:
-            path.unlink(missing_ok=True)
+        when_free(
+            partial(shutil.rmtree, path) if path.is_dir() else partial(path.unlink, missing_ok=True)
+        )

@@ -4,13 +4,15 @@ import difflib
 import hashlib
 import json
 import os
+import sys
+import time
 import tomllib
 import uuid
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from ruamel.yaml import YAML, YAMLError
@@ -20,6 +22,19 @@ from ranni_datasets.errors import DamagedDataError, LaterVersionError, RanniErro
 PARTIAL_SUFFIX = ".partial"
 MAX_DOCUMENT_BYTES = 2**20
 MAX_DOCUMENT_VALUES = 1_000_000
+# Windows refuses to replace or delete a file that is open, or to open one as it is replaced.
+BUSY_FILE_WAITS_S = (*[0.005] * 20, *[0.1] * 40) if sys.platform == "win32" else ()
+
+Result = TypeVar("Result")
+
+
+def when_free(use_file: Callable[[], Result]) -> Result:
+    """On Windows, try for a few seconds, while a reader or a virus scanner has the file."""
+    for wait_s in BUSY_FILE_WAITS_S:
+        with suppress(PermissionError):
+            return use_file()
+        time.sleep(wait_s)
+    return use_file()
 
 
 def format_version(latest: int) -> Any:
@@ -45,7 +60,7 @@ class Document(BaseModel):
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        return cls.parse(path.read_bytes(), path)
+        return cls.parse(when_free(path.read_bytes), path)
 
     def save(self, path: Path) -> None:
         write_bytes(path, self.model_dump_json(indent=1).encode())
@@ -72,7 +87,7 @@ def _refuse_later_version(error: ValidationError, origin: object) -> None:
 def read_text(path: Path, max_bytes: int = MAX_DOCUMENT_BYTES) -> str:
     if path.stat().st_size > max_bytes:
         raise RanniError(f"{path} is over {max_bytes // 2**20} MiB, the limit for such a file.")
-    content = path.read_bytes()
+    content = when_free(path.read_bytes)
     return content.decode(json.detect_encoding(content), errors="replace")
 
 
@@ -161,11 +176,25 @@ def scratch_file(folder: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def replace_file(scratch: Path, path: Path) -> None:
+    try:
+        when_free(lambda: scratch.replace(path))
+    except PermissionError as error:
+        if not (BUSY_FILE_WAITS_S and path.is_file()):
+            raise
+        with suppress(PermissionError):
+            if sha256_of(scratch) == sha256_of(path):  # as when a stored file is stored again
+                return scratch.unlink()
+        raise RanniError(
+            f"{path} is open in another program, or read-only. Close it, and try again."
+        ) from error
+
+
 def publish(scratch: Path, path: Path) -> None:
     """Rename a finished file into place, so that a power cut leaves the old one or the new."""
-    with scratch.open("rb+") as file:
+    with when_free(lambda: scratch.open("rb+")) as file:
         os.fsync(file.fileno())
-    scratch.replace(path)
+    replace_file(scratch, path)
     if os.name == "posix":
         folder = os.open(path.parent, os.O_RDONLY)
         try:

@@ -12,10 +12,13 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from types import FrameType
 from typing import Any
 
 RETRY_S = 0.01
+CTRL_CLOSE_EVENT = 2
+CLOSE_GRACE_S = 5  # after which Windows ends the process anyway
 
 
 @contextmanager
@@ -52,6 +55,26 @@ def interrupt_on_signals() -> None:
     if threading.current_thread() is threading.main_thread():
         for name in {"SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"} & {*dir(signal)}:
             signal.signal(getattr(signal, name), _interrupt)
+        _interrupt_on_console_close()
+
+
+@cache  # The cache also keeps the handler alive.
+def _interrupt_on_console_close() -> object:
+    """Windows calls the handler on a new thread, and ends the process as soon as it returns."""
+    if sys.platform != "win32":
+        return None
+    import ctypes
+
+    @ctypes.WINFUNCTYPE(ctypes.c_int, ctypes.c_ulong)
+    def handler(event: int) -> bool:
+        if event != CTRL_CLOSE_EVENT:
+            return False
+        _send_interrupt()
+        time.sleep(CLOSE_GRACE_S)
+        return True
+
+    ctypes.windll.kernel32.SetConsoleCtrlHandler(handler, True)
+    return handler
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:
@@ -69,7 +92,8 @@ def _interrupt_soon() -> None:
 
 def _send_interrupt() -> None:
     time.sleep(RETRY_S)
+    # A real signal also ends a wait. On Windows, `os.kill` would end the process.
     if sys.platform == "win32":
-        _thread.interrupt_main()
-    else:  # A real signal also ends a wait.
+        signal.raise_signal(signal.SIGINT)
+    else:
         os.kill(os.getpid(), signal.SIGINT)

@@ -45,12 +45,14 @@ def release(link: Link, keys: Iterable[str]) -> bool:
 
 
 def _start_watcher(host: str, keys: Iterable[str]) -> subprocess.Popen:
+    """Out of reach of Ctrl-C and of the terminal's closing: in its own session, or console."""
     return subprocess.Popen(
         [sys.executable, "-P", "-c", _WATCHER, host, *keys],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
-        start_new_session=True,  # out of Ctrl-C's reach
+        start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
     )
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from ranni_datasets.errors import RanniError
 from ranni_datasets.ui.console import note
-from ranni_datasets.util.files import scratch_file
+from ranni_datasets.util.files import replace_file, scratch_file
 from ranni_ingest.udp.rooms import Rooms
 
 SIGNAL_POLL_MS = 100
@@ -25,7 +25,7 @@ def show_rooms(readings: Path | str) -> None:
         window.update_idletasks()
         with scratch_file(readings.parent) as scratch:  # No sync, which could outlast a key's hold.
             scratch.write_text(json.dumps(game.readings()))
-            scratch.replace(readings)
+            replace_file(scratch, readings)
 
     def pressed(event: Any) -> None:
         game.press(event.keysym.lower())

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from hub_stand_in import Hub
 from hypothesis import HealthCheck, settings
-from support import SHARED, SMALL_RUN
+from support import SHARED, SMALL_RUN, WINE, needs_jax
 
 from ranni_models.runtime import start_jax
 
@@ -23,7 +23,9 @@ os.environ.update(
     HF_HUB_DISABLE_XET="1",
     HF_HUB_DISABLE_TELEMETRY="1",
     HF_UPDATE_DOWNLOAD_COUNTS="0",
+    HF_HUB_DISABLE_SYMLINKS=str(WINE),  # Wine reports success, and makes no link.
     XDG_CACHE_HOME=f"{HOME}/cache",
+    WIN_PD_OVERRIDE_LOCAL_APPDATA=f"{HOME}/cache",
     WANDB_MODE="offline",
     WANDB_ERROR_REPORTING="false",
 )
@@ -99,6 +101,7 @@ def simulated(shipped_twin, tmp_path_factory):
     from ranni_models.policies.dodge_scripts import scripted
     from ranni_models.twin.record import simulated_episodes
 
+    needs_jax()
     episodes = simulated_episodes(shipped_twin, scripted(0.1), 150, seed=0)
     return add_episodes("sim", episodes, message="", workspace=tmp_path_factory.mktemp("sim"))
 

@@ -1,5 +1,6 @@
 """Small made-up recordings, and running commands as a user does."""
 
+import ctypes
 import importlib
 import json
 import re
@@ -8,6 +9,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 from typer.testing import CliRunner
 
 from ranni_datasets import add_episodes, build_episode, open_dataset
@@ -17,6 +19,22 @@ SHARED = ROOT.parent / "shared" / "data"
 PACKAGES = ("datasets", "ingest", "features", "models", "rl")
 SMALL_RUN = {"total_timesteps": 2_400_000, "save_freq": 2}
 BIN = Path(sys.executable).parent
+WINDOWS = sys.platform == "win32"
+WINE = WINDOWS and hasattr(ctypes.windll.ntdll, "wine_get_version")
+
+
+def not_on_windows(lacking):
+    return pytest.mark.skipif(WINDOWS, reason=f"Windows has no {lacking}")
+
+
+def needs_jax():
+    if WINE:
+        pytest.skip("Wine crashes on code that JAX compiles")
+
+
+def program(name):
+    """A command's start, for a subprocess. It needs no installed script."""
+    return [sys.executable, "-c", f"from ranni_{name}.cli import app; app()"]
 
 
 def blocks(page, language):

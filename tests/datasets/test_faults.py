@@ -3,17 +3,16 @@
 import itertools
 import os
 import shutil
-import signal
 import subprocess
 import sys
 
 import pytest
-from support import BIN, ROOT, add, names, write_npz
+from support import BIN, ROOT, WINDOWS, add, names, not_on_windows, write_npz
 
 import ranni_datasets as api
 
 KILLED_WRITE = """
-import os, signal, sys
+import os, sys
 import support
 from ranni_datasets.storage import gc as housekeeping
 
@@ -25,7 +24,7 @@ def kill_at_the_nth_change(event, arguments):
     if event in ("os.rename", "os.remove", "sqlite3.connect") and ".ranni" in str(arguments[0]):
         remaining -= 1
         if remaining < 0:
-            os.kill(os.getpid(), signal.SIGKILL)
+            os.kill(os.getpid(), 9)  # SIGKILL. On Windows it ends the process with that status.
 
 sys.addaudithook(kill_at_the_nth_change)
 support.add("d", 7)
@@ -54,10 +53,11 @@ def test_a_kill_at_any_point_of_a_write_leaves_every_revision_whole(workspace, t
         assert add("d", 7, workspace=copy).totals()["episodes"] == 8
         if status == 0:
             break
-        assert status == -signal.SIGKILL
+        assert status == (9 if WINDOWS else -9)
     assert outcomes == {7, 8}
 
 
+@not_on_windows("limit on file sizes")
 @pytest.mark.parametrize("limit_bytes", [100, 3000, 9000])
 def test_a_full_disk_is_a_clear_error_and_loses_nothing(workspace, limit_bytes):
     first = add("d", 1)

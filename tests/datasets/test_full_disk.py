@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from support import add, write_npz
+from support import add, not_on_windows, write_npz
 
 import ranni_datasets as api
 
@@ -19,6 +19,7 @@ for limit_bytes in range(4000, 200_000, 20_000):
 """
 
 
+@not_on_windows("limit on file sizes")
 def test_a_disk_that_fills_in_the_middle_of_a_column_does_not_abort(workspace):
     first = add("d", 1)
     write_npz("big.npz", 2, steps=70_000)

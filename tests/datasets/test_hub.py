@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from support import BIN, add, episode, flip_byte, names, refused, run, write_video
+from support import add, episode, flip_byte, names, program, refused, run, write_video
 
 import ranni_datasets as api
 
@@ -100,7 +100,7 @@ def test_pins_and_tags_travel_and_offline_a_pin_is_exact_or_an_error(hub, collea
     assert names("d@v1", folder) == ["e0"]
 
     def offline():
-        command = [BIN / "datasets", "show", "--dataset", "d"]
+        command = [*program("datasets"), "show", "--dataset", "d"]
         environment = os.environ | {"HF_HUB_OFFLINE": "1"}
         return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
 

@@ -3,7 +3,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import add
+from support import WINDOWS, add, not_on_windows
 
 from ranni_datasets import RanniError
 from ranni_datasets.outputs import check_outputs, output_file
@@ -37,7 +37,10 @@ def test_a_file_with_nothing_to_lose_is_replaced(present):
     assert Path("out").read_text() == "same"
 
 
-@pytest.mark.parametrize("link", [os.link, os.symlink])
+@pytest.mark.parametrize(
+    "link",
+    [os.link, pytest.param(os.symlink, marks=not_on_windows("symlinks, without a privilege"))],
+)
 def test_not_even_force_replaces_an_input_under_any_name(link):
     write("input", "kept")
     link("input", "alias")
@@ -49,7 +52,7 @@ def test_not_even_force_replaces_an_input_under_any_name(link):
 
 def test_not_even_force_replaces_a_dataset_a_folder_or_a_pipe():
     store = add("d", 0).store
-    os.mkfifo("pipe")
+    (os.mkdir if WINDOWS else os.mkfifo)("pipe")  # Its pipes are not in folders.
     stored = next(path for path in store.objects.rglob("*") if path.is_file())
     for path in (stored, "catalog.yaml", store.root, "pipe", "catalog.yaml/below"):
         with pytest.raises(RanniError, match="Name a"):

@@ -1,7 +1,6 @@
 import csv
 import io
 import os
-import pty
 import subprocess
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import polars as pl
 import pytest
-from support import BIN, add, columns, episode, refused, run
+from support import BIN, WINDOWS, add, columns, episode, needs_jax, not_on_windows, refused, run
 
 import ranni_datasets as api
 from ranni_datasets.selection import usable_episodes
@@ -35,6 +34,7 @@ def test_windows_are_every_clean_stretch_and_no_other():
     assert found == {(x, True) for x in (0, 1, 6, 7, 8, 13, 14, 15, 16)} | {
         (x, False) for x in range(3)
     }
+    needs_jax()
     assert jnp.asarray(batch["dist_to_boss"]).shape == (2000, 4)
     with pytest.raises(api.RanniError, match="no 30 clean rows"):
         revision.windows(["step"], steps=30, batch_size=1)
@@ -67,7 +67,7 @@ def test_datasets_and_revisions_join():
 
 
 def test_text_stays_text_in_tables_and_spreadsheets(tmp_path, monkeypatch):
-    (odd := tmp_path / "it's [a] x=1 *").mkdir()
+    (odd := tmp_path / ("it's [a] x=1" + " *" * (not WINDOWS))).mkdir()
     monkeypatch.chdir(odd)
     add("d", 1, source_name="=cmd() [bold]\x1b[2J")
     query = "datasets sql 'select source_name, -1 n from episodes' --dataset d"
@@ -79,9 +79,10 @@ def test_text_stays_text_in_tables_and_spreadsheets(tmp_path, monkeypatch):
     ]
 
 
+@not_on_windows("pseudo-terminals")
 def test_the_prompt_survives_a_mistake():
     add("d", 1)
-    keyboard, terminal = pty.openpty()
+    keyboard, terminal = os.openpty()
     os.write(keyboard, b"select nope;\nselect count(*) * 1001\nfrom steps;\nexit\n")
     command = [BIN / "datasets", "sql", "--dataset", "d"]
     result = subprocess.run(command, stdin=terminal, capture_output=True, text=True, timeout=60)

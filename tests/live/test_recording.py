@@ -185,8 +185,7 @@ def test_a_reset_is_checked_and_a_save_is_backed_up_before_it_is_restored():
     with StandIn(clock="virtual", faults=Faults(player="absent")) as game:
         setup = Setup.load(game.host, recorder="r.toml", restore_save=True)
         with closing(Game(setup, Rules(), ["move_forward", "attack"])) as live:
-            # The retry's second turn of the mouse must leave the hero facing the gate.
-            game.faults.failed_entries, game.faults.mouse_sensitivity = 1, 0.66
+            game.faults.failed_entries = 1
             game.world.boss.hp = 0
             live.get_ready(fresh=True)
             assert (game.world.stage, game.world.boss.hp) == ("fight", 4174)

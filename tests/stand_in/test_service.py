@@ -102,8 +102,11 @@ def test_calls_take_time_and_the_first_target_read_blocks_all_but_keys():
 
 
 def test_the_old_server_has_no_stream_and_no_arrows_so_quitting_opens_the_wrong_menu():
-    with StandIn(clock="virtual", faults=Faults(old_server=True)) as game:
+    with StandIn(
+        clock="virtual",
+    ) as game:
         with closing(Game(game.setup(), Rules(), ["move_forward"], frames=True)) as live:
+            game.faults.old_server = True  # The client would not have connected to it.
             with pytest.raises(RanniError, match="no frame"):
                 FrameStream(live.link, 8, 8).latest()
             for key in live.setup.profile.menu_keys["quit"]:

@@ -59,7 +59,7 @@ class Character(Document):
 
 class Entrance(Document):
     gate: tuple[float, float, float]  # X, Y and height, just outside the fog
-    turn_mouse: int  # horizontal mouse movement that turns the camera to the gate
+    turn_mouse: int | None = None  # Stored twins and older profiles have it. Nothing uses it.
     hero_start: Point
     boss_start: Point
 
@@ -77,6 +77,7 @@ class Profile(Document):
     demo_vocabulary: tuple[int, ...] = ()  # the animation behind each index of a demo, from 1
     expert_roll_s: dict[int, tuple[float, ...]] = {}  # by boss animation
     flinch_anim_ids: IdRanges = ()
+    backstep_anim_ids: IdRanges = ()  # the hero's
 
     def is_flinch(self, boss_anim_id: Any) -> Any:
         """Of an id, an array or a Polars expression. A flinch lies over a move that goes on."""

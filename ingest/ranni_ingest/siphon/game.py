@@ -12,13 +12,15 @@ from ranni_datasets.game.profile import USUAL_STEP_HZ, boss_with_npc_id
 from ranni_datasets.ui.console import note
 from ranni_datasets.util.files import Document
 from ranni_ingest.clock import Ticker
+from ranni_ingest.siphon import pause
 from ranni_ingest.siphon.boss import await_first_move, confirms_boss, find_target
 from ranni_ingest.siphon.conditions import Condition
 from ranni_ingest.siphon.keyboard import Keyboard
 from ranni_ingest.siphon.link import SLOW_DEADLINE_S, Link, NoAnswerError, RefusedError
-from ranni_ingest.siphon.resets import WALK_IN, ResetFailedError, Resets
+from ranni_ingest.siphon.resets import WALK_IN, Resets, missing_keys
 from ranni_ingest.siphon.sampler import Sampler
 from ranni_ingest.siphon.settings import Setup
+from ranni_ingest.siphon.steering import ResetFailedError
 
 SILENCE_S = 3  # without a good read, after which the episode is over
 _SPEED = ("gameSpeedFlag", "gameSpeedVal")
@@ -72,7 +74,8 @@ class Game:
             stack.callback(self._restore_speed)
             self._closing = stack.pop_all()
         self._stopped_by: str | None = None
-        self._mid_fight = False
+        self._mid_fight = self._has_begun = False
+        self._safe_place: tuple[float, ...] | None = None
         self._npc_id: float | None = setup.profile.npc_id
         self.boss_assumed = True
 
@@ -85,17 +88,39 @@ class Game:
 
     def get_ready(self, *, fresh: bool = False) -> None:
         """Wait for a person to start the fight, or start it for a policy."""
-        if not self.actions:
-            self._await_player()
-        elif fresh or not self._mid_fight:
+        if not self._has_begun:
+            self._explain()
+        while not self._reach_fight(fresh=fresh):
+            self._mid_fight = False
+            self.keyboard.hold(())
             self._restore_speed()
-            self.resets.into_fight(fresh=fresh)
+            pause.await_resume(self.link, self.setup.profile, self._usual_speed)
+        self._has_begun = True
         target = self._identify_boss()
         if self.rules.game_speed:
             self.link.write("gameSpeedFlag", True)
             self.link.write("gameSpeedVal", self.rules.game_speed)
         watched = [name for stop, _ in self._stops() for name in stop.attributes]
         self.sampler = Sampler(self.link, self.period_s, target, [*self.rules.needed, *watched])
+
+    def _explain(self) -> None:
+        note(pause.HOW_TO_PAUSE if self.actions else pause.HOW_TO_STOP_WATCHING)
+        if self.actions and (missing := missing_keys(self.setup)):
+            note(f"A reset will need your help, as it has no key for {', '.join(missing)}.")
+
+    def _reach_fight(self, *, fresh: bool) -> bool:
+        """False if a person paused."""
+        with suppress(pause.PausedError):
+            pause.check_not_paused(self.link)
+            if not self.actions:
+                self._await_player()
+            elif fresh or not self._mid_fight:
+                self._restore_speed()
+                if self._has_begun:
+                    pause.await_hero(self.link, self._usual_speed)
+                self.resets.into_fight(fresh=fresh)
+            return True
+        return False
 
     def _identify_boss(self) -> dict[str, float]:
         setup, target = self.setup, find_target(self.link, self._npc_id, self._usual_speed)
@@ -145,10 +170,12 @@ class Game:
             outcome = self._ending(values)
             taken = self._lost("Hero", values, self.rules.refund_player_hp and not outcome)
             dealt = self._lost("Npc", values, self.rules.refund_boss_hp and not outcome)
-            distance, teleported = self._keep_inside(values)
+            distance, teleported = self.keep_inside(values, teleport=self.rules.teleport)
         if "HeroHp" in values:
             self._heard_s = read_s
         elif self.link.clock.now_s() - self._heard_s > SILENCE_S:
+            outcome = "unknown"
+        if outcome is None and pause.is_paused(self.link):
             outcome = "unknown"
         self._mid_fight = outcome is None
         if outcome is None and self.ticker.tick >= self._max_steps:
@@ -187,7 +214,8 @@ class Game:
                 self._hp[who] = full
         return lost
 
-    def _keep_inside(self, values: dict[str, float]) -> tuple[float | None, bool]:
+    def keep_inside(self, values: dict[str, float], *, teleport: bool) -> tuple[float | None, bool]:
+        """The hero's distance outside the arena, and whether they were put back."""
         boundary, rules = self.setup.profile.boundary, self.rules
         if boundary is None or "HeroGlobalPosX" not in values or "HeroGlobalPosY" not in values:
             return None, False
@@ -198,9 +226,9 @@ class Game:
         ):
             height = self.sampler.latest.get("HeroGlobalPosZ")
             self._safe_place = place if height is None else (*place, height)
-        if rules.teleport and distance >= rules.hard_margin and self._safe_place:
+        if teleport and distance >= rules.hard_margin and self._safe_place:
             with suppress(ResetFailedError, RefusedError):
-                self.resets.teleport(self._safe_place)
+                self.resets.steering.teleport(self._safe_place)
                 return distance, True
         return distance, False
 

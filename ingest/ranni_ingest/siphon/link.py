@@ -1,5 +1,6 @@
 """Siphon's calls, each with a deadline and a checked reply. pysiphon's own client has neither."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -17,6 +18,7 @@ messages: Any = siphon_service_pb2  # generated, and so untyped
 
 CALL_DEADLINE_S = 0.8
 INPUT_DEADLINE_S = 2  # The server takes a second to bring the game to the front.
+FOCUS_S = 0.98  # An input call that is this late has done that.
 SLOW_DEADLINE_S = 15
 MAX_FLOAT = 1e7  # A larger one, or NaN, came through a stale pointer.
 STAND_IN_MARK = "Project Ranni stand-in"  # in its status, so that its episodes say `simulated`
@@ -30,12 +32,17 @@ class RefusedError(RanniError):
     """The server answered that it could not."""
 
 
+class OldServerError(RanniError):
+    """The server lacks what recordings and resets need."""
+
+
 class Link:
     """Whatever waits for the game, or times it, must use this link's `clock`."""
 
     def __init__(self, host: str) -> None:
         self.host = host
         self._types: dict[str, str] = {}
+        self.focus_taken_s = deque[float](maxlen=2)  # when the game was last pulled to the front
         self._connect()
 
     def _connect(self) -> None:
@@ -80,6 +87,7 @@ class Link:
     def initialise(self, memory: "MemoryMap", *, keys: bool, frames: bool) -> bool:
         """Set up what is wanted, in the server's order. Returns whether it is our stand-in."""
         status = self.call("GetServerStatus", 5)
+        self._check_build()
         self._types = {name: attribute.type for name, attribute in memory.attributes.items()}
         process = memory.process_info
         self.call(
@@ -99,6 +107,22 @@ class Link:
         if frames and not status.capture_initialized:  # A second time could crash the server.
             self.call("InitializeCapture", window_name=process.window_name)
         return STAND_IN_MARK in status.message
+
+    def _check_build(self) -> None:
+        """Siphon reports no version, and accepts keys that it lacks. But v1.2.0 has no stream."""
+        request = messages.StreamFramesRequest(format="jpeg", quality=1)
+        frames = self.stub.StreamFrames(request, timeout=CALL_DEADLINE_S * 5)
+        try:
+            next(frames, None)
+        except grpc.RpcError as error:
+            failure: Any = error
+            if failure.code() == grpc.StatusCode.UNIMPLEMENTED:
+                raise OldServerError(
+                    f"The Siphon at {self.host} is v1.2.0 or older, which has no arrow keys and no "
+                    "frame stream. Build Siphon's main branch, at commit 6ad5bdf or later."
+                ) from error
+        finally:
+            frames.cancel()
 
     def await_server(self, patience_s: float) -> None:
         try:
@@ -140,12 +164,20 @@ class Link:
             raise RefusedError(f"Siphon could not write {name}: {reply.message}")
 
     def toggle(self, key: str, down: bool) -> None:
-        self.call("InputKeyToggle", INPUT_DEADLINE_S, key=key, toggle=down)
+        self._send_input("InputKeyToggle", 0, key=key, toggle=down)
 
     def tap(self, keys: Sequence[str], hold_s: float, gap_s: float = 0) -> None:
-        deadline_s = INPUT_DEADLINE_S + hold_s + 2 * len(keys) * gap_s
+        takes_s = hold_s + 2 * (len(keys) - 1) * gap_s
         hold_ms, delay_ms = round(1000 * hold_s), round(1000 * gap_s)
-        self.call("InputKeyTap", deadline_s, keys=list(keys), hold_ms=hold_ms, delay_ms=delay_ms)
+        self._send_input(
+            "InputKeyTap", takes_s, keys=list(keys), hold_ms=hold_ms, delay_ms=delay_ms
+        )
 
     def turn(self, mouse_x: int) -> None:
-        self.call("MoveMouse", INPUT_DEADLINE_S, delta_x=mouse_x, delta_y=0, steps=1)
+        self._send_input("MoveMouse", 0, delta_x=mouse_x, delta_y=0, steps=1)
+
+    def _send_input(self, method: str, takes_s: float, **fields: Any) -> None:
+        started_s = self.clock.now_s()
+        self.call(method, INPUT_DEADLINE_S + takes_s, **fields)
+        if self.clock.now_s() - started_s - takes_s > FOCUS_S:
+            self.focus_taken_s.append(self.clock.now_s())

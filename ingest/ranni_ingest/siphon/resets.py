@@ -1,32 +1,37 @@
 """Getting the hero into the fight. The game's state is checked after every stage."""
 
 import base64
-import math
+import cmath
 from collections.abc import Callable
 from datetime import datetime
 
-import numpy as np
-
 from ranni_datasets.errors import RanniError
+from ranni_datasets.game.profile import Entrance
 from ranni_datasets.ui.console import note
 from ranni_ingest.siphon.boss import await_first_move
 from ranni_ingest.siphon.keyboard import Keyboard
 from ranni_ingest.siphon.link import SLOW_DEADLINE_S, Link, RefusedError
-from ranni_ingest.siphon.sampler import EVERY_STEP
 from ranni_ingest.siphon.settings import Setup
+from ranni_ingest.siphon.steering import Goal, ResetFailedError, Steering
+from ranni_ingest.user_files import SENDABLE_KEYS
 
-ATTEMPTS = 3
+ATTEMPTS, LOCK_ON_TRIES = 3, 5
 LOADING_S = 60
 PLAYERS_RELOAD_S = 300
+GATE_RANGE_M = 2
 LIVE_SAVE = "ER0000.sl2"
 WALK_IN = "The profile of {} has no entrance. Waiting for you to walk in and lock on."
 _BOSS_IS_DEAD = "The boss is dead. Load a save from before the fight, or use --restore-save."
-_LOCK_TEST_MOUSE = 600
-_LOCK_TEST_STEP_S = 0.45
+_POSITIONS = ("HeroLocalPosX", "HeroLocalPosY", "NpcGlobalPosX", "NpcGlobalPosY")  # all local
 
 
-class ResetFailedError(RanniError):
-    """One attempt did not end in a fight."""
+def missing_keys(setup: Setup) -> list[str]:
+    """The actions that a reset needs and has no key for, and menu keys that Siphon lacks."""
+    bound = {action for key, action in setup.bindings.items() if key in SENDABLE_KEYS}
+    needed = ["move_forward", "move_back", "lock_on"]
+    needed += ["event_action"] * (setup.profile.entrance is not None)
+    menu_keys = {key.upper() for keys in setup.profile.menu_keys.values() for key in keys}
+    return [action for action in needed if action not in bound] + sorted(menu_keys - SENDABLE_KEYS)
 
 
 class Resets:
@@ -34,22 +39,25 @@ class Resets:
 
     def __init__(self, link: Link, setup: Setup, keyboard: Keyboard, speed: float) -> None:
         self._link, self._setup, self._keyboard, self._speed = link, setup, keyboard, speed
+        self.steering = Steering(link, setup.profile, keyboard, speed)
+        self._wait = self.steering.wait
         self._backed_up = self._has_fought = False
 
     def into_fight(self, *, fresh: bool) -> None:
         """A fight that is under way will do, unless a `fresh` one is wanted."""
         for attempt in range(1, ATTEMPTS + 1):
             try:
+                self._keyboard.hold(())
                 if self._setup.start is None:
                     self._await_player(fresh=fresh)
                 elif fresh or attempt > 1 or not self.fighting():
-                    self._keyboard.hold(())
-                    self._start_again()
-                return self._lock_on()
+                    return self._start_again()
+                return self.lock_on()
             except ResetFailedError as error:
                 if attempt == ATTEMPTS:
                     raise RanniError(f"{ATTEMPTS} resets failed. The last time, {error}") from error
                 note(f"Trying the reset again: {error}")
+                self.steering.forget_sensitivity()
         return None
 
     def fighting(self) -> bool:
@@ -61,68 +69,71 @@ class Resets:
         self._keyboard.hold(())
         for key in self._setup.profile.menu_keys["quit"]:
             self._link.tap([key], 0.05 / self._speed)
-            self._pause(0.3)
+            self._wait(0.3)
         self._await(lambda: not self._alive("HeroMaxHp"), 20, "the game did not quit to the title.")
-        self._pause(17)
-        if self._setup.save_file:
-            self._restore_save(*self._setup.save_file)
-        for key in self._setup.profile.menu_keys["load"]:
-            self._link.tap([key], 0.2 / self._speed)
-            self._pause(1)
-        self._await(lambda: self._alive("HeroMaxHp"), LOADING_S, "the save did not load.")
-        self._pause(3)
-
-    def teleport(self, position: tuple[float, ...]) -> None:
-        """To a global X, Y and perhaps height. Only the local position can be written."""
-        for axis, target in zip("XYZ", position, strict=False):
-            local, place = (self._link.read(f"Hero{x}Pos{axis}") for x in ("Local", "Global"))
-            if local is None or place is None:
-                raise ResetFailedError("the hero's position could not be read.")
-            self._link.write(f"HeroLocalPos{axis}", local + target - place)
+        self._load()
 
     def locked_on(self) -> bool | None:
-        """Turn the camera and take a step: only a locked-on hero keeps in line with the boss.
+        """None if the hero would not move. A good read of the target proves nothing."""
+        return self.steering.locked_on(self._to_boss)
 
-        None if the hero would not move. A good read of the target proves nothing.
-        """
-        for _ in range(4):
-            self._link.turn(_LOCK_TEST_MOUSE)
-            if (before := self._places()) is None:
-                continue
-            line = before[1] - before[0]
-            far = np.linalg.norm(line) > 5
-            self._keyboard.hold(["move_forward" if far else "move_back"])
-            self._pause(_LOCK_TEST_STEP_S)
-            after = self._places()
-            self._keyboard.hold(())
-            if after is not None and 0.5 < (length := np.linalg.norm(after[0] - before[0])) < 4:
-                alignment = (after[0] - before[0]) @ line / (length * np.linalg.norm(line))
-                return bool((alignment if far else -alignment) > 0.8)
-        return None
+    def lock_on(self, to_boss: Goal | None = None, *, facing: bool = False) -> None:
+        """`facing` says that the camera already points at the boss."""
+        to_boss = to_boss or self._to_boss
+        for _ in range(LOCK_ON_TRIES):
+            if (locked := self.steering.locked_on(to_boss, facing=facing)) is None:
+                note("The hero would not move, so lock-on was not checked.")
+            if locked is not False:
+                return
+            self.steering.face(to_boss, in_arena=True)
+            self.tap_lock_on()
+            facing = True
+        raise ResetFailedError("the hero would not lock on. Check the lock_on key in the game.")
 
-    def _places(self) -> np.ndarray | None:
-        """The hero's and the boss's local X and Y."""
-        values = self._link.read_all(EVERY_STEP[:4], SLOW_DEADLINE_S)
-        return np.reshape([*values.values()], (2, 2)) if len(values) == 4 else None
+    def tap_lock_on(self) -> None:
+        self._link.tap([self._keyboard.key("lock_on")], 0.2 / self._speed)
+        self._wait(0.1)
+
+    def _to_boss(self) -> complex:
+        """The median of three reads, as one can be of another character."""
+        reads = [self._link.read_all(_POSITIONS, SLOW_DEADLINE_S).values() for _ in range(3)]
+        ways = [complex(x - a, y - b) for a, b, x, y in (read for read in reads if len(read) == 4)]
+        if not ways:
+            raise ResetFailedError("the boss's position could not be read.")
+        return sorted(ways, key=abs)[len(ways) // 2]
 
     def _start_again(self) -> None:
-        if self._link.read("HeroHp") == 0:
+        if (hp := self._link.read("HeroHp")) is None:
+            self._load()
+        elif hp <= 0:
             self._await(lambda: self._alive("HeroHp"), LOADING_S, "the hero did not respawn.")
-            self._pause(3)
-        elif self._inside() and self._boss_is_dead() and not self._setup.save_file:
+            self._wait(3)
+        elif self._inside() and not self._setup.save_file and self._boss_is_dead():
             note(_BOSS_IS_DEAD)
             self._await(self.fighting, PLAYERS_RELOAD_S, "the boss stayed dead.")
-            return
-        elif self._inside() or not self._alive("HeroHp"):
+        elif self._inside():
             self.reload()
-        if not self._inside():
+        if self._inside():
+            self.lock_on()
+        else:
             self._enter()
         if not self.fighting():
             raise ResetFailedError("the fight did not start with both sides alive.")
 
+    def _load(self) -> None:
+        """With no hero, the game is on its way to the title, or is loading after a death."""
+        self._wait(17)
+        if not self._alive("HeroMaxHp"):
+            if self._setup.save_file:
+                self._restore_save(*self._setup.save_file)
+            for key in self._setup.profile.menu_keys["load"]:
+                self._link.tap([key], 0.2 / self._speed)
+                self._wait(1)
+        self._await(lambda: self._alive("HeroMaxHp"), LOADING_S, "the save did not load.")
+        self._wait(3)
+
     def _await_player(self, *, fresh: bool) -> None:
         """With no start condition, only the boss's moves tell the two sides of the fog apart."""
-        self._keyboard.hold(())
         if self._has_fought and self._alive("HeroHp"):
             if self._boss_is_dead() and not self._setup.save_file:
                 note(_BOSS_IS_DEAD)
@@ -137,32 +148,46 @@ class Resets:
             raise ResetFailedError("the boss was already hurt.")
 
     def _enter(self) -> None:
-        if (entrance := self._setup.profile.entrance) is None:
-            note(WALK_IN.format(self._setup.boss))
+        entrance = self._setup.profile.entrance
+        if entrance is None or "event_action" in missing_keys(self._setup):
+            no_key = "No key is bound to event_action. Waiting for you to walk in and lock on."
+            note(no_key if entrance else WALK_IN.format(self._setup.boss))
             self._await(self._inside, PLAYERS_RELOAD_S, "nobody entered the arena.")
-            return
-        self.teleport(entrance.gate)
-        self._link.turn(entrance.turn_mouse)
-        self._pause(2)
-        place = self._link.read_all(["HeroGlobalPosX", "HeroGlobalPosY"])
-        if len(place) < 2 or math.dist([*place.values()], entrance.gate[:2]) > 2:
-            raise ResetFailedError("the teleport to the fog gate did not take.")
+            self._wait(3)
+            return self.lock_on()
+        way_in = self._cross_fog(entrance)
+
+        def to_boss() -> complex:  # Until the hero has locked on, there is no target to read.
+            return complex(*entrance.boss_start) - self.steering.place()
+
+        self.steering.turn(cmath.phase(to_boss() / way_in))
+        self.tap_lock_on()
+        return self.lock_on(to_boss, facing=True)
+
+    def _cross_fog(self, entrance: Entrance) -> complex:
+        """Returns the direction in which the camera is left."""
+        way_in = complex(*entrance.hero_start) - complex(*entrance.gate[:2])
+        self._go_to(entrance.gate)
+        self.steering.face(lambda: way_in, in_arena=False)
+        self._go_to(entrance.gate)
         keys = [self._keyboard.key(action) for action in ("move_forward", "event_action")]
         self._link.tap(keys, 0.2 / self._speed, 0.2 / self._speed)
         failure = f"the hero did not pass {self._setup.boss}'s fog gate. --boss names another boss."
         self._await(self._inside, 8, failure)
-        self._pause(1)
-        self._tap_lock_on()
+        self._await(self._stands_still, 8, "the hero did not stop inside the fog gate.")
+        return way_in
 
-    def _lock_on(self) -> None:
-        for _ in range(4):
-            if self.locked_on() is not False:
-                return
-            self._tap_lock_on()
-        raise ResetFailedError("the hero would not lock on. Check the lock_on key in the game.")
+    def _go_to(self, gate: tuple[float, float, float]) -> None:
+        self._wait(0.3)  # for the last run to end
+        self.steering.teleport(gate)
+        self._wait(0.5)
+        if abs(self.steering.place() - complex(*gate[:2])) > GATE_RANGE_M:
+            raise ResetFailedError("the teleport to the fog gate did not take.")
 
-    def _tap_lock_on(self) -> None:
-        self._link.tap([self._keyboard.key("lock_on")], 0.2 / self._speed)
+    def _stands_still(self) -> bool:
+        before = self.steering.place()
+        self._wait(0.1)
+        return abs(self.steering.place() - before) < 0.01
 
     def _restore_save(self, folder: str, name: str) -> None:
         live = f"{folder}\\{LIVE_SAVE}"
@@ -172,7 +197,7 @@ class Resets:
             self._backed_up = True
             note(f"Your save is backed up as {backup}.")
         self._copy(f"{folder}\\{name}", live)
-        self._pause(2)
+        self._wait(2)
 
     def _copy(self, source: str, target: str) -> None:
         """Siphon joins arguments into a shell line unescaped, so paths travel only as base64."""
@@ -198,17 +223,19 @@ class Resets:
         return (self._link.read(attribute) or 0) > 0
 
     def _boss_is_dead(self) -> bool:
-        return all(self._link.read("NpcHp", SLOW_DEADLINE_S) == 0 for _ in range(2))
-
-    def _pause(self, seconds: float) -> None:
-        self._link.clock.sleep(seconds / self._speed)
+        """The target can be another character for a moment, so it must stay dead."""
+        for _ in range(4):
+            if self._link.read("NpcHp", SLOW_DEADLINE_S) != 0:
+                return False
+            self._wait(0.15)
+        return True
 
     def _await(self, holds: Callable[[], bool], patience_s: float, failure: str) -> None:
         deadline_s = self._link.clock.now_s() + patience_s / self._speed
         while not holds():
             if self._link.clock.now_s() > deadline_s:
                 raise ResetFailedError(failure)
-            self._pause(0.25)
+            self._wait(0.1)
 
 
 def _base64(text: str, encoding: str = "utf-8") -> str:

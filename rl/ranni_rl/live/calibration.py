@@ -11,11 +11,14 @@ from ranni_datasets.selection import STEP_HZ_TOLERANCE
 from ranni_datasets.ui.console import note, progress
 from ranni_features.runs import FREE, ROLLING, state_ranges
 from ranni_ingest.siphon.game import Game
+from ranni_ingest.siphon.pause import is_paused
 from ranni_models.twin.step_rate import MoveLengths, TimedMove
 from ranni_models.twin.tables import Twin
 
 WANTED_MOVES, MIN_MOVES, MIN_ROLLS = 16, 6, 6
 MAX_GAME_S = 120
+MAX_INTERRUPTIONS = 3  # deaths and pauses
+EDGE_CHECK_S = 0.1
 POLL_STEPS = 0.15
 KEPT_MOVES = 300
 RATE_ERROR = 0.07  # twice the error of the rate that one move gives
@@ -64,7 +67,6 @@ class Stopwatch:
 
 def calibrate(game: Game, twin: Twin, stopwatch: Stopwatch | None = None) -> Timing:
     """Watch the boss and roll now and then, with HP refilled, and correct the game's rules."""
-    game.get_ready()
     stopwatch = stopwatch or Stopwatch(twin)
     delays_s = _watch(game, twin, stopwatch)
     moves, step_hz = stopwatch.moves, stopwatch.step_hz()
@@ -103,20 +105,41 @@ def _tell(timing: Timing, twin: Twin, wanted_shift_steps: float) -> None:
 
 
 def _watch(game: Game, twin: Twin, stopwatch: Stopwatch) -> list[float]:
-    """Returns the delay of each roll."""
-    rolls, started_s, now_s = _RollTimer(game, twin), game.link.clock.now_s(), 0.0
+    """Returns the delay of each roll. After a death or a pause, it goes on in the next fight."""
+    delays_s, left_s = list[float](), float(MAX_GAME_S)
+    for _ in range(MAX_INTERRUPTIONS):
+        game.get_ready()
+        stopwatch.restart()
+        rolls = _RollTimer(game, twin)
+        left_s -= _watch_fight(game, stopwatch, rolls, left_s)
+        delays_s += rolls.delays_s
+        if len(stopwatch.moves) >= WANTED_MOVES or left_s <= 0:
+            break
+    return delays_s
+
+
+def _watch_fight(game: Game, stopwatch: Stopwatch, rolls: "_RollTimer", limit_s: float) -> float:
+    """Returns the game time that it took."""
+    link, started_s, now_s, checked_s = game.link, game.link.clock.now_s(), 0.0, 0.0
     game.keyboard.hold(["move_forward"])
     with progress("Timing the game", WANTED_MOVES) as report:
-        while len(stopwatch.moves) < WANTED_MOVES and now_s < MAX_GAME_S:
-            read = game.link.read_all(["HeroHp", "HeroAnimId", "NpcAnimId"])
-            now_s = (game.link.clock.now_s() - started_s) * game.speed
-            if 0 < read.get("HeroHp", 0) < (full := game.sampler.latest.get("HeroMaxHp", 0)):
-                game.link.write("HeroHp", full)
+        while len(stopwatch.moves) < WANTED_MOVES and now_s < limit_s and not is_paused(link):
+            read = link.read_all(["HeroHp", "HeroAnimId", "NpcAnimId"])
+            now_s = (link.clock.now_s() - started_s) * game.speed
+            if (hp := read.get("HeroHp", 0)) <= 0 and not link.read("HeroHp"):
+                note("The hero died while the game was being timed.")
+                break
+            if 0 < hp < (full := game.sampler.latest.get("HeroMaxHp", 0)):
+                link.write("HeroHp", full)
             rolls.poll(read.get("HeroAnimId", 0), stopwatch.see(read, now_s), now_s)
             report(len(stopwatch.moves))
-            game.link.clock.sleep(POLL_STEPS * game.period_s)
+            next_poll_s = link.clock.now_s() + POLL_STEPS * game.period_s
+            if now_s - checked_s > EDGE_CHECK_S:
+                checked_s, place = now_s, link.read_all(["HeroGlobalPosX", "HeroGlobalPosY"])
+                game.keep_inside(place, teleport=True)
+            link.clock.sleep(max(next_poll_s - link.clock.now_s(), 0))
     game.keyboard.hold(())
-    return rolls.delays_s
+    return now_s
 
 
 class _RollTimer:

@@ -1,5 +1,5 @@
 # The stand-in's invented boss. This is only what a player could measure: the id that `ingest doctor`
-# prints, a walk round the wall, the positions at the gate, and the turn of the mouse that faces it.
+# prints, a walk round the wall, and the positions at the gate.
 npc_id: 990100
 
 boundary:
@@ -9,6 +9,5 @@ boundary:
 
 entrance:
   gate: [100.0, 39.0, 31.0]
-  turn_mouse: -700
   hero_start: [100.0, 41.5]
   boss_start: [102.0, 66.0]

@@ -44,6 +44,8 @@ characters:
 # Only the last six digits count. Margit's 2009000 and 2009500 were seen; the rest is inferred.
 flinch_anim_ids: [[9000, 9999]]
 
+backstep_anim_ids: [[27000, 27099]] # A backstep ends a pause in live play.
+
 menu_keys:
   quit: [ESC, UP_ARROW, E, Z, E, LEFT_ARROW, E]
   load: [ENTER, ENTER, ENTER]

@@ -40,7 +40,6 @@ boundary:
 
 entrance:
   gate: [19.958, -11.991, -7.052]
-  turn_mouse: 1000
   hero_start: [18.5, -11.8]
   boss_start: [-18.5, -16.9] # Only its distance from the hero was recorded.
 

@@ -9,10 +9,10 @@ import time
 import tomllib
 import uuid
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from ruamel.yaml import YAML, YAMLError
@@ -69,12 +69,27 @@ class Document(BaseModel):
     def _describe(cls, problem: Any) -> str:
         key = ".".join(map(str, problem["loc"]))
         if problem["type"] == "extra_forbidden":
-            close = difflib.get_close_matches(key, cls.model_fields, n=1, cutoff=0.75)
+            *group, name = problem["loc"]
+            close = difflib.get_close_matches(str(name), _keys_in(cls, group), n=1, cutoff=0.75)
             return f"unknown key '{key}' ({f'did you mean {close[0]}?' if close else 'remove it'})"
         message = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] == "tuple_type":
+            message = "Input should be a list"
         if key and isinstance(problem["input"], str | int | float):
             message += f" (got {problem['input']!r:.60})"
         return f"{key}: {message}" if key else message
+
+
+def _keys_in(annotation: Any, path: Sequence[str | int]) -> list[str]:
+    """The keys of the model at that path, through lists, mappings and optional values."""
+    origin = get_origin(annotation)
+    if origin is None and isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        if not path:
+            return [*annotation.model_fields]
+        field = annotation.model_fields.get(str(path[0]))
+        return _keys_in(field.annotation, path[1:]) if field else []
+    rest = path[1:] if origin in (list, tuple, dict) else path
+    return [key for part in get_args(annotation) for key in _keys_in(part, rest)]
 
 
 def _refuse_later_version(error: ValidationError, origin: object) -> None:

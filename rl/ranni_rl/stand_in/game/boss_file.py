@@ -3,6 +3,7 @@
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
+from shapely import LinearRing
 
 from ranni_datasets.util.files import Document
 from ranni_rl.stand_in.game.geometry import FRAME_S, Outline
@@ -41,6 +42,8 @@ class Strike(Document):
     def _check(self) -> Self:
         if (self.core_power is None) != (self.core_arc_deg is None):
             raise ValueError("give both core_power and core_arc_deg, or neither")
+        if self.core_arc_deg and self.core_arc_deg >= self.arc_deg:
+            raise ValueError("core_arc_deg must be less than arc_deg")
         if self.speed and (unused := self.model_fields_set & {"active_s", "ahead", "core_power"}):
             raise ValueError(f"{min(unused)} has no effect on a thrown strike, so remove it")
         if self.scatter_deg and not self.speed:
@@ -163,6 +166,8 @@ class Arena(Document):
     @model_validator(mode="after")
     def _check(self) -> Self:
         outline, way_in = Outline(self.outline), complex(*self.hero_start) - complex(*self.gate)
+        if not LinearRing(self.outline).is_simple:
+            raise ValueError("the outline crosses itself. List its corners in order round the edge")
         for name in ("hero_start", "boss_start"):
             if outline.distance_outside(complex(*getattr(self, name))):
                 raise ValueError(f"{name} must be inside the outline")

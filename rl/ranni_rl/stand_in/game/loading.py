@@ -35,6 +35,11 @@ def _shipped(name: str) -> BossFile:
 def _read(path: Path) -> BossFile:
     content = read_yaml(path)
     try:
+        if "moves" not in content and "openers" not in content:
+            raise ValueError(
+                "this is not a boss file, as it has no moves or openers. "
+                "Copy the example in docs/stand-in.md"
+            )
         sources = dict(value_sources(content))
         boss = BossFile.parse(_without_sources(content), path)
         if unmarked := [key for key, source in sources.items() if source is None]:
@@ -42,7 +47,9 @@ def _read(path: Path) -> BossFile:
                 f"{unmarked[0]} has no source. Add `source: invented` (or game, or recordings) "
                 "to its group, or at the top of the file"
             )
+        _check_marked_keys(content)
         _check_moves(boss)
+        _check_settings_take_effect(boss)
     except ValueError as error:
         raise RanniError(f"{path}: {error}.") from error
     return boss
@@ -79,6 +86,26 @@ def _sources_by_key(mark: Any, path: str) -> dict[str, str]:
     )
 
 
+def _groups(content: Any) -> Iterator[dict]:
+    if isinstance(content, dict):
+        yield content
+        content = [value for key, value in content.items() if key != "source"]
+    for value in content if isinstance(content, list) else ():
+        yield from _groups(value)
+
+
+def _check_marked_keys(content: dict) -> None:
+    """A misspelt key would leave its value with the source of the group around it."""
+    groups = [*_groups(content)]
+    keys = {str(key) for group in groups for key in group}
+    for mark in (group["source"] for group in groups if isinstance(group.get("source"), dict)):
+        if unknown := _sources_by_key(mark, "").keys() - keys:
+            raise ValueError(
+                f"a source lists {min(unknown)!r}, which is no key of this file. "
+                "Correct or remove it"
+            )
+
+
 def _without_sources(content: Any) -> Any:
     if isinstance(content, list):
         return [_without_sources(value) for value in content]
@@ -106,7 +133,11 @@ def _check_moves(boss: BossFile) -> None:
             raise ValueError(f"{at} names the move {name!r}, which is not defined. {cure}")
     if unused := boss.moves.keys() - {name for _, name in chosen}:
         raise ValueError(f"no rule chooses the move {min(unused)!r}. Add one, or remove the move")
-    for at, entry in (rules | moves).items():
+
+
+def _check_settings_take_effect(boss: BossFile) -> None:
+    moves = {f"moves.{name}": move for name, move in boss.moves.items()}
+    for at, entry in (dict(_rules(boss)) | moves).items():
         if entry.phase == 2 and boss.second_phase is None:
             raise ValueError(f"{at} is for phase 2. Add second_phase, or remove it")
     for at, move in moves.items():
@@ -114,3 +145,12 @@ def _check_moves(boss: BossFile) -> None:
             raise ValueError(f"{at}.start_within must be over {contact:g}, where the bodies touch")
         if move.runs_in and boss.run is None:
             raise ValueError(f"{at} has runs_in. Add run, or remove it")
+        if any(strike.ahead + strike.range < boss.radius for strike in move.strikes):
+            raise ValueError(
+                f"{at} has a strike that ends inside the boss's body. "
+                f"Its range is from the centre, so make it at least {boss.radius:g}"
+            )
+    delayed = {name for move in boss.moves.values() for name in move.delays}
+    for name, move in boss.moves.items():
+        if move.cooldown_weight and not move.cooldown_s and name not in delayed:
+            raise ValueError(f"moves.{name} has cooldown_weight. Add cooldown_s, or remove it")

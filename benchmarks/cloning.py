@@ -22,11 +22,13 @@ from ranni_models.runtime import start_jax
 from ranni_models.twin.record import simulated_episodes
 from ranni_models.twin.sim.dodge import simulate
 from ranni_models.twin.tables import SHIPPED_TWIN, Twin
-from ranni_rl import Run, TrainConfig, train
+from ranni_rl import TrainConfig, train
 from ranni_rl.ppo.learner import Ppo
-from ranni_rl.tasks.boss.policy import dodge_policy
-from ranni_rl.tasks.boss.warm_start import initial_weights
+from ranni_rl.tasks.boss.policy import greedy_policy
+from ranni_rl.tasks.boss.run import BossRun
+from ranni_rl.tasks.boss.warm_start import initial_params
 from ranni_rl.tasks.dodge.environment import DodgeEnvironment
+from ranni_rl.tasks.dodge.task import DodgeTask
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from bouts import episodes_of, played
@@ -34,7 +36,7 @@ from bouts import episodes_of, played
 GOAL_HITS_PER_1000 = 3.0
 
 
-def start_from_a_clone(teacher: Run, folder: Path, seeds: int) -> None:
+def start_from_a_clone(teacher: BossRun, folder: Path, seeds: int) -> None:
     demos = add_episodes(
         "demos",
         simulated_episodes(teacher.twin, teacher.policy, 20, 0),
@@ -44,18 +46,20 @@ def start_from_a_clone(teacher: Run, folder: Path, seeds: int) -> None:
     train_clone(
         demos, folder / "clone", test_fold=None, config={"twin": str(teacher.folder / "twin")}
     )
-    clone, trial = Run.open(folder / "clone"), TwinEvaluator(teacher.twin, 0.1, seed=1)
+    clone, trial = BossRun.open(folder / "clone"), TwinEvaluator(teacher.twin, 0.1, seed=1)
     policies = {"random": scripted(0.1), "teacher": teacher.policy, "clone": clone.policy}
     scores = {name: trial.score(policy) for name, policy in policies.items()}
     rows = [
         (name, with_interval(x.hits_per_1000, x.hits_interval, 1)) for name, x in scores.items()
     ]
     print_table(("policy", "hits per 1,000 in the twin"), rows, "A clone of 20 episodes")
-    rows, taught = [], initial_weights(teacher, clone)
-    for name, weights in (("nothing", None), ("the clone", taught)):
-        config = TrainConfig(init=weights and "clone")
-        ppo = Ppo(DodgeEnvironment(teacher.twin, config), config)
-        steps = [steps_to_goal(teacher, trial, ppo, weights, seed) for seed in range(seeds)]
+    rows = []
+    for name, init in (("nothing", None), ("the clone", str(clone.folder))):
+        config = TrainConfig.parse({"init": init}, "The config")
+        run = DodgeTask(teacher.folder, teacher.card.model_copy(update={"config": config}))
+        params = initial_params(run, clone) if init else None
+        ppo = Ppo(DodgeEnvironment(run), run.network, config)
+        steps = [steps_to_goal(run, trial, ppo, params, seed) for seed in range(seeds)]
         rows.append((name, statistics.median(steps), min(steps), max(steps)))
     print_table(
         ("PPO from", "median steps", "fewest", "most"),
@@ -64,13 +68,14 @@ def start_from_a_clone(teacher: Run, folder: Path, seeds: int) -> None:
     )
 
 
-def steps_to_goal(run: Run, trial: TwinEvaluator, ppo: Ppo, weights: object, seed: int) -> float:
+def steps_to_goal(run: BossRun, trial: TwinEvaluator, ppo: Ppo, params: object, seed: int) -> float:
     ppo.config = ppo.config.model_copy(update={"seed": seed})  # The compiled loop is reused.
-    learner = ppo.start(weights)
+    learner = ppo.init(params)
     for iteration in range(1, ppo.config.iterations + 1):
         learner, _ = ppo.iterate(learner)
         if iteration % 5 == 0:
-            policy = dodge_policy(run.network, run.encoder_params.vocabulary, ppo.weights(learner))
+            inputs = run.encoder, run.encoder_params, run.actions
+            policy = greedy_policy(run.network, ppo.params(learner), *inputs)
             hits = simulate(trial.dynamics, policy, episodes=64, seed=0).damage_taken > 0
             if 1000 * hits.mean() <= GOAL_HITS_PER_1000:
                 return iteration * ppo.config.rollout_steps
@@ -107,9 +112,11 @@ def vision(filmed: Revision, folder: Path) -> None:
     )
 
 
-def new_teacher(folder: Path) -> Run:
+def new_teacher(folder: Path) -> Path:
     episodes = simulated_episodes(Twin.load(SHIPPED_TWIN), scripted(0.1), 180, seed=0)
-    return train(add_episodes("random", episodes, message="", workspace=folder), folder / "run")
+    return train(
+        add_episodes("random", episodes, message="", workspace=folder), folder / "run"
+    ).folder
 
 
 def main() -> None:
@@ -120,11 +127,11 @@ def main() -> None:
     options = parser.parse_args()
     start_jax()
     with TemporaryDirectory() as name:
-        teacher = Run.open(options.run or new_teacher(Path(name)))
+        teacher = BossRun.open(options.run or new_teacher(Path(name)))
         if "clone" in options.parts:
             start_from_a_clone(teacher, Path(name), options.seeds)
         if "vision" in options.parts:
-            episodes = episodes_of(played(teacher.twin, teacher.pilot, 24, 640), video=True)
+            episodes = episodes_of(played(teacher.twin, teacher.policy, 24, 640), video=True)
             vision(add_episodes("filmed", episodes, message="", workspace=name), Path(name))
 
 

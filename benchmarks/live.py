@@ -28,12 +28,12 @@ from ranni_models.twin.tables import SHIPPED_TWIN, Twin
 from ranni_rl import EldenRingEnv, Faults, Run, StandIn, play, train
 from ranni_rl.live.adapter import OnlinePolicy, choice_of
 from ranni_rl.stand_in.game import characters
+from ranni_rl.tasks.boss.run import BossRun
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from bouts import drill
 
 FORWARD, ROLL = Choice(["move_forward"]), Choice(["move_forward", "dodge"])
-RANDOM_PLAY = {"refund_player_hp": True, "teleport": True}
 
 
 @contextmanager
@@ -51,12 +51,14 @@ def in_process(folder: Path, hidden_speed: float = 1, seed: int = 0) -> Iterator
 
 @contextmanager
 def recording(setup: Setup, step_hz: float) -> Iterator[Recorder]:
-    game = Game(setup, Rules(step_hz=step_hz, **RANDOM_PLAY), ROLL.actions)
+    game = Game(
+        setup, Rules(step_hz=step_hz, refund_player_hp=True, teleport=True), [*ROLL.actions]
+    )
     with closing(Recorder(game, f"at{step_hz}", "random")) as recorder:
         yield recorder
 
 
-def speed(run: Run, folder: Path) -> None:
+def speed(run: BossRun, folder: Path) -> None:
     follower, keys = OnlinePolicy(*run.policy), np.zeros(len(KEYS), bool)
     with stand_in("", folder) as setup:
         with recording(setup, 1000) as recorder:  # So fast a clock never waits.
@@ -107,6 +109,7 @@ def frames(steps: int, folder: Path) -> None:
     """Play in real time from a 4K stream."""
     with in_process(folder) as setup:
         filmed = record("filmed", setup, policy="random", video=True, episodes=4, steps=64).revision
+    assert filmed
     config = {"inputs": "frames", "updates": 2}  # Its skill does not change its cost.
     train_clone(filmed, folder / "clone", test_fold=None, config=config)
 
@@ -152,7 +155,7 @@ def skill(folder: Path, episodes: int) -> Run:
     """Record, train and play, with the game at the recorded speed, slower and faster."""
     with in_process(folder) as setup:
         random = record("d", setup, policy="random", episodes=episodes, seed=0)
-    rows = [("random play", 1, 9, hits(random), random.steps, random.missed_steps)]
+    rows: list[tuple] = [("random play", 1, 9, hits(random), random.steps, random.missed_steps)]
     run = train("d", folder / "run", {"test_fold": None}, workspace=folder)
     for factor in (1, 0.85, 1.15):
         with in_process(folder, factor, seed=1) as setup:
@@ -208,7 +211,7 @@ def main() -> None:
         if "skill" in options.parts:
             run = skill(folder, options.episodes)
         if "speed" in options.parts:
-            speed(Run.open(run), folder)
+            speed(BossRun.open(run), folder)
         if "frames" in options.parts:
             frames(500, folder)
         if "abilities" in options.parts:

@@ -24,7 +24,8 @@ from ranni_ingest import import_files, record
 from ranni_ingest.siphon.game import Game, Rules, Sample
 from ranni_ingest.siphon.recorder import Choice, Played, Recorder, play_episodes
 from ranni_models.runtime import start_jax
-from ranni_rl import Run, StandIn, play
+from ranni_rl import StandIn, play
+from ranni_rl.tasks.boss.run import BossRun
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from random_play_figures import cooldown_gaps, figures, move_distance
@@ -152,7 +153,7 @@ def summary(played: Played, boss_hp: int) -> tuple:
 
 def score(options: argparse.Namespace, folder: Path) -> None:
     start_jax()
-    for index, run in enumerate(map(Run.open, options.paths)):
+    for index, run in enumerate(map(BossRun.open, options.paths)):
         fight, rows = not run.REFILLS_HP, []
         character = options.character if fight else "recorded"
         for name, script in {str(run.folder): None, **scripts(fight, options.seed)}.items():

@@ -10,7 +10,7 @@ import polars as pl
 from ranni_datasets.errors import LaterVersionError
 from ranni_models.nn.observation import Observation
 from ranni_models.observations.groups import GROUPS
-from ranni_models.observations.raw import RawObservation, recorded_observations, replay
+from ranni_models.observations.raw import RawObservation, recorded_observations, run_along_episodes
 from ranni_models.observations.tables import EncoderParams
 from ranni_models.observations.trackers import Tracker
 
@@ -57,7 +57,7 @@ class Encoder:
 
     def encode_recordings(self, params: EncoderParams, steps: pl.DataFrame) -> Observation:
         raw = recorded_observations(steps)
-        return replay(self, params, self.initial_state, raw, steps["step"].to_numpy())
+        return run_along_episodes(self, params, self.initial_state, raw, steps["step"].to_numpy())
 
     @property
     def _trackers(self) -> list[Tracker]:

@@ -69,17 +69,17 @@ def recorded_observations(steps: pl.DataFrame) -> RawObservation:
     )
 
 
-def replay(
+def run_along_episodes(
     step_fn: Callable, params: Any, initial_state: Any, raw: RawObservation, step: np.ndarray
 ) -> Any:
     """The outputs of `step_fn(params, state, raw) -> (state, output)` along consecutive episodes.
 
     `step` counts from 0 in each episode. Row t's output depends on no later row.
     """
-    advance = partial(_replay, step_fn, *jax.device_put((params, initial_state)))
+    advance = partial(_run_chunk, step_fn, *jax.device_put((params, initial_state)))
     return run_chunks(advance, partial(broadcast_batch, initial_state), step, raw)
 
 
 @jax.jit(static_argnums=0)
-def _replay(step_fn: Callable, params: Any, initial_state: Any, *chunk: Any) -> Any:
+def _run_chunk(step_fn: Callable, params: Any, initial_state: Any, *chunk: Any) -> Any:
     return scan_episodes(partial(step_fn, params), initial_state, *chunk)

@@ -73,7 +73,7 @@ def last_known(**initial: float) -> Tracker:
     return Tracker("_".join(initial), np.array([*initial.values()], np.float32), update)
 
 
-def history(name: str, happened: Callable[[RawObservation], Any]) -> Tracker:
+def event_history(name: str, happened: Callable[[RawObservation], Any]) -> Tracker:
     """Whether something happened on each of the last 32 steps, as bits with the latest lowest."""
     return Tracker(name, _ZERO, lambda _, bits, raw: 2 * bits + happened(raw))
 
@@ -99,9 +99,9 @@ BOSS_HEIGHT = last_known(boss_height=0)
 STAMINA = last_known(hero_stamina_frac=1)
 HP = last_known(hero_hp_frac=1, boss_hp_frac=1)
 KEYS_DOWN = Tracker("keys", np.zeros(len(KEYS), bool), lambda _, __, raw: raw.keys)
-DODGES = history("dodges", lambda raw: raw.keys[DODGE])
-ATTACKS = history("attacks", lambda raw: raw.keys[ATTACK])
-HITS = history("hits", lambda raw: raw.was_hit)
+DODGES = event_history("dodges", lambda raw: raw.keys[DODGE])
+ATTACKS = event_history("attacks", lambda raw: raw.keys[ATTACK])
+HITS = event_history("hits", lambda raw: raw.was_hit)
 # The last distance and its fall over a step; the last stamina and a history of its falls.
 CLOSING = Tracker("closing", np.zeros(2, np.float32), _follow_closing)
 STAMINA_USE = Tracker("stamina_use", (np.float32(1), _ZERO), _follow_stamina_use)

@@ -13,7 +13,7 @@ from ranni_datasets.errors import RanniError
 from ranni_models.nn.observation import Observation
 from ranni_models.observations.actions import DODGE, KEYS, ActionSet
 from ranni_models.observations.encoder import Encoder
-from ranni_models.observations.raw import RawObservation, recorded_observations, replay
+from ranni_models.observations.raw import RawObservation, recorded_observations, run_along_episodes
 from ranni_models.observations.tables import EncoderParams
 
 PolicyFunction = Callable[[Observation], Mapping[str, Any]]  # to a probability for each key named
@@ -42,7 +42,9 @@ class Policy(NamedTuple):
 
     def dodge_probs(self, steps: pl.DataFrame) -> np.ndarray:
         """On each recorded row, given the recorded history and nothing after it."""
-        key_probs = replay(*self, recorded_observations(steps), steps["step"].to_numpy())
+        key_probs = run_along_episodes(
+            *self, recorded_observations(steps), steps["step"].to_numpy()
+        )
         return key_probs[:, DODGE].astype(np.float64)
 
 

@@ -10,7 +10,12 @@ from ranni_datasets.selection import all_episodes
 from ranni_datasets.ui.console import note
 from ranni_models.cloning.model import Clone
 from ranni_models.nn.train import EpisodeRows, OptimiserConfig, minimise
-from ranni_models.observations.raw import RAW_COLUMNS, RawObservation, recorded_observations, replay
+from ranni_models.observations.raw import (
+    RAW_COLUMNS,
+    RawObservation,
+    recorded_observations,
+    run_along_episodes,
+)
 from ranni_models.twin.sim.rollout import play_fights
 from ranni_rl.ppo.config import NetworkConfig
 from ranni_rl.tasks.boss.run import BossRun
@@ -55,7 +60,7 @@ def _simulated(run: BossRun, origin: BossRun) -> Demonstrations:
     chunks = play_fights(run.fight_params, teacher, EPISODES, seed, EPISODE_STEPS, refill_hp=True)
     rows = jax.tree.map(lambda *parts: np.concatenate(parts, axis=1), *(x for x, _ in chunks))
     raw, step = jax.tree.map(lambda x: x[rows.valid], rows.raw), rows.valid.nonzero()[1]
-    return Demonstrations(raw, step, replay(*origin.policy, raw, step))
+    return Demonstrations(raw, step, run_along_episodes(*origin.policy, raw, step))
 
 
 def _recorded(origin: BossRun, clone: Clone) -> Demonstrations:
@@ -68,7 +73,9 @@ def _recorded(origin: BossRun, clone: Clone) -> Demonstrations:
 
 def _distil(run: BossRun, shown: Demonstrations) -> Any:
     network, encoder = run.network, run.encoder
-    observations = replay(encoder, run.encoder_params, encoder.initial_state, shown.raw, shown.step)
+    observations = run_along_episodes(
+        encoder, run.encoder_params, encoder.initial_state, shown.raw, shown.step
+    )
     targets = LABEL_SMOOTHING + (1 - 2 * LABEL_SMOOTHING) * run.actions.from_keys(shown.key_probs)
     length = run.config.sequence_steps if network.recurrent else 1
     batch_size = max(BATCH_ROWS // length, 1)

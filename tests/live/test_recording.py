@@ -208,7 +208,7 @@ def test_the_doctor_finds_a_lost_lock_on_and_a_wrong_key(game):
         '{"keybinds": {"W": "move_forward", "S": "move_back", "Q": "roll", "B": "lock_on"}}'
     )
     game.machine.move_mouse(300)
-    assert failed("--keybinds k.json") == ["lock-on", "dodge key"]
+    assert failed("--keybinds k.json") == ["reset keys", "lock-on", "dodge key"]
     assert run(f"ingest trace --host {game.host} --seconds 0.3 --json")["samples"] >= 1
     assert "encloses no arena" in refused("features arena trace.json")
 

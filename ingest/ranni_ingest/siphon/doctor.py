@@ -9,9 +9,11 @@ from ranni_datasets.errors import RanniError
 from ranni_datasets.game.profile import USUAL_STEP_HZ
 from ranni_ingest.siphon.boss import await_first_move, confirms_boss, find_target
 from ranni_ingest.siphon.game import Game, Rules
-from ranni_ingest.siphon.link import SLOW_DEADLINE_S
+from ranni_ingest.siphon.link import SLOW_DEADLINE_S, OldServerError
+from ranni_ingest.siphon.resets import missing_keys
 from ranni_ingest.siphon.sampler import ALL_READS, EVERY_STEP
 from ranni_ingest.siphon.settings import Setup
+from ranni_ingest.siphon.steering import ResetFailedError
 
 TIMED_READS = 42
 LONGEST_MOVE_S = 15  # Margit's takes under 6
@@ -33,12 +35,17 @@ def doctor(setup: Setup | None = None) -> list[Finding]:
             findings.append(Finding("connection", True, f"{server} at {setup.host}"))
             for finding in _examine(game):
                 findings.append(finding)
+    except OldServerError as error:
+        findings.append(Finding("server build", False, "v1.2.0 or older", str(error)))
+    except ResetFailedError as error:
+        findings.append(Finding("fight", False, str(error), "Enter the arena, and run this again."))
     except RanniError as error:
         findings.append(Finding("connection", False, "stopped", str(error)))
     return findings
 
 
 def _examine(game: Game) -> Iterator[Finding]:
+    yield _reset_keys(game.setup)
     yield (hero := _attributes(game, "Hero"))
     if start := game.setup.start:  # Reading a target before there is one would hang the server.
         started = start.holds(game.link.read_all(start.attributes))
@@ -105,17 +112,40 @@ def _timing(game: Game) -> Iterator[Finding]:
 def _keys(game: Game) -> Iterator[Finding]:
     locked = game.resets.locked_on()
     cure = "Install the Interception driver, and bind the keys in the game as --keybinds has them."
-    moved = locked is not None
+    moved = locked is not None and game.resets.steering.keys_work()
     yield Finding(
         "movement keys", moved, "the hero moves" if moved else "no movement", cure * (not moved)
     )
     if moved:
-        press = f"Face the boss and press {game.keyboard.key('lock_on')}."
-        yield Finding("lock-on", locked, "on" if locked else "off", press * (not locked))
+        press = "Face the boss and lock on."
+        yield Finding("lock-on", bool(locked), "on" if locked else "off", press * (not locked))
     rolled = any(_rolls(game) for _ in range(4))
     yield Finding(
         "dodge key", rolled, "the hero rolls" if rolled else "no roll", cure * (not rolled)
     )
+    if locked and "lock_on" not in missing_keys(game.setup):
+        yield _regains_lock_on(game)
+
+
+def _reset_keys(setup: Setup) -> Finding:
+    if missing := missing_keys(setup):
+        cure = "Bind each to a key that Siphon can send, in the game and in the --keybinds file."
+        return Finding("reset keys", False, f"no key for {', '.join(missing)}", cure)
+    return Finding("reset keys", True, "all are bound")
+
+
+def _regains_lock_on(game: Game) -> Finding:
+    """Letting go of the boss and finding it again proves the key and the mouse."""
+    check, key = "lock-on key and mouse", game.keyboard.key("lock_on")
+    if full_hp := game.link.read("HeroMaxHp"):
+        game.link.write("HeroHp", full_hp)
+    game.resets.tap_lock_on()
+    if game.resets.locked_on():
+        return Finding(check, False, "lock-on stayed on", f"Bind lock-on to {key} in the game.")
+    game.resets.steering.face(game.resets.to_boss, in_arena=True)
+    game.resets.tap_lock_on()
+    game.resets.lock_on()
+    return Finding(check, True, "lock-on was dropped and regained")
 
 
 def _rolls(game: Game) -> bool:

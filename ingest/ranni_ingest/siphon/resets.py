@@ -15,7 +15,7 @@ from ranni_ingest.siphon.settings import Setup
 from ranni_ingest.siphon.steering import Goal, ResetFailedError, Steering
 from ranni_ingest.user_files import SENDABLE_KEYS
 
-ATTEMPTS, LOCK_ON_TRIES = 3, 5
+ATTEMPTS, LOCK_ON_TRIES = 3, 8
 LOADING_S = 60
 PLAYERS_RELOAD_S = 300
 GATE_RANGE_M = 2
@@ -75,26 +75,26 @@ class Resets:
 
     def locked_on(self) -> bool | None:
         """None if the hero would not move. A good read of the target proves nothing."""
-        return self.steering.locked_on(self._to_boss)
+        return self.steering.locked_on(self.to_boss)
 
-    def lock_on(self, to_boss: Goal | None = None, *, facing: bool = False) -> None:
-        """`facing` says that the camera already points at the boss."""
-        to_boss = to_boss or self._to_boss
-        for _ in range(LOCK_ON_TRIES):
-            if (locked := self.steering.locked_on(to_boss, facing=facing)) is None:
+    def lock_on(self, to_boss: Goal | None = None) -> None:
+        to_boss = to_boss or self.to_boss
+        for tried in range(LOCK_ON_TRIES):
+            if (locked := self.steering.locked_on(to_boss)) is None:
                 note("The hero would not move, so lock-on was not checked.")
             if locked is not False:
                 return
+            if tried and tried % 2 == 0:  # A boss that pushes the hero can spoil the measurement.
+                self.steering.forget_sensitivity()
             self.steering.face(to_boss, in_arena=True)
             self.tap_lock_on()
-            facing = True
         raise ResetFailedError("the hero would not lock on. Check the lock_on key in the game.")
 
     def tap_lock_on(self) -> None:
         self._link.tap([self._keyboard.key("lock_on")], 0.2 / self._speed)
         self._wait(0.1)
 
-    def _to_boss(self) -> complex:
+    def to_boss(self) -> complex:
         """The median of three reads, as one can be of another character."""
         reads = [self._link.read_all(_POSITIONS, SLOW_DEADLINE_S).values() for _ in range(3)]
         ways = [complex(x - a, y - b) for a, b, x, y in (read for read in reads if len(read) == 4)]
@@ -162,7 +162,7 @@ class Resets:
 
         self.steering.turn(cmath.phase(to_boss() / way_in))
         self.tap_lock_on()
-        return self.lock_on(to_boss, facing=True)
+        return None if self.steering.ignores_mouse(to_boss) else self.lock_on(to_boss)
 
     def _cross_fog(self, entrance: Entrance) -> complex:
         """Returns the direction in which the camera is left."""

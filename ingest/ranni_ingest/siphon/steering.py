@@ -7,6 +7,7 @@ Directions are complex numbers, X + iY, and headings are their angles.
 
 import cmath
 import math
+import statistics
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -18,12 +19,13 @@ from ranni_ingest.siphon.pause import check_not_paused
 
 RUN_UP_S, TIMED_RUN_S = 0.35, 0.2  # The run-up covers the input lag and the hero's turn.
 RUN_SPEEDS = (1.5, 8)  # m/s. Slower is blocked or busy, and faster is thrown or teleported.
-RUN_TRIES, MAX_TURNS = 4, 6
+RUN_TRIES, MAX_TURNS = 3, 6
+UNDER_ATTACK_S = 30  # that a run is tried for, while blows keep spoiling it
+BACK, FORWARD = "move_back", "move_forward"
 PROBE_COUNTS = 200  # of the mouse: small enough not to turn past half a circle
 LOCK_TEST_COUNTS = 700  # used until the sensitivity is known
 FACING_RAD, LOCKED_RAD, SMALLEST_TURN_RAD = map(math.radians, (12, 30, 3))
 NEAR_M = 5  # Nearer than this, the boss's body would deflect a run towards it.
-EDGE_MARGIN_M = 0.5
 
 Goal = Callable[[], complex]  # the way from the hero to something, which may move
 
@@ -36,6 +38,11 @@ class Run(NamedTuple):
     speed: float  # m/s
     heading: float  # of the camera
     error: float  # from that heading to the goal's
+    hero_angle: float | None  # in the game's own convention, so only its changes are used
+
+    @property
+    def is_free(self) -> bool:
+        return RUN_SPEEDS[0] < self.speed < RUN_SPEEDS[1]
 
 
 class Steering:
@@ -44,6 +51,7 @@ class Steering:
     def __init__(self, link: Link, profile: Profile, keyboard: Keyboard, speed: float) -> None:
         self._link, self._profile, self._keyboard, self._speed = link, profile, keyboard, speed
         self._rad_per_count: float | None = None
+        self._angle_works = False  # whether HeroAngle has been seen to follow the hero
 
     def wait(self, seconds: float) -> None:
         check_not_paused(self._link)
@@ -64,12 +72,12 @@ class Steering:
             self._link.write(f"HeroLocalPos{axis}", local + target - place)
 
     def face(self, goal: Goal, *, in_arena: bool) -> None:
-        """Turn an unlocked camera, and the hero, towards the goal."""
-        ways, probe_counts = ("move_back", "move_forward"), PROBE_COUNTS
-        before, counts = None, 0
+        """Turn an unlocked camera towards the goal."""
+        before, counts, probe_counts = None, 0, PROBE_COUNTS
         for _ in range(MAX_TURNS):
-            if (run := self._best_run(ways, goal, in_arena=in_arena)) is None:
+            if not (runs := self._runs((BACK, FORWARD), goal, in_arena=in_arena)):
                 raise ResetFailedError("the hero would not move. Check the movement keys.")
+            run = self._truest(runs, in_arena=in_arena)
             if before is not None:
                 self._learn(counts, run.heading - before.heading)
             error = _wrapped(cmath.phase(goal()) - run.heading)
@@ -83,7 +91,6 @@ class Steering:
             if in_arena and self._rad_per_count:  # A boss would move on during another run.
                 return
             before = run
-        self._rad_per_count = None
         raise ResetFailedError("the camera did not follow the mouse. Check Siphon's input driver.")
 
     def turn(self, angle_rad: float) -> None:
@@ -91,64 +98,76 @@ class Steering:
         if self._rad_per_count:
             self._link.turn(round(angle_rad / self._rad_per_count))
 
-    def locked_on(self, to_boss: Goal, *, facing: bool = False) -> bool | None:
-        """Only a locked camera stays on the boss when the mouse moves. None if the hero is stuck.
-
-        `facing` says that the camera is known to point at the boss, which saves a run.
-        """
-        known = self._rad_per_count
-        for counts in [0] * (not facing) + [round(1.5 / known) if known else LOCK_TEST_COUNTS]:
-            if counts:
-                self._link.turn(counts)
-            ways = ("move_forward", "move_back")[:: 1 if abs(to_boss()) > NEAR_M else -1]
-            if (run := self._best_run(ways, to_boss, in_arena=True, hurry=True)) is None:
-                return None
-            if abs(run.error) > LOCKED_RAD:
-                return False
-        return True
-
     def forget_sensitivity(self) -> None:
         self._rad_per_count = None
 
-    def run(self, way: str, goal: Goal, *, in_arena: bool) -> Run | None:
-        """Hold move_forward or move_back briefly. None if the hero did not run freely."""
-        origin, hp, height = self.place(), *map(self._link.read, ("HeroHp", "HeroGlobalPosZ"))
-        if not hp:
-            raise ResetFailedError("the hero died.")
+    def locked_on(self, to_boss: Goal) -> bool | None:
+        """A locked-on hero runs backwards without turning round. None if the hero will not move."""
+        if not (runs := self._runs((BACK, FORWARD), to_boss, in_arena=True)):
+            return None
+        if (turned_round := _turned_round(runs)) is not None and self._angle_works:
+            return not turned_round
+        aimed = abs(self._truest(runs, in_arena=True).error) < LOCKED_RAD
+        return aimed and self.ignores_mouse(to_boss)
+
+    def ignores_mouse(self, to_boss: Goal) -> bool | None:
+        """Whether a camera that points at the boss stays there, as only a locked one does."""
+        known = self._rad_per_count
+        self._link.turn(round(math.pi / 2 / known) if known else LOCK_TEST_COUNTS)
+        far = abs(to_boss()) > NEAR_M
+        runs = self._runs((FORWARD,) if far else (BACK, FORWARD), to_boss, in_arena=True)
+        return abs(self._truest(runs, in_arena=True).error) < LOCKED_RAD if runs else None
+
+    def keys_work(self) -> bool:
+        """Whether the hero runs both ways."""
+        runs = (self._runs((BACK, FORWARD), lambda: 1, in_arena=True) for _ in range(2 * RUN_TRIES))
+        return any(sum(run.is_free for run in pair) == 2 for pair in runs)
+
+    def _runs(self, ways: tuple[str, ...], goal: Goal, *, in_arena: bool) -> list[Run]:
+        """A run each way, or none at all if the hero would not move."""
+        for _ in range(RUN_TRIES):
+            runs = [self._run(way, goal, in_arena=in_arena) for way in ways]
+            if any(run.is_free for run in runs):
+                self._angle_works |= bool(_turned_round(runs))
+                return runs
+        return []
+
+    def _truest(self, runs: list[Run], *, in_arena: bool) -> Run:
+        """A wall deflects a run and slows it. A boss's body may also speed it up."""
+        free = [run for run in runs if run.is_free]
+        usual_speed = statistics.mean(self._profile.abilities["run_speed"])
+        return min(free, key=lambda run: abs(run.speed - usual_speed)) if in_arena else max(free)
+
+    def _run(self, way: str, goal: Goal, *, in_arena: bool) -> Run:
+        """One that no blow or roll has spoilt."""
+        deadline_s = self._link.clock.now_s() + UNDER_ATTACK_S / self._speed
+        while self._link.clock.now_s() < deadline_s:
+            origin, hp, height = self.place(), *map(self._link.read, ("HeroHp", "HeroGlobalPosZ"))
+            if not hp:
+                raise ResetFailedError("the hero died.")
+            run = None if self._is_busy() else self._timed_run(way, goal)
+            self.wait(0 if run else 0.1)
+            if in_arena and self._outside_m(self.place()) > max(self._outside_m(origin), 0):
+                self.teleport((origin.real, origin.imag, *([] if height is None else [height])))
+            if 0 < (self._link.read("HeroHp") or 0) < hp:
+                self._link.write("HeroHp", hp)  # A blow taken here belongs to no episode.
+            elif run and not self._is_busy():
+                return run
+        raise ResetFailedError("the boss never let the hero move.")
+
+    def _timed_run(self, way: str, goal: Goal) -> Run:
         try:
             self._keyboard.hold([way])
             self.wait(RUN_UP_S)
-            started_s, wanted, start = self._link.clock.now_s(), goal(), self.place()
+            wanted, start, started_s = goal(), self.place(), self._link.clock.now_s()
             self.wait(TIMED_RUN_S)
-            end = self.place()
-            speed = abs(end - start) / ((self._link.clock.now_s() - started_s) * self._speed)
+            moved = (self.place() - start) * (1 if way == FORWARD else -1)
+            speed = abs(moved) / ((self._link.clock.now_s() - started_s) * self._speed)
+            hero_angle = self._link.read("HeroAngle")
         finally:
             self._keyboard.hold(())
-        if in_arena and self._outside_m(end) > max(self._outside_m(origin), EDGE_MARGIN_M):
-            self.teleport((origin.real, origin.imag, *([] if height is None else [height])))
-        if self._disturbed(hp) or not RUN_SPEEDS[0] < speed < RUN_SPEEDS[1]:
-            return None
-        heading = cmath.phase(end - start if way == "move_forward" else start - end)
-        return Run(speed, heading, _wrapped(cmath.phase(wanted) - heading))
-
-    def _best_run(
-        self, ways: tuple[str, ...], goal: Goal, *, in_arena: bool, hurry: bool = False
-    ) -> Run | None:
-        """A wall deflects a run and slows it, so the faster of two opposite runs is the true one.
-
-        In a `hurry`, the first will do if it is at full speed.
-        """
-        full_speed = self._profile.abilities["run_speed"][0]
-        for _ in range(RUN_TRIES):
-            runs = []
-            for way in ways:
-                if run := self.run(way, goal, in_arena=in_arena):
-                    runs.append(run)
-                    if hurry and run.speed > full_speed:
-                        break
-            if runs:
-                return max(runs)
-        return None
+        heading = cmath.phase(moved)
+        return Run(speed, heading, _wrapped(cmath.phase(wanted) - heading), hero_angle)
 
     def _learn(self, counts: int, turned_rad: float) -> None:
         """A heading hides whole turns, so the turn nearest to the expected one is taken."""
@@ -156,15 +175,21 @@ class Steering:
         turned_rad = expected_rad + _wrapped(turned_rad - expected_rad)
         self._rad_per_count = turned_rad / counts if abs(turned_rad) > SMALLEST_TURN_RAD else None
 
-    def _disturbed(self, hp_before: float) -> bool:
+    def _is_busy(self) -> bool:
         hero, anim_id = self._profile.hero, self._link.read("HeroAnimId") or 0
         staggers = (ids for stagger in hero.staggers.values() for ids in stagger.anim_ids)
         staggered = any(low <= anim_id <= high for low, high in staggers)
-        return staggered or hero.is_rolling(anim_id) or (self._link.read("HeroHp") or 0) < hp_before
+        return staggered or hero.is_rolling(anim_id)
 
     def _outside_m(self, place: complex) -> float:
         boundary = self._profile.boundary
         return float(boundary.signed_distance(place.real, place.imag)) if boundary else -math.inf
+
+
+def _turned_round(runs: list[Run]) -> bool | None:
+    """Between a run back and a run forward. None if the game does not say."""
+    angles = [run.hero_angle for run in runs if run.hero_angle is not None]
+    return abs(_wrapped(angles[1] - angles[0])) > 2 * math.pi / 3 if len(angles) == 2 else None
 
 
 def _wrapped(angle_rad: float) -> float:

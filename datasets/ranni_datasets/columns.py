@@ -28,6 +28,15 @@ _EPISODES = (
     ("source_start_s", "double", "When the episode begins in the source video"),
     ("assumed", "string[]", "What was assumed or inferred, and not measured"),
     ("flags", "string[]", "Why the whole episode is suspect; empty when clean"),
+    ("npc_param_id", "int32", "The boss's row in the game's NpcParam table"),
+    ("game_version", "string", "The game's version, as the user stated it"),
+    ("character", "string", "The hero's class or build, as the user stated it"),
+    ("weapon", "string", "The hero's weapon, as the user stated it"),
+    (
+        "roll_delay_s",
+        "double",
+        "Seconds from a dodge's release step until its roll is read",
+    ),
 )
 
 _STEPS = (
@@ -56,8 +65,8 @@ _STEPS = (
         for who in ("hero", "boss")
         for axis, name in (("x", "X"), ("y", "Y"), ("z", "height"))
     ),
-    ("hero_angle", "float", "The hero's heading, in radians"),
-    ("boss_angle", "float", "The boss's heading, in radians"),
+    ("hero_angle", "float", "The hero's heading, in radians from +X towards +Y"),
+    ("boss_angle", "float", "The boss's heading, in radians from +X towards +Y"),
     ("arena_distance", "float", "Signed distance to the arena's edge; negative inside"),
     ("video_time_s", "double", "Time of the row's frame in the episode's video"),
     ("hero_stamina_frac", "float", "The hero's share of full stamina"),
@@ -71,6 +80,17 @@ _STEPS = (
     ("action_prob", "double", "The probability with which all of `actions` were chosen"),
     ("actions", "string[]", "The bound actions that were down at any time before the next row"),
     ("flags", "string[]", "Why the row is suspect; empty when clean"),
+    ("hero_current_anim_id", "int32", "The hero's animation, up to 0.15 s ahead of hero_anim_id"),
+    ("boss_current_anim_id", "int32", "The boss's animation, up to 0.15 s ahead of boss_anim_id"),
+    ("hero_anim_time_s", "float", "Seconds into hero_current_anim_id"),
+    ("boss_anim_time_s", "float", "Seconds into boss_current_anim_id"),
+    ("boss_stance", "float", "The boss's stance, which breaks at 0"),
+    ("boss_stance_frac", "float", "The boss's share of full stance"),
+    ("locked_on", "bool", "Whether the hero is locked on"),
+    ("flasks_drunk", "int32", "Flasks drunk since the episode's first row"),
+    ("read_time_s", "double", "As time_s, but only where a live read was timed"),
+    ("key_delay_s", "float", "Seconds from the read until the row's keys were sent"),
+    ("release_delay_s", "float", "Seconds from the read until the dodge key came up, if it did"),
 )
 
 COLUMNS = {"episodes": _EPISODES, "steps": _STEPS}

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ranni_datasets.episodes.quality import impossible_hp, wrong_target_hp
+from ranni_ingest.senses.evidence import usual
+from ranni_ingest.senses.headings import hero_heading
 
 _AXES = "XYZ"
 _DIRECT = {
@@ -15,11 +17,11 @@ _DIRECT = {
     "NpcHp": "boss_hp",
     "HeroSp": "hero_stamina",
     "HeroFp": "hero_fp",
-    "HeroAngle": "hero_angle",
     **{f"HeroGlobalPos{axis}": f"hero_{axis.lower()}" for axis in _AXES},
 }
 ATTRIBUTES = [
     *_DIRECT,
+    "HeroAngle",
     "HeroMaxHp",
     "HeroMaxSp",
     "HeroMaxFp",
@@ -37,6 +39,7 @@ class MemoryColumns(NamedTuple):
     hp_lost: dict[str, np.ndarray]  # since the sample before, by damage column
     outcome: str
     impossible_hp: np.ndarray
+    assumed: tuple[str, ...]  # `hero_angle`, where it is the game's own number
 
 
 def boss_offset(values: Mapping[str, Any]) -> tuple[Any, Any, Any]:
@@ -55,6 +58,9 @@ def boss_offset(values: Mapping[str, Any]) -> tuple[Any, Any, Any]:
 def interpret(attributes: Mapping[str, np.ndarray], count: int) -> MemoryColumns:
     read = dict.fromkeys(ATTRIBUTES, np.full(count, np.nan)) | dict(attributes)
     columns = {column: read[name] for name, column in _DIRECT.items()}
+    heading = hero_heading(read).columns
+    columns |= heading or {"hero_angle": read["HeroAngle"]}
+    assumed = () if heading or np.isnan(read["HeroAngle"]).all() else ("hero_angle",)
     offsets = dict(zip(_AXES, boss_offset(read), strict=True))
     columns |= {f"boss_{a.lower()}": read[f"HeroGlobalPos{a}"] + offsets[a] for a in _AXES}
     columns["dist_to_boss"] = np.hypot(offsets["X"], offsets["Y"])
@@ -73,15 +79,12 @@ def interpret(attributes: Mapping[str, np.ndarray], count: int) -> MemoryColumns
         if (most > 0).any():
             columns[f"{name}_frac"] = (amount / np.where(most > 0, most, np.nan)).clip(0, 1)
     hp_lost = {"damage_taken": _drops(hero_hp), "damage_dealt": _drops(boss_hp)}
-    return MemoryColumns(
-        columns, wrong_target, hp_lost, _outcome(hero_hp, boss_hp), hero_wrong | boss_wrong
-    )
+    outcome = _outcome(hero_hp, boss_hp)
+    return MemoryColumns(columns, wrong_target, hp_lost, outcome, hero_wrong | boss_wrong, assumed)
 
 
 def _unusual(values: np.ndarray) -> np.ndarray:
-    known = ~np.isnan(values)
-    seen, counts = np.unique(values[known], return_counts=True)
-    return known & (values != seen[counts.argmax()]) if known.any() else known
+    return ~np.isnan(values) & (values != usual(values))
 
 
 def _drops(hp: np.ndarray) -> np.ndarray:

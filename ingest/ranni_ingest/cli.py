@@ -21,14 +21,17 @@ from ranni_datasets.ui.console import print_json, print_table, say
 from ranni_ingest.clips.cli import app as clip_commands
 from ranni_ingest.siphon.options import (
     BossOption,
+    CharacterOption,
     EpisodesOption,
     GameSpeedOption,
+    GameVersionOption,
     KeybindsOption,
     PushOption,
     RecorderOption,
     RestoreSaveOption,
     SiphonOption,
     StepsOption,
+    WeaponOption,
     report_played,
 )
 from ranni_ingest.udp.cli import app as udp_commands
@@ -78,6 +81,9 @@ def record(
     siphon: SiphonOption = None,
     keybinds: KeybindsOption = None,
     restore_save: RestoreSaveOption = False,
+    game_version: GameVersionOption = None,
+    character: CharacterOption = None,
+    weapon: WeaponOption = None,
     seed: Annotated[
         int | None, typer.Option(help="Seed for the presses. Random if left out.")
     ] = None,
@@ -92,6 +98,9 @@ def record(
         siphon=siphon,
         keybinds=keybinds,
         restore_save=restore_save,
+        game_version=game_version,
+        character=character,
+        weapon=weapon,
     )
     played = ranni_ingest.record(
         dataset,

@@ -26,6 +26,14 @@ STORED = "stored"  # marks a journal whose episode is stored, and which waits on
 SYNC_EVERY_S = 1
 
 
+class Loadout(Document):
+    """What the user says was played. The game does not tell."""
+
+    game_version: str | None = None
+    character: str | None = None
+    weapon: str | None = None
+
+
 class Header(Document):
     format_version: int = format_version(1)
     protocol: Literal["siphon", "udp"]
@@ -40,6 +48,9 @@ class Header(Document):
     recording_id: str | None = None
     boss_assumed: bool = False  # Neither the user nor the game's id said which boss it is.
     known_anim_ids: tuple[int, ...] = ()  # of that boss, to check the assumption against
+    checks_senses: bool = False  # Older journals keep an angle that cannot be proved.
+    loadout: Loadout = Loadout()
+    roll_delay_s: float | None = None  # as measured, with the dodge key's release corrected
 
 
 class Journal:

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from ranni_datasets.episodes.mixing import describe_mixing
 from ranni_datasets.errors import RanniError
 from ranni_datasets.revision import Revision, open_dataset
 from ranni_datasets.selection import Selection, usable_episodes
@@ -25,6 +26,8 @@ def training_episodes(
             f"The {len(selection.episodes)} training episodes of {selection.revision} hold {hits} "
             f"hits and {presses} presses. A model needs {MIN_HITS} of each: add more recordings."
         )
+    if mixing := describe_mixing(selection.episodes):
+        note(mixing)
     return selection
 
 

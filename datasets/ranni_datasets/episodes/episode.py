@@ -11,7 +11,7 @@ import pyarrow as pa
 from ranni_datasets.catalog import check_name
 from ranni_datasets.episodes.quality import flag_episode, wrong_target_hp
 from ranni_datasets.errors import RanniError
-from ranni_datasets.schema import STEPS
+from ranni_datasets.schema import EPISODES, STEPS
 from ranni_datasets.util.spans import steps_since
 
 MAX_EPISODE_STEPS = 1_000_000
@@ -27,6 +27,9 @@ RANGES = {
     "boss_hp_frac": (0, 1),
     "hero_stamina_frac": (0, 1),
     "hero_fp_frac": (0, 1),
+    "boss_stance_frac": (0, 1),
+    "locked_on": (0, 1),
+    "flasks_drunk": (0, np.inf),
     "label_confidence": (0, 1),
     "action_prob": (0, 1),
     "dodge": (0, 1),
@@ -112,7 +115,7 @@ def build_episode(
     taken, dealt = (
         np.fmax(columns[name], columns[f"{name}_frac"]) for name in ("damage_taken", "damage_dealt")
     )
-    summary = {
+    summary = dict.fromkeys(EPISODES.names) | {
         "episode_id": episode_id,
         "source": source,
         "source_name": source_name,

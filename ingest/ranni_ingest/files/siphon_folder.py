@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Collection
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -29,7 +30,8 @@ _EVENT_COLUMNS = ("event_type", "key_or_button")
 def read_recording(folder: Path, options: ImportOptions) -> Episode:
     video_s = frame_times_s(folder / VIDEO)
     time_s = video_s - video_s[0]
-    columns, details = {"time_s": time_s, "video_time_s": video_s}, {"outcome": "unknown"}
+    columns = {"time_s": time_s, "video_time_s": video_s}
+    details: dict[str, Any] = {"outcome": "unknown"}
     assumed: tuple[str, ...] = ()
     memory = read_log(folder / MEMORY, ATTRIBUTES)
     if memory is None:
@@ -42,6 +44,7 @@ def read_recording(folder: Path, options: ImportOptions) -> Episode:
         columns |= state | dodge_column(actions)
         details |= {"actions": actions, "keybinds": options.bindings if actions else None}
         assumed = ("video_offset", *(["keybinds"] if actions and not options.keybinds else []))
+        assumed += details.pop("assumed")
     episode = options.episode(
         columns,
         "siphon",
@@ -89,7 +92,7 @@ def _state_at(edges_us: np.ndarray, memory: pl.DataFrame) -> tuple[dict[str, np.
         "wrong_target_id": fresh & samples.wrong_target[latest],
         "impossible_hp": fresh & samples.impossible_hp[latest],
     }
-    return columns, {"outcome": samples.outcome, "suspect": suspect}
+    return columns, {"outcome": samples.outcome, "suspect": suspect, "assumed": samples.assumed}
 
 
 def actions_between(

@@ -171,7 +171,8 @@ def _exported(rows: pl.DataFrame, path: Path, options: ImportOptions, export: Ex
     if details["step_hz"] != exported["step_hz"]:
         columns.pop("time_s", None)
     elif "time_s" in columns and not whole:
-        columns["time_s"] = columns["time_s"] - columns["time_s"][0]
+        start_s = columns["time_s"][0]
+        columns |= {x: columns[x] - start_s for x in ("time_s", "read_time_s") if x in columns}
     if options.dodge_prob is not None:
         guessed = "dodge_prob" in (exported.get("assumed") or ())
         if guessed or np.isnan(columns.get("dodge_prob", np.nan)).all():

@@ -62,7 +62,7 @@ def _episode(root: Path, folder: Path, options: ImportOptions) -> Episode:
         root,
         part=folder.name,
         measured_hz=fps,
-        assumed=("time_s",),
+        assumed=("time_s", *samples.assumed),
         outcome=samples.outcome,
         actions=actions,
         suspect={"wrong_target_id": samples.wrong_target, "impossible_hp": samples.impossible_hp},

@@ -11,7 +11,7 @@ from ranni_datasets.errors import RanniError
 from ranni_datasets.game.profile import is_dodge
 from ranni_datasets.ui.console import note
 from ranni_datasets.util.files import sha256_of
-from ranni_ingest.attributes import ATTRIBUTES, interpret
+from ranni_ingest.attributes import interpret
 from ranni_ingest.clips.names import UNKNOWN_BOSS
 from ranni_ingest.files.siphon_folder import (
     INPUTS,
@@ -23,6 +23,7 @@ from ranni_ingest.files.siphon_folder import (
     read_log,
 )
 from ranni_ingest.journal import ROWS, Header, Journal
+from ranni_ingest.senses.checks import check_senses, sensed_reads
 from ranni_ingest.siphon.footage import ANCHOR
 from ranni_ingest.video import copy_until, frame_times_s
 
@@ -49,18 +50,29 @@ def journal_episode(journal: Journal) -> Episode | None:
     def column(key: str) -> np.ndarray:
         return spread([line.get(key) for line in lines])
 
-    read = {name: spread([line["values"].get(name) for line in lines]) for name in ATTRIBUTES}
+    read = {name: spread(x) for name, x in sensed_reads([x["values"] for x in lines]).items()}
     samples = interpret(read, count + 1)
     times_s, period_s = [line["clock_s"] for line in lines], 1 / (header.step_hz * header.speed)
     clock_s = np.interp(
         range(count + 1), [*places, places[-1] + 1], [*times_s, times_s[-1] + period_s]
     )
-    columns = {name: values[:-1] for name, values in samples.columns.items()}
+    if header.checks_senses and samples.assumed:
+        samples = samples._replace(assumed=())
+        del samples.columns["hero_angle"]
+    sensed = check_senses(read, clock_s * header.speed).values()
+    proved = {name: values for x in sensed for name, values in x.columns.items()}
+    (npc_param_id,) = proved.pop("npc_param_id", [None])
+    columns = {name: values[:-1] for name, values in (samples.columns | proved).items()}
     columns |= {name: column(name)[:-1] for name in ("dodge_prob", "action_prob", "arena_distance")}
     columns |= {name: column(name)[1:] for name in ("damage_taken", "damage_dealt", "reward")}
     columns["time_s"] = (clock_s[:-1] - clock_s[0]) * header.speed
     columns["terminated"] = (np.arange(count) == count - 1) & (ending in ("won", "died"))
     missed = np.isnan(read["HeroHp"])[:-1]
+    columns["read_time_s"] = np.where(missed, np.nan, columns["time_s"])
+    columns |= {
+        name: spread(_delays_s(lines, key))[:-1] * header.speed
+        for name, key in (("key_delay_s", "keys_sent_s"), ("release_delay_s", "released_s"))
+    }
     actions = _sent_actions(lines, count, header)
     video_s, logged = _footage(journal.folder / FOOTAGE, clock_s, read[ANCHOR], header)
     if header.policy == "human":
@@ -71,6 +83,7 @@ def journal_episode(journal: Journal) -> Episode | None:
         columns["dodge_prob"] = np.full(count, chances[0])
     elif len(chances):
         columns["dodge_prob"][missed] = 0.5  # No action was sampled on a missed step.
+    guesses = {"boss": header.boss_assumed, "video_offset": video_s is not None}
     episode = build_episode(
         columns | dodge_column(actions),
         source=header.source,
@@ -81,7 +94,7 @@ def journal_episode(journal: Journal) -> Episode | None:
         outcome=ending or "unknown",
         keybinds=header.bindings if actions else None,
         actions=actions,
-        assumed=["boss"] * header.boss_assumed + ["video_offset"] * (video_s is not None),
+        assumed=[*samples.assumed, *(name for name, guessed in guesses.items() if guessed)],
         suspect={
             "missed_step": missed,
             "wrong_target_id": samples.wrong_target[:-1],
@@ -89,11 +102,19 @@ def journal_episode(journal: Journal) -> Episode | None:
         },
         content_hash=sha256_of(journal.folder / ROWS),
     )
+    details = {"npc_param_id": npc_param_id, "roll_delay_s": header.roll_delay_s}
+    episode = episode._replace(summary=episode.summary | header.loadout.model_dump() | details)
     if video_s is None:
         return episode
     # After a kill the server records on, and what the screen showed then is no part of the fight.
     video = journal.folder / FOOTAGE / VIDEO
     return episode._replace(write_video=partial(copy_until, video, video_s[-1] + 1))
+
+
+def _delays_s(lines: list[dict], key: str) -> list[float | None]:
+    """From each line's read until the time that the next line gives under `key`."""
+    times_s = [line.get(key) for line in lines[1:]] + [None]
+    return [x and x - line["clock_s"] for line, x in zip(lines, times_s, strict=True)]
 
 
 def _boss(header: Header, anim_ids: np.ndarray) -> str:

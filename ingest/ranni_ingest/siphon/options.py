@@ -28,6 +28,15 @@ StepsOption = Annotated[
     int | None, typer.Option(min=2, help="The longest episode. Alone, it means one episode.")
 ]
 GameSpeedOption = Annotated[float | None, typer.Option(help="Run the game this much faster.")]
+GameVersionOption = Annotated[
+    str | None, typer.Option(help="The version on the title screen. Stored with each episode.")
+]
+CharacterOption = Annotated[
+    str | None, typer.Option(help="Your class or build, in any words. Stored with each episode.")
+]
+WeaponOption = Annotated[
+    str | None, typer.Option(help="Your weapon, in any words. Stored with each episode.")
+]
 PushOption = Annotated[
     str | None, typer.Option(metavar="OWNER/NAME", help="Push to the Hub after each episode.")
 ]

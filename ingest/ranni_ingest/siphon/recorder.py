@@ -89,6 +89,8 @@ class Recorder:
                 recording_id=start_recording(game.link) if self._video else None,
                 boss_assumed=game.boss_assumed,
                 known_anim_ids=self._known_anim_ids,
+                checks_senses=True,
+                loadout=game.setup.loadout,
             )
             self._journal = Journal.create(header, game.setup.workspace)
         self._sample, self._reward = self.game.begin(max_steps), None

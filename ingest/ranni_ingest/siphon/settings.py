@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, PositiveFloat
 
@@ -20,6 +20,7 @@ from ranni_datasets.game.profile import (
 from ranni_datasets.storage.store import Workspace
 from ranni_datasets.util.files import Document, read_toml
 from ranni_ingest.hosts import check_host
+from ranni_ingest.journal import Loadout
 from ranni_ingest.siphon.conditions import Condition, parse_condition
 from ranni_ingest.user_files import profile_bindings, read_keybinds
 
@@ -106,6 +107,7 @@ class Setup:
     save_file: tuple[str, str] | None  # folder and name, only if the user allowed restoring it
     push_to: str | None
     boss_stated: bool  # by the user, and not by default or by a run
+    loadout: Loadout
     _reload: Callable[..., "Setup"] = field(repr=False, compare=False)
 
     @classmethod
@@ -120,10 +122,14 @@ class Setup:
         restore_save: bool = False,
         workspace: Workspace = None,
         expected_boss: str | None = None,
+        game_version: str | None = None,
+        character: str | None = None,
+        weapon: str | None = None,
     ) -> Self:
         """`recorder`, `siphon` and `keybinds` are users' own files, in place of our presets.
 
         `expected_boss`, such as a run's, is taken unless `boss` or the recorder file names another.
+        `game_version`, `character` and `weapon` are stored with each episode, in the user's words.
         """
         folder, memory_path = find_workspace(workspace), Path(siphon or PRESETS / "memory.toml")
         file = _read_recorder(Path(recorder)) if recorder else RecorderFile.model_construct()
@@ -133,7 +139,10 @@ class Setup:
             else _preset(boss or expected_boss or DEFAULT_BOSS)
         )
         profile = load_profile(name, folder)
-        files = {"recorder": recorder, "siphon": siphon, "keybinds": keybinds}
+        stated = {"game_version": game_version, "character": character, "weapon": weapon}
+        stated = {key: (text or "").strip() or None for key, text in stated.items()}
+        options: dict[str, Any] = {"recorder": recorder, "siphon": siphon, "keybinds": keybinds}
+        options |= {"boss": boss, "restore_save": restore_save, "workspace": folder, **stated}
         setup = cls(
             host=check_host(host or file.server.host, DEFAULT_HOST),
             boss=name,
@@ -149,9 +158,8 @@ class Setup:
             save_file=_save_file(episode) if restore_save else None,
             push_to=file.upload.repo_id if file.upload.enabled else None,
             boss_stated=bool(boss or (recorder and name in file.episodes)),
-            _reload=partial(
-                cls.load, host, boss=boss, restore_save=restore_save, workspace=folder, **files
-            ),
+            loadout=Loadout(**stated),
+            _reload=partial(cls.load, host, **options),
         )
         for condition in filter(None, (setup.start, *(stop for stop, _ in setup.stops))):
             if unknown := [x for x in condition.attributes if x not in setup.memory.attributes]:

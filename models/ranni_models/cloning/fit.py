@@ -9,6 +9,7 @@ import numpy as np
 import optax
 import polars as pl
 
+from ranni_datasets.episodes.mixing import describe_mixing
 from ranni_datasets.errors import RanniError
 from ranni_datasets.game.profile import is_dodge
 from ranni_datasets.revision import Revision, open_dataset
@@ -61,6 +62,8 @@ def train_clone(
     revision = open_dataset(dataset, workspace)
     clean = clean_episodes(revision, **included)
     selection = _demonstrations(clean, checked).outside_fold(test_fold).sample(MAX_FIT_STEPS)
+    if mixing := describe_mixing(selection.episodes):
+        note(mixing)
     validation = pl.col("episode_id").is_in(selection.validation().ids)
     steps = bridge_gaps(selection.steps(RAW_COLUMNS))
     twin = _twin_for(clean, selection, checked, test_fold)

@@ -9,14 +9,17 @@ import ranni_ingest
 import ranni_rl
 from ranni_datasets.commands import HostOption, JsonOption, interrupt_on_signals
 from ranni_ingest.siphon.options import (
+    CharacterOption,
     EpisodesOption,
     GameSpeedOption,
+    GameVersionOption,
     KeybindsOption,
     PushOption,
     RecorderOption,
     RestoreSaveOption,
     SiphonOption,
     StepsOption,
+    WeaponOption,
     report_played,
 )
 from ranni_models.runtime import start_jax
@@ -49,6 +52,9 @@ def play(
     siphon: SiphonOption = None,
     keybinds: KeybindsOption = None,
     restore_save: RestoreSaveOption = False,
+    game_version: GameVersionOption = None,
+    character: CharacterOption = None,
+    weapon: WeaponOption = None,
     seed: Annotated[
         int | None, typer.Option(min=0, help="Of the exploring. New each time if left out.")
     ] = None,
@@ -66,6 +72,9 @@ def play(
         siphon=siphon,
         keybinds=keybinds,
         restore_save=restore_save,
+        game_version=game_version,
+        character=character,
+        weapon=weapon,
     )
     played, timing = ranni_rl.play(
         opened,

@@ -34,7 +34,7 @@ def copy_dataset(revision, name, change, episodes=None):
     def copies():
         steps = all_episodes(revision).steps([*READ, "dodge", "dodge_prob", "damage_taken"])
         for index, rows in enumerate(steps.partition_by("episode_id")[:episodes]):
-            values = rows.drop("episode_id", "step", "flagged", "missed").cast(pl.Float64)
+            values = rows.select(*READ, "dodge", "dodge_prob", "damage_taken").cast(pl.Float64)
             columns = change(index, {column.name: column.to_numpy() for column in values})
             yield build_episode(
                 columns,

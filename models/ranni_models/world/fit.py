@@ -13,8 +13,9 @@ from ranni_datasets.storage.store import Workspace
 from ranni_models.episodes import training_episodes
 from ranni_models.nn.train import SequenceConfig
 from ranni_models.sequence_model import Recorded
+from ranni_models.world.cooldowns import move_ages
 from ranni_models.world.model import WorldModel, build_network
-from ranni_models.world.network import Labels, initial_state, world_loss
+from ranni_models.world.network import Labels, WorldNetwork, world_loss
 
 CONFIG = SequenceConfig(
     members=4,
@@ -49,12 +50,21 @@ def _objective(config: SequenceConfig, recorded: Recorded) -> tuple[Callable, An
     network = build_network(config, recorded.tables)
 
     def loss(params: Any, rows: Any, first: jax.Array) -> jax.Array:
-        observation, pressed, labels = rows
-        state = initial_state(first.shape[1], config.width)
+        observation, pressed, labels, ages = rows
+        state = network.initial_state(first.shape[1])._replace(move_ages=ages[0])
         outputs: Any = network.apply(params, state, observation, first, pressed)
         return world_loss(outputs[1], labels)
 
-    return loss, (recorded.observation, recorded.sequences["dodge"].to_numpy(), _labels(recorded))
+    pressed, ages = recorded.sequences["dodge"].to_numpy(), _ages_before(network, recorded)
+    return loss, (recorded.observation, pressed, _labels(recorded), ages)
+
+
+def _ages_before(network: WorldNetwork, recorded: Recorded) -> np.ndarray:
+    """As [row, move], since a training subsequence is shorter than a cooldown."""
+    rows = recorded.observation["boss_move"], recorded.sequences["step"].to_numpy() == 0
+    initial = network.initial_state(1).move_ages
+    ages = move_ages(initial, network.first_tokens, *(x[:, None] for x in rows))
+    return np.roll(np.asarray(ages)[:, 0], 1, axis=0)
 
 
 def _labels(recorded: Recorded) -> Labels:

@@ -19,7 +19,7 @@ from ranni_models.observations.encoder import Encoder
 from ranni_models.observations.tables import EncoderParams, EncoderTables
 from ranni_models.observations.trackers import Clock
 from ranni_models.sequence_model import SequenceCard, SequenceModel
-from ranni_models.world.network import Prediction, WorldNetwork, WorldState, initial_state
+from ranni_models.world.network import Prediction, WorldNetwork, WorldState
 
 
 class HitChances(NamedTuple):
@@ -29,9 +29,12 @@ class HitChances(NamedTuple):
     with_dodge: Any
 
 
-def build_network(config: SequenceConfig, tables: EncoderTables) -> WorldNetwork:
+def build_network(
+    config: SequenceConfig, tables: EncoderTables, has_cooldowns: bool = True
+) -> WorldNetwork:
     hero_states = int(tables.hero_ranges[:, 2].max()) + 1
-    return WorldNetwork(config.width, tables.token_count, len(tables.first_token), hero_states)
+    first_tokens = tuple(tables.first_token.tolist())
+    return WorldNetwork(config.width, tables.token_count, first_tokens, hero_states, has_cooldowns)
 
 
 @dataclass(frozen=True)
@@ -40,19 +43,17 @@ class WorldModel(SequenceModel):
 
     @classmethod
     def init_params(cls, card: SequenceCard, tables: EncoderTables, key: Any) -> Any:
-        config, one = card.config, card.encoder.zeros(EncoderParams(tables))
+        one = card.encoder.zeros(EncoderParams(tables))
         row, no = jax.tree.map(lambda x: x[None, None], one), jnp.zeros((1, 1), bool)
-        state = initial_state(1, config.width)
-        return build_network(config, tables).init(key, state, row, no, no)
+        network = build_network(card.config, tables, card.format_version > 1)
+        return network.init(key, network.initial_state(1), row, no, no)
 
     @cached_property
     def network(self) -> WorldNetwork:
-        return build_network(self.card.config, self.tables)
+        return build_network(self.card.config, self.tables, self.card.format_version > 1)
 
     def initial_state(self, batch_size: int) -> WorldState:
-        return broadcast_batch(
-            initial_state(batch_size, self.card.config.width), self.card.config.members
-        )
+        return broadcast_batch(self.network.initial_state(batch_size), self.card.config.members)
 
     def predict_both_actions(
         self, state: Any, observation: Observation, first: Any

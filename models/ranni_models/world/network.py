@@ -16,6 +16,7 @@ from jax import Array
 from ranni_models.nn.layers import embed, recur
 from ranni_models.nn.observation import Observation
 from ranni_models.observations.geometry import distance_from_ramps
+from ranni_models.world.cooldowns import LONG_AGO, Cooldowns, move_ages
 
 MOTION_STEPS = 4
 HIT_LOGIT = -4.0  # the heads start near the usual rates
@@ -45,12 +46,7 @@ class Labels(NamedTuple):
 class WorldState(NamedTuple):
     hidden: Any
     distances: Any  # [MOTION_STEPS, batch], the latest last; 0 where there is none yet
-
-
-def initial_state(batch_size: int, width: int) -> WorldState:
-    return WorldState(
-        np.zeros((batch_size, width), np.float32), np.zeros((MOTION_STEPS, batch_size), np.float32)
-    )
+    move_ages: Any = None  # [batch, move], in a network with cooldowns
 
 
 class Core(nn.Module):
@@ -86,10 +82,24 @@ def _motion(earlier: Array, distance: Array, first: Any) -> tuple[Array, Array]:
 class WorldNetwork(nn.Module):
     width: int
     token_count: int
-    move_count: int
+    first_tokens: tuple[int, ...]  # of each move
     hero_states: int
+    has_cooldowns: bool = True  # Models of format version 1 have none.
+
+    @property
+    def move_count(self) -> int:
+        return len(self.first_tokens)
+
+    @nn.nowrap
+    def initial_state(self, batch_size: int) -> WorldState:
+        return WorldState(
+            np.zeros((batch_size, self.width), np.float32),
+            np.zeros((MOTION_STEPS, batch_size), np.float32),
+            np.full((batch_size, self.move_count), LONG_AGO) if self.has_cooldowns else None,
+        )
 
     def setup(self) -> None:
+        self.cooldowns = Cooldowns()
         self.core = Core(self.width, self.token_count)
         self.action = nn.Dense(self.width, use_bias=False)
         self.heads = nn.Dense(
@@ -100,7 +110,11 @@ class WorldNetwork(nn.Module):
         self, state: WorldState, observation: Observation, first: Any, pressed: Any
     ) -> tuple[WorldState, Prediction]:
         """Inputs are [time, batch]. `pressed` may have leading axes, to try several actions."""
+        before, cooldown_logits = state.move_ages, 0
         state, belief = self.core(state, observation, first)
+        if self.has_cooldowns:
+            ages = move_ages(before, self.first_tokens, observation["boss_move"], first)
+            state, cooldown_logits = state._replace(move_ages=ages[-1]), self.cooldowns(ages)
         out = self.heads(
             nn.relu(belief + self.action(jnp.asarray(pressed, jnp.float32)[..., None]))
         )
@@ -108,7 +122,7 @@ class WorldNetwork(nn.Module):
             hit=out[..., 0] + HIT_LOGIT,
             hit_ahead=out[..., 1] + HIT_LOGIT / 2,
             move_changes=out[..., 2] + CHANGE_LOGIT,
-            next_move=out[..., 5 : 5 + self.move_count],
+            next_move=out[..., 5 : 5 + self.move_count] + cooldown_logits,
             next_hero_state=out[..., 5 + self.move_count :],
             distance_change=out[..., 3] / 10,
             distance_spread=0.01 + jax.nn.softplus(out[..., 4]) / 10,
@@ -126,7 +140,7 @@ def world_loss(predicted: Prediction, labels: Labels) -> Array:
         4 * binary(predicted.hit, labels.hit)
         + 2 * binary(predicted.hit_ahead, labels.hit_ahead)
         + binary(predicted.move_changes, labels.move_changes)
-        + labels.move_changes * choice(predicted.next_move, labels.next_move)
+        + 4 * labels.move_changes * choice(predicted.next_move, labels.next_move)
         + 0.3 * choice(predicted.next_hero_state, labels.next_hero_state)
         + 0.1 * (error / predicted.distance_spread + jnp.log(predicted.distance_spread))
     )

@@ -1,6 +1,9 @@
 """What the five commands share: their options, and how they fail."""
 
+import io
+import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -44,8 +47,18 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value."
 SeedOption = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Seed for random draws.")]
 
 
+def _use_utf8_in_pipes() -> None:
+    """Windows would use its code page, which lacks most characters."""
+    for stream, encoding in (sys.stdin, "utf-8-sig"), (sys.stdout, "utf-8"), (sys.stderr, "utf-8"):
+        if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
+            with suppress(io.UnsupportedOperation):  # Reading has begun.
+                stream.reconfigure(encoding=encoding, errors=stream.errors)
+
+
 class _Commands(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
+        if sys.platform == "win32":
+            _use_utf8_in_pipes()
         try:
             with reliable_interrupts():
                 return super().invoke(ctx)

@@ -19,7 +19,7 @@ from typing import Any, Literal, Self
 from filelock import FileLock, Timeout
 
 from ranni_datasets.storage.store import Store, Workspace
-from ranni_datasets.util.files import Document, format_version, json_line
+from ranni_datasets.util.files import Document, format_version, json_line, when_free
 
 HEADER, ROWS = "header.json", "rows.jsonl"
 STORED = "stored"  # marks a journal whose episode is stored, and which waits only for its video
@@ -108,10 +108,10 @@ class Journal:
         self._lock.release()
 
     def discard(self) -> None:
-        (self.folder / HEADER).unlink()
-        shutil.rmtree(self.folder)
+        when_free((self.folder / HEADER).unlink)
+        when_free(lambda: shutil.rmtree(self.folder))
         self.release()
-        self.folder.with_suffix(".lock").unlink(missing_ok=True)
+        when_free(lambda: self.folder.with_suffix(".lock").unlink(missing_ok=True))
 
     def _sync(self) -> None:
         with suppress(OSError), (self.folder / ROWS).open("rb+") as file:

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from support import add, episode, names, refused, run
+from support import add, episode, names, not_on_windows, refused, run
 
 import ranni_datasets as api
 
@@ -16,6 +16,7 @@ def write_card(path, revision, encoding="utf-8", **more):
     Path(path).write_text(json.dumps(card), encoding)
 
 
+@not_on_windows("symlinks, without a privilege")
 def test_gc_keeps_what_runs_and_models_record_in_every_dataset(tmp_path):
     d, e = ([add(name, first + n) for n in range(6)] for name, first in (("d", 0), ("e", 10)))
     write_card("runs/a/run.json", d[0], config={"init": str(tmp_path / "origin"), "task": "dodge"})

@@ -5,13 +5,13 @@ import hashlib
 import json
 import os
 import sys
-import time
 import tomllib
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from time import sleep
 from typing import Any, Self, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -33,7 +33,7 @@ def when_free(use_file: Callable[[], Result]) -> Result:
     for wait_s in BUSY_FILE_WAITS_S:
         with suppress(PermissionError):
             return use_file()
-        time.sleep(wait_s)
+        sleep(wait_s)
     return use_file()
 
 

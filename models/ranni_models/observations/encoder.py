@@ -12,7 +12,7 @@ from ranni_models.nn.observation import Observation
 from ranni_models.observations.groups import GROUPS
 from ranni_models.observations.raw import RawObservation, recorded_observations, run_along_episodes
 from ranni_models.observations.tables import EncoderParams
-from ranni_models.observations.trackers import Tracker
+from ranni_models.observations.trackers import HistoryTracker
 
 EncoderState = dict[str, Any]  # each tracker's, by name
 
@@ -60,5 +60,5 @@ class Encoder:
         return run_along_episodes(self, params, self.initial_state, raw, steps["step"].to_numpy())
 
     @property
-    def _trackers(self) -> list[Tracker]:
+    def _trackers(self) -> list[HistoryTracker]:
         return list({x.name: x for name in self.groups for x in GROUPS[name].trackers}.values())

@@ -21,7 +21,7 @@ from ranni_models.observations.actions import (
 )
 from ranni_models.observations.geometry import distance_ramps, facing
 from ranni_models.observations.tables import HERO_CLOCK_STEPS, EncoderParams
-from ranni_models.observations.trackers import BossMove, Clock, Tracker
+from ranni_models.observations.trackers import AnimationClock, BossMove, HistoryTracker
 
 DODGE_HISTORY_STEPS = 12
 HIT_HISTORY_STEPS = 3  # after this the stagger shows
@@ -32,13 +32,13 @@ FAR_FROM_EDGE = 15  # distances to the arena's edge are clipped to this
 
 class Group(NamedTuple):
     encode: Callable[..., Array]  # from the params and each tracker's state
-    trackers: tuple[Tracker, ...]
+    trackers: tuple[HistoryTracker, ...]
 
 
 GROUPS: dict[str, Group] = {}
 
 
-def group(*needed: Tracker) -> Callable[[Callable], Callable]:
+def group(*needed: HistoryTracker) -> Callable[[Callable], Callable]:
     """Register a function as the group of its name. It gives a vector, or one integer token."""
 
     def register(encode: Callable) -> Callable:
@@ -58,7 +58,7 @@ def boss_move(params: EncoderParams, move: BossMove) -> Array:
 
 
 @group(trackers.HERO_STATE)
-def hero_state(params: EncoderParams, clock: Clock) -> Array:
+def hero_state(params: EncoderParams, clock: AnimationClock) -> Array:
     return clock.value * HERO_CLOCK_STEPS + jnp.minimum(clock.step, HERO_CLOCK_STEPS - 1)
 
 
@@ -146,7 +146,9 @@ def stamina_history(params: EncoderParams, use: tuple[Any, Array]) -> Array:
 
 
 @group(trackers.DISTANCE, trackers.BOSS_HEIGHT, trackers.BOSS_ANIMATION)
-def boss_unscaled(params: EncoderParams, distance: Array, height: Array, clock: Clock) -> Array:
+def boss_unscaled(
+    params: EncoderParams, distance: Array, height: Array, clock: AnimationClock
+) -> Array:
     """The boss's distance, height above the hero, and steps since its animation changed."""
     return jnp.concatenate([distance, height, clock.step[None]], dtype=jnp.float32)
 

@@ -15,24 +15,24 @@ GLITCH_STEPS = 2  # an unknown animation this short is a bad read
 _ZERO = np.int32(0)
 
 
-class Tracker(NamedTuple):
+class HistoryTracker(NamedTuple):
     name: str
     initial: Any
     update: Callable[[EncoderParams, Any, RawObservation], Any]
 
 
-class Clock(NamedTuple):
+class AnimationClock(NamedTuple):
     """A value, such as an animation, and the steps since it changed."""
 
     value: Any
     step: Any = np.int32(-1)
 
-    def tick(self, value: Any) -> "Clock":
-        return Clock(value, jnp.where(value == self.value, self.step + 1, 0))
+    def tick(self, value: Any) -> "AnimationClock":
+        return AnimationClock(value, jnp.where(value == self.value, self.step + 1, 0))
 
 
 class BossMove(NamedTuple):
-    clock: Clock  # of the move's index in the tables
+    clock: AnimationClock  # of the move's index in the tables
     overrun_steps: Any
     unknown_steps: Any
 
@@ -55,7 +55,9 @@ def _follow_boss(params: EncoderParams, before: BossMove, raw: RawObservation) -
     )
 
 
-def _follow_hero(params: EncoderParams, clock: Clock, raw: RawObservation) -> Clock:
+def _follow_hero(
+    params: EncoderParams, clock: AnimationClock, raw: RawObservation
+) -> AnimationClock:
     lowest, highest, states = params.tables.hero_ranges.T
     return clock.tick((states * (lowest <= raw.hero_anim_id) * (raw.hero_anim_id <= highest)).max())
 
@@ -64,18 +66,18 @@ def _if_known(value: Any, otherwise: Any) -> Any:
     return jnp.where(jnp.isnan(value), otherwise, value)
 
 
-def last_known(**initial: float) -> Tracker:
+def last_known(**initial: float) -> HistoryTracker:
     """Fields of the raw observation as a vector. Each keeps its value while it is unknown."""
 
     def update(params: EncoderParams, before: Array, raw: RawObservation) -> Array:
         return _if_known(jnp.stack([getattr(raw, name) for name in initial]), before)
 
-    return Tracker("_".join(initial), np.array([*initial.values()], np.float32), update)
+    return HistoryTracker("_".join(initial), np.array([*initial.values()], np.float32), update)
 
 
-def event_history(name: str, happened: Callable[[RawObservation], Any]) -> Tracker:
+def event_history(name: str, happened: Callable[[RawObservation], Any]) -> HistoryTracker:
     """Whether something happened on each of the last 32 steps, as bits with the latest lowest."""
-    return Tracker(name, _ZERO, lambda _, bits, raw: 2 * bits + happened(raw))
+    return HistoryTracker(name, _ZERO, lambda _, bits, raw: 2 * bits + happened(raw))
 
 
 def _follow_closing(params: EncoderParams, before: Array, raw: RawObservation) -> Array:
@@ -88,20 +90,24 @@ def _follow_stamina_use(params: EncoderParams, before: tuple, raw: RawObservatio
     return stamina, 2 * before[1] + (stamina < before[0] - 0.02)
 
 
-BOSS_MOVE = Tracker("boss_move", BossMove(Clock(_ZERO), np.float32(0), _ZERO), _follow_boss)
-BOSS_ANIMATION = Tracker(  # by its raw id, for what has no tables
-    "boss_animation", Clock(np.int32(UNKNOWN_ANIM_ID)), lambda _, x, raw: x.tick(raw.boss_anim_id)
+BOSS_MOVE = HistoryTracker(
+    "boss_move", BossMove(AnimationClock(_ZERO), np.float32(0), _ZERO), _follow_boss
 )
-HERO_STATE = Tracker("hero_state", Clock(_ZERO), _follow_hero)
+BOSS_ANIMATION = HistoryTracker(  # by its raw id, for what has no tables
+    "boss_animation",
+    AnimationClock(np.int32(UNKNOWN_ANIM_ID)),
+    lambda _, x, raw: x.tick(raw.boss_anim_id),
+)
+HERO_STATE = HistoryTracker("hero_state", AnimationClock(_ZERO), _follow_hero)
 DISTANCE = last_known(dist_to_boss=0)
 POSITIONS = last_known(hero_x=np.nan, hero_y=np.nan, boss_x=np.nan, boss_y=np.nan)
 BOSS_HEIGHT = last_known(boss_height=0)
 STAMINA = last_known(hero_stamina_frac=1)
 HP = last_known(hero_hp_frac=1, boss_hp_frac=1)
-KEYS_DOWN = Tracker("keys", np.zeros(len(KEYS), bool), lambda _, __, raw: raw.keys)
+KEYS_DOWN = HistoryTracker("keys", np.zeros(len(KEYS), bool), lambda _, __, raw: raw.keys)
 DODGES = event_history("dodges", lambda raw: raw.keys[DODGE])
 ATTACKS = event_history("attacks", lambda raw: raw.keys[ATTACK])
 HITS = event_history("hits", lambda raw: raw.was_hit)
 # The last distance and its fall over a step; the last stamina and a history of its falls.
-CLOSING = Tracker("closing", np.zeros(2, np.float32), _follow_closing)
-STAMINA_USE = Tracker("stamina_use", (np.float32(1), _ZERO), _follow_stamina_use)
+CLOSING = HistoryTracker("closing", np.zeros(2, np.float32), _follow_closing)
+STAMINA_USE = HistoryTracker("stamina_use", (np.float32(1), _ZERO), _follow_stamina_use)

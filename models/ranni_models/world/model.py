@@ -17,7 +17,7 @@ from ranni_models.nn.packing import broadcast_batch, run_chunks
 from ranni_models.nn.train import SequenceConfig
 from ranni_models.observations.encoder import Encoder
 from ranni_models.observations.tables import EncoderParams, EncoderTables
-from ranni_models.observations.trackers import Clock
+from ranni_models.observations.trackers import AnimationClock
 from ranni_models.sequence_model import SequenceCard, SequenceModel
 from ranni_models.world.network import Prediction, WorldNetwork, WorldState
 
@@ -156,7 +156,7 @@ def _rested_observations(
 ) -> Observation:
     def one(move: Any, step: Any, distance: Any) -> Observation:
         state = jax.tree.map(jnp.asarray, encoder.initial_state)
-        state["boss_move"] = state["boss_move"]._replace(clock=Clock(move, step))
+        state["boss_move"] = state["boss_move"]._replace(clock=AnimationClock(move, step))
         state["hero_state"] = state["hero_state"]._replace(step=10)
         state["dist_to_boss"] = distance[None]
         return encoder.encode(EncoderParams(tables), state)

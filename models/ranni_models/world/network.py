@@ -130,7 +130,7 @@ class WorldNetwork(nn.Module):
 
 
 def world_loss(predicted: Prediction, labels: Labels) -> Array:
-    """Likelihoods with no class weights, so each head's output is a probability and not just a score."""
+    """Likelihoods with no class weights, so that each head's output is a probability."""
     binary, choice = (
         optax.sigmoid_binary_cross_entropy,
         optax.softmax_cross_entropy_with_integer_labels,

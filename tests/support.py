@@ -27,6 +27,9 @@ def not_on_windows(lacking):
     return pytest.mark.skipif(WINDOWS, reason=f"Windows has no {lacking}")
 
 
+needs_duckdb_patterns = pytest.mark.skipif(WINE, reason="Wine fails on DuckDB's file patterns")
+
+
 def needs_jax():
     if WINE:
         pytest.skip("Wine crashes on code that JAX compiles")

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from support import add, episode, names, not_on_windows, refused, run
+from support import add, episode, names, needs_duckdb_patterns, not_on_windows, refused, run
 
 import ranni_datasets as api
 
@@ -72,6 +72,7 @@ def test_a_view_replaces_an_edited_file_only_by_force(edited):
     assert shared_files() == ["screen 2"]
 
 
+@needs_duckdb_patterns
 def test_sql_replaces_its_own_result_and_never_an_input():
     add("d", 1)
     sql = "datasets sql --dataset d --out rows.csv"

@@ -8,7 +8,18 @@ import jax.numpy as jnp
 import numpy as np
 import polars as pl
 import pytest
-from support import BIN, WINDOWS, add, columns, episode, needs_jax, not_on_windows, refused, run
+from support import (
+    BIN,
+    WINDOWS,
+    add,
+    columns,
+    episode,
+    needs_duckdb_patterns,
+    needs_jax,
+    not_on_windows,
+    refused,
+    run,
+)
 
 import ranni_datasets as api
 from ranni_datasets.selection import usable_episodes
@@ -66,6 +77,7 @@ def test_datasets_and_revisions_join():
     assert api.query(sql, ["my-data", f"old={first}"]) == [{"source_name": "e2"}]
 
 
+@needs_duckdb_patterns
 def test_text_stays_text_in_tables_and_spreadsheets(tmp_path, monkeypatch):
     (odd := tmp_path / ("it's [a] x=1" + " *" * (not WINDOWS))).mkdir()
     monkeypatch.chdir(odd)

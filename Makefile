@@ -37,6 +37,7 @@ bench: install
 	$(BIN)/python benchmarks/storage.py $(wildcard $(EPISODES))
 	$(BIN)/python benchmarks/commands.py
 	$(BIN)/python benchmarks/live.py
+	$(BIN)/python benchmarks/resets.py
 	$(BIN)/python benchmarks/cloning.py
 	$(BIN)/python benchmarks/duel.py
 	$(BIN)/python benchmarks/udp.py $(if $(PEER),--peer $(PEER))

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from measure import print_records
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
-from reset_drill import drill
+from reset_drill import ENDINGS, drill
 
 
 def row(boss: str, sensitivity: float, count: int, character: str) -> dict:
@@ -19,6 +19,7 @@ def row(boss: str, sensitivity: float, count: int, character: str) -> dict:
     return {
         "Boss": boss,
         "Sensitivity": sensitivity,
+        "After a death, win, timeout": [sum(x.after == end for x in resets) for end in ENDINGS],
         "Good resets": f"{sum(reset.good for reset in resets)} of {len(resets)}",
         "Needed a retry": sum(reset.retried for reset in resets),
         "Hero already hurt": sum(reset.hero_hurt for reset in resets),

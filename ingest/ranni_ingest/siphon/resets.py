@@ -51,7 +51,7 @@ class Resets:
                 if self._setup.start is None:
                     self._await_player(fresh=fresh)
                 elif fresh or attempt > 1 or not self.fighting():
-                    return self._start_again()
+                    return self._start_again(last_attempt=attempt == ATTEMPTS)
                 return self.lock_on()
             except ResetFailedError as error:
                 if attempt == ATTEMPTS:
@@ -102,7 +102,8 @@ class Resets:
             raise ResetFailedError("the boss's position could not be read.")
         return sorted(ways, key=abs)[len(ways) // 2]
 
-    def _start_again(self) -> None:
+    def _start_again(self, *, last_attempt: bool) -> None:
+        """A hero who dies after winning respawns with no fog gate, and only a save restores it."""
         if (hp := self._link.read("HeroHp")) is None:
             self._load()
         elif hp <= 0:
@@ -111,7 +112,7 @@ class Resets:
         elif self._inside() and not self._setup.save_file and self._boss_is_dead():
             note(_BOSS_IS_DEAD)
             self._await(self.fighting, PLAYERS_RELOAD_S, "the boss stayed dead.")
-        elif self._inside():
+        elif self._inside() or (last_attempt and self._setup.save_file):
             self.reload()
         if self._inside():
             self.lock_on()

@@ -1,6 +1,6 @@
-"""Accuracy of the HUD reader on real stills, and speed of `ingest video`.
+"""Accuracy of the HUD reader on real stills and moving fights, and speed of `ingest video`.
 
-Usage: python benchmarks/video.py FRAMES [accuracy|speed|memory]...
+Usage: python benchmarks/video.py FRAMES [accuracy|fights|speed|memory]...
 
 FRAMES holds the stills and their labels.csv.
 """
@@ -11,6 +11,7 @@ import os
 import sys
 import tempfile
 import time
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -20,6 +21,7 @@ import av
 import cv2
 import numpy as np
 from measure import print_records, print_table, run_command
+from moving_fights import Change, write_fight
 
 from ranni_datasets.game.profile import USUAL_STEP_HZ
 from ranni_ingest import ingest_videos
@@ -41,6 +43,8 @@ VIDEOS = {  # codec, height and frames a second
     "AV1, 1080p60": ("libsvtav1", 1080, 60),
     "H.264, 720p30": ("libx264", 720, 30),
 }
+FIGHT_ENCODINGS = ((256, 23), (256, 30), (360, 30), (480, 33), (720, 33))  # height and CRF
+FIRST_SEED, FIGHTS_EACH = 100, 4  # The reader was tuned on seeds below 26.
 Label = dict[str, str]
 
 
@@ -111,6 +115,41 @@ def accuracy(frames: Path, _: Path) -> None:
     for height in (360, 720, 2160):
         read[f"H.264 {height}p"] = [find_hud(compressed(x, height), layout) for x in images]
     print_records([{"stills": name} | scores(labels, huds) for name, huds in read.items()])
+
+
+def matched(found: list[Change], true: list[Change], within_s: float, share: float) -> int:
+    """How many true changes have a found one of their own, that near in time and size."""
+    left = list(found)
+    for at_s, size in true:
+        near = [x for x in left if abs(x[0] - at_s) <= within_s and abs(x[1] - size) <= share]
+        if near:
+            left.remove(near[0])
+    return len(found) - len(left)
+
+
+def ingested_changes(path: Path, column: str) -> list[Change]:
+    revision = ingest_videos(path, path.stem, workspace=path.parent).revision
+    if revision is None:
+        return []
+    steps = revision.polars().join(revision.polars("episodes"), "episode_id").collect()
+    times_s = steps["source_start_s"] + steps["time_s"] + 0.5 / USUAL_STEP_HZ
+    return [(at_s, size) for at_s, size in zip(times_s, steps[column], strict=True) if size]
+
+
+def fights(frames: Path, folder: Path) -> None:
+    """Hits on the hero and blows on the boss, together. "Exact" is within 0.25 s and 0.03."""
+    seeds, totals = itertools.count(FIRST_SEED), defaultdict(Counter)
+    for height, crf in FIGHT_ENCODINGS:
+        for seed in itertools.islice(seeds, FIGHTS_EACH):
+            fight = write_fight(frames, path := folder / f"fight{seed}.mp4", seed, height, crf)
+            for column, true in (("taken", fight.hits), ("dealt", fight.blows)):
+                found = ingested_changes(path, f"damage_{column}_frac")
+                hit, exact = matched(found, true, 0.5, 1), matched(found, true, 0.25, 0.03)
+                for row in (f"{height}p, CRF {crf}", "washed out" if seed % 2 else "as lit", "all"):
+                    totals[row].update(
+                        hits=len(true), found=hit, invented=len(found) - hit, exact=exact
+                    )
+    print_records([{"fights": name} | counts for name, counts in sorted(totals.items())])
 
 
 def write_panned(frames: Path, path: Path, codec: str, height: int, fps: int) -> None:
@@ -202,7 +241,7 @@ def memory(frames: Path, folder: Path) -> None:
 
 if __name__ == "__main__":
     os.environ["SVT_LOG"] = "1"  # The AV1 encoder is talkative.
-    parts = {"accuracy": accuracy, "speed": speed, "memory": memory}
+    parts = {"accuracy": accuracy, "fights": fights, "speed": speed, "memory": memory}
     with tempfile.TemporaryDirectory() as scratch:
         for part in sys.argv[2:] or parts:
             parts[part](Path(sys.argv[1]), Path(scratch))

@@ -50,10 +50,12 @@ def _lay(rows, full, start, end, frac, trail):
     rows[:, start - 12 : start + 4] = full[:, start - 12 : start + 4]
 
 
-def write_footage(path, shots, height=360, fps=12, codec="libx264", border=0, **container_options):
+def write_footage(
+    path, shots, height=360, fps=12, codec="libx264", border=0, crf=24, **container_options
+):
     """Shots are (a still's name or a picture, seconds). With `fps=None`, each is one frame."""
     options = {
-        "libx264": {"preset": "superfast", "crf": "24"},
+        "libx264": {"preset": "superfast", "crf": str(crf)},
         "libvpx-vp9": {"deadline": "realtime", "cpu-used": "8", "crf": "30"},
         "libsvtav1": {"preset": "12", "crf": "30"},
     }[codec]

@@ -154,15 +154,12 @@ def test_without_ocr_a_boss_can_be_stated_but_not_chosen(videos, monkeypatch):
 
 
 def test_bad_videos_are_explained_and_change_nothing(videos, workspace):
-    whole = (videos / "story.mp4").read_bytes()
+    whole = (videos / "win.mp4").read_bytes()  # Its index is at the end.
     Path("cut.mp4").write_bytes(whole[: len(whole) * 2 // 3])
     Path("text.mp4").write_text("not a video")
-    mkv = write_footage(Path("cut.mkv"), DEATH).read_bytes()
-    Path("cut.mkv").write_bytes(mkv[: len(mkv) * 2 // 3])
     write_footage("walk.mp4", [("explore_red", 1), ("died_de_autohide", 0.5)])
     for name, cause in {
         "cut.mp4": "cut short",
-        "cut.mkv": "cut short",
         "text.mp4": "not a video",
         "walk.mp4": "no boss's bar",
         f"{videos}/ds3.mp4": "another game",

@@ -7,16 +7,16 @@ from hypothesis import strategies as st
 
 from ranni_datasets import build_episode
 from ranni_ingest.clips.attempts import BANNERS, READING, find_attempts
-from ranni_ingest.clips.columns import attempt_columns, hidden_rows
+from ranni_ingest.clips.columns import attempt_columns, unread_rows
 from ranni_ingest.clips.layout import load_layout
 
 HZ = 10
 LAYOUT = load_layout()
-HIDDEN = (np.nan,) * 3
+HIDDEN = (np.nan,) * 2
 
 
 def shot(seconds, boss=np.nan, hero=np.nan, banner="none", dark=False, length=810, bars=1):
-    hp = HIDDEN if np.isnan(hero) else (hero * length, length, 100)
+    hp = HIDDEN if np.isnan(hero) else (hero * length, length)
     row = (boss, bars * (not np.isnan(boss)), hp, HIDDEN, HIDDEN, BANNERS.index(banner), dark)
     return np.array([row] * round(seconds * HZ), READING)
 
@@ -66,7 +66,6 @@ def test_hits_and_heals_go_on_the_row_before_and_noise_is_neither():
     noise = np.random.default_rng(0).uniform(-1.5, 1.5, (2, len(readings)))
     readings["hp"][:, 0] += noise[0]
     readings["boss"] = (readings["boss"] + noise[1] / 1000).clip(0, 1)
-    readings["hp"][25:36, 1] = 790  # The scene hides the end of the track.
     readings["hp"][45, 0] = 0
     columns = attempt_columns(readings, "died", HZ, LAYOUT)
     assert events(columns["damage_taken_frac"]) == pytest.approx({19: 0.5, 82: 0.8}, abs=0.005)
@@ -80,7 +79,7 @@ def test_a_hit_that_was_not_seen_is_counted_but_flagged_and_a_buff_is_no_hit():
     readings = np.concatenate([shot(3, 1, 1, length=900), FRESH, shot(2, 1), shot(3, 1, 0.5)])
     columns = attempt_columns(readings, "unknown", HZ, LAYOUT)
     assert events(columns["damage_taken_frac"]) == {79: 0.5}
-    assert np.flatnonzero(hidden_rows(columns, HZ)).tolist() == [79]
+    assert np.flatnonzero(unread_rows(columns)["hud_hidden"]).tolist() == [*range(60, 80)]
     assert np.isnan(columns["damage_taken"][60:79]).all()
 
 

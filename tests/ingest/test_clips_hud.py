@@ -95,8 +95,22 @@ def test_odd_images_are_read_or_refused(workspace):
         ("Hoarah Loux, Warrior", True, "godfrey"),
         ("Soldier of Godrick", True, "soldier_of_godrick"),
         ("Baumwachter", True, "tree_sentinel"),
+        ("Mohg, das Mal", True, "mohg_the_omen"),
+        ("Mohg, Fürst des Blutes", True, "mohg"),
+        ("Mohg, el Augurio", True, "mohg_the_omen"),
+        ("Mohg, seigneur du sang", True, "mohg"),
+        ("Mohg, xyzzy", True, "mohg_xyzzy"),
+        ("Mohg, tle", False, None),
+        ("Mohg", True, "mohg"),
+        ("Radahn, consorte de Miquella", True, "consort_radahn"),
+        ("Godefroy le Greffé", True, "godefroy"),
+        ("Маргит, Ужасное Знамение", True, "margit"),
+        ("忌み鬼、マルギツト", False, "margit"),
+        ("忌み王、モーゴット", True, "morgott"),
+        ("恶兆妖鬼玛尔基特", True, "margit"),
+        ("獅子の混種", True, None),
         ("Meet", False, None),
     ],
 )
 def test_names_become_keys(text, legible, key):
-    assert boss_key(text, LAYOUT, legible=legible) == key
+    assert boss_key(text, legible=legible) == key

@@ -13,10 +13,13 @@ FLAG_REASONS = {
     "wrong_target_id": "the game reports another character as the target",
     "distance_spike": "the distance jumps away for one step and comes back",
     "missed_step": "the game could not be read in time for this step",
-    "hud_hidden": "a cutscene or an overlay hides the bars",
+    "hud_hidden": "the hero's or the boss's HP cannot be read, as in a cutscene",
+    "hud_unreadable": "the HP bars cannot be read for most of the attempt",
     "unsure_label": "the model that labelled this animation was unsure of it",
     "teleported": "the hero left the arena, and was put back",
 }
+
+WHOLE_EPISODE_FLAGS = ("never_engaged", "starts_dead", "hud_unreadable")  # if on the first row
 
 MIN_IDLE_STEPS = 200
 HP_JUMP_SHARE = 0.15
@@ -44,7 +47,7 @@ def flag_episode(
         "distance_spike": _distance_spike(columns["dist_to_boss"]),
     }
     rows |= {flag: mask | rows.get(flag, False) for flag, mask in suspect.items()}
-    own = [flag for flag in ("never_engaged", "starts_dead") if rows[flag][0]]
+    own = [flag for flag in WHOLE_EPISODE_FLAGS if flag in rows and rows[flag][0]]
     return own + ["impossible_hp"] * int(rows["impossible_hp"].mean() > MAX_MISREAD_SHARE), rows
 
 

@@ -14,7 +14,7 @@ READING = np.dtype(
     [
         ("boss", "f4"),  # share of full HP; NaN when hidden
         ("boss_bars", "u1"),
-        *((bar, "f4", 3) for bar in ("hp", "fp", "stamina")),  # filled_px, length_px, contrast
+        *((bar, "f4", 2) for bar in ("hp", "fp", "stamina")),  # filled_px, length_px
         ("banner", "u1"),  # its place in BANNERS
         ("dark", "?"),  # as a loading screen is
     ]

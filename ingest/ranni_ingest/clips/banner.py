@@ -7,7 +7,7 @@ from ranni_ingest.clips.layout import Layout
 from ranni_ingest.clips.picture import Picture
 
 SHRINK = 3  # to 360p, so that every resolution looks alike
-MIN_STROKE_CONTRAST = 18
+MIN_STROKE_CONTRAST = 11
 MAX_WORD_GAP_PX = 75
 MIN_STROKES = 5
 _WIDER_THAN_A_STROKE = np.ones((1, 9), np.uint8)

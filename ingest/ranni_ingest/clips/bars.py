@@ -27,6 +27,7 @@ MAX_HUE_SHIFT = 16  # the most that blur can shift a fill's hue
 MIN_RIM_CONTRAST = 14  # of one column, in whiteness and lost colour together
 FAINTEST_RIM_CONTRAST = 8  # of a whole fill, in whiteness alone
 SHARP_RIM_CONTRAST = 100  # assumed when there is no fill to go by
+OWN_COLOUR = 15  # how much purer than the scene a track may look
 MIN_BOSS_SHARE = 0.7  # of the boss's bar that must be in view
 ROWS_ABOVE, ROWS_BELOW = 4, 17  # rows read above and below a bar's top
 START = MARGIN_PX + ORNAMENT_PX  # the first column that shows the bar's inside
@@ -53,6 +54,7 @@ class _Columns(NamedTuple):
     white: np.ndarray  # the weakest channel inside the bar
     purity: np.ndarray  # the strongest, less the weakest
     scene: np.ndarray  # the weakest channel beside the bar, which blur mixes in
+    scene_purity: np.ndarray
     contrast: np.ndarray  # how much whiter the rim is than the inside
     edge: np.ndarray  # how unlike the inside is to what lies above
     track: np.ndarray
@@ -176,6 +178,7 @@ def _measure(strip: np.ndarray, layout: Layout, bar: BarLayout) -> _Columns:
         white=white[0],
         purity=purity[0],
         scene=(white[2] + white[3]) / 2,
+        scene_purity=np.maximum(purity[2], purity[3]),
         contrast=contrast,
         edge=np.abs(white[2] - white[0]) + np.abs(purity[2] - purity[0]),
         track=rim - np.float32(2) * inside + darker,
@@ -254,8 +257,14 @@ def _starts_empty(columns: _Columns, layout: Layout) -> bool:
     ornament = columns.white[MARGIN_PX - ORNAMENT_PX : START].max()
     drawn = _drawn(columns, layout, SHARP_RIM_CONTRAST)[after].mean() > 0.8
     rimmed = _median(columns.contrast[after]) > MIN_RIM_CONTRAST
+    # An empty track has no colour of its own, so this is a fill whose colour is off.
+    coloured = ((columns.purity > columns.scene_purity + OWN_COLOUR) & ~columns.trail)[
+        after
+    ].mean() > 0.5
     return bool(
-        drawn and (ornament > columns.white[after].min() + 15 or (rimmed and ornament > 35))
+        drawn
+        and not coloured
+        and (ornament > columns.white[after].min() + 15 or (rimmed and ornament > 35))
     )
 
 

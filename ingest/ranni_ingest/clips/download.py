@@ -15,6 +15,7 @@ from yt_dlp.utils import YoutubeDLError
 
 from ranni_datasets.errors import RanniError
 from ranni_datasets.ui.console import note
+from ranni_ingest.clips.refusals import FIRST_RETRY_S, advice
 from ranni_ingest.clips.request import Login, Result, Video
 
 SEARCH_LIMIT = 10
@@ -29,18 +30,14 @@ _OPTIONS = {
     "fixup": "never",
     "retries": 3,
     "fragment_retries": 3,
+    "retry_sleep_functions": dict.fromkeys(
+        ("http", "fragment", "extractor"), lambda n: FIRST_RETRY_S * 2**n
+    ),
     "skip_unavailable_fragments": False,
     "socket_timeout": 30,
     "js_runtimes": {"deno": {}, "node": {}, "bun": {}, "quickjs": {}},
     "color": "never",
     "noprogress": True,
-}
-_CURES = {
-    "Sign in": "Pass --cookies or --cookies-from-browser.",
-    "browser": "Check --cookies-from-browser, or export a file for --cookies.",
-    "Giving up after": "Run the command again, and it resumes.",
-    "Error 429": "The site is limiting requests. Wait an hour, and pass --jobs 1.",
-    "format is not available": 'YouTube needs a JavaScript runtime: pip install ".[youtube]"',
 }
 
 
@@ -69,7 +66,7 @@ def list_videos(url: str, limit: int | None, login: Login) -> list[Video | Resul
     limit = limit or MAX_VIDEOS
     try:
         with _client(login, playlist_items=f"1:{limit}") as client:
-            for item in _expand(client, {"_type": "url", "url": url}, public_name(url), 0):
+            for item in _expand(client, login, {"_type": "url", "url": url}, public_name(url), 0):
                 found.append(item)
                 if len(found) == limit:
                     break
@@ -100,7 +97,7 @@ def downloaded(
     }
     with FileLock(folder.with_suffix(".lock")):
         with _client(login, **options) as client:
-            info = client.process_ie_result(dict(video.entry or {}), download=True)
+            info = _fetch(client, video.entry or {}, video.name, login, lambda: report(0))
         path = (info.get("requested_downloads") or [{}])[0].get("filepath")
         if path is None:
             raise RanniError("Nothing was downloaded. If it is live, wait until it has ended.")
@@ -131,17 +128,19 @@ def _explained() -> Iterator[None]:
         yield
     except YoutubeDLError as error:
         cause = re.sub(r"^ERROR: *| \(caused by .*|; please report .*", "", str(error), flags=re.S)
-        cure = next((cure for sign, cure in _CURES.items() if sign in cause), "Check the link.")
-        raise RanniError(
-            f"It cannot be downloaded: {public_name(cause).strip().rstrip('.')}. {cure}"
-        ) from error
+        # Its advice names options that are not ours.
+        cause = re.split(r" It is recommended| Use --cookies|\n", cause)[0]
+        cause = public_name(cause).strip().rstrip(".")
+        raise RanniError(f"It cannot be downloaded: {cause}. {advice(str(error))}") from error
 
 
-def _expand(client: Any, entry: dict[str, Any], name: str, depth: int) -> Iterator[Video | Result]:
+def _expand(
+    client: Any, login: Login, entry: dict[str, Any], name: str, depth: int
+) -> Iterator[Video | Result]:
     if _is_link(entry) and not _is_one_video(client, entry.get("ie_key"), entry["url"]):
         try:
             with _explained():
-                entry = client.process_ie_result(dict(entry), download=False)
+                entry = _fetch(client, entry, entry["url"], login)
         except RanniError as error:
             yield Result(name, "failed", 0, str(error), depth > 0)
             return
@@ -154,7 +153,22 @@ def _expand(client: Any, entry: dict[str, Any], name: str, depth: int) -> Iterat
         for place, inner in enumerate(entry["entries"], 1):
             direct = _is_link(inner) or len(inner.get("formats") or ()) <= 1
             address = public_name(inner["url"]) if direct and "url" in inner else f"{name}#{place}"
-            yield from _expand(client, inner, address, depth + 1)
+            yield from _expand(client, login, inner, address, depth + 1)
+
+
+def _fetch(
+    client: Any,
+    entry: dict[str, Any],
+    url: str,
+    login: Login,
+    waiting: Callable[[], None] | None = None,
+) -> Any:
+    """Describe an entry or, given what to call while it waits its turn, download it."""
+    # yt-dlp's own pause, between the several requests that make up one video's page
+    client.params["sleep_interval_requests"] = login.pacer.request_pause_s(url)
+    return login.pacer.call(
+        url, lambda: client.process_ie_result(dict(entry), download=waiting is not None), waiting
+    )
 
 
 def _is_link(entry: dict[str, Any]) -> bool:

@@ -50,27 +50,3 @@ banner_band_value: 120 # The band lets through 0.4 of the scene at most.
 banners:
   died: { hue: [166, 7], saturation: [110, 255], value: [45, 200] }
   felled: { hue: [17, 30], saturation: [100, 235], value: [125, 255] }
-
-# The names on the bar, in each phase. A translated name is known by its first word, if that is
-# the key. Any other legible name becomes a key of its own, such as crucible_knight.
-bosses:
-  margit: ["Margit, the Fell Omen"]
-  godrick: [Godrick the Grafted]
-  godefroy: [Godefroy the Grafted]
-  rennala: ["Rennala, Queen of the Full Moon"]
-  radahn: [Starscourge Radahn]
-  rykard: [God-Devouring Serpent, "Rykard, Lord of Blasphemy"]
-  morgott: ["Morgott, the Omen King"]
-  mohg: ["Mohg, Lord of Blood"]
-  mohg_the_omen: ["Mohg, the Omen"]
-  malenia: ["Malenia, Blade of Miquella", "Malenia, Goddess of Rot"]
-  maliketh: [Beast Clergyman, "Maliketh, the Black Blade"]
-  godfrey: ["Godfrey, First Elden Lord", "Hoarah Loux, Warrior"]
-  radagon: [Radagon of the Golden Order, Elden Beast]
-  placidusax: [Dragonlord Placidusax]
-  fire_giant: [Fire Giant]
-  tree_sentinel: [Tree Sentinel, Baumwächter]
-  draconic_tree_sentinel: [Draconic Tree Sentinel]
-  messmer: [Messmer the Impaler, Base Serpent Messmer]
-  rellana: ["Rellana, Twin Moon Knight"]
-  consort_radahn: [Promised Consort Radahn, "Radahn, Consort of Miquella"]

@@ -58,7 +58,6 @@ class Layout(Document):
     banner_min_width_px: int
     banner_band_value: Byte
     banners: dict[Literal["died", "felled"], Colour]
-    bosses: dict[str, tuple[str, ...]]
 
 
 @cache

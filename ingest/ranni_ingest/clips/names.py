@@ -8,20 +8,39 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 
 from ranni_datasets.errors import import_extra
+from ranni_datasets.util.files import Document, read_yaml
 from ranni_ingest.clips.layout import Layout
 from ranni_ingest.clips.picture import Picture
 
 UNKNOWN_BOSS = "unknown"
-MAX_TRIES = 4
+MAX_TRIES, MAX_AVERAGED = 4, 40
 LEGIBLE = 0.9  # the OCR's own confidence
 MAX_WORD_GAP_PX = 36
 _LOADING = threading.Lock()
+
+
+class _Rule(Document):
+    key: str
+    has: list[set[str]]
+
+
+class _Bosses(Document):
+    names: dict[str, list[str]]
+    words: list[_Rule]
+    unique: list[str]
+
+
+@cache
+def _bosses() -> _Bosses:
+    path = Path(__file__).with_name("bosses.yaml")
+    return _Bosses.parse(read_yaml(path), path)
 
 
 def ocr_is_installed() -> bool:
@@ -37,39 +56,72 @@ def name_plate(picture: Picture, layout: Layout, bar_top: int) -> bytes:
     return cv2.imencode(".jpg", grey, (cv2.IMWRITE_JPEG_QUALITY, 85))[1].tobytes()
 
 
-def read_boss(plates: Sequence[bytes], layout: Layout) -> str:
+def read_boss(plates: Sequence[bytes]) -> str:
     """Vote among OCR readings of one attempt. A confident match to a known name ends the vote."""
     votes: Counter[str] = Counter()
     distinct = list(dict.fromkeys(plates))
     spaced = distinct[len(distinct) > MAX_TRIES :: max(len(distinct) // MAX_TRIES, 1)]
-    for plate in spaced[:MAX_TRIES]:
-        text, confidence = _recognise(plate)
-        if key := boss_key(text, layout, legible=confidence > LEGIBLE):
+    greys = [_grey(plate) for plate in spaced[:MAX_TRIES]]
+    if len(distinct) > MAX_TRIES:  # The name stands still, so a mean clears the scene behind it.
+        sample = distinct[:: len(distinct) // MAX_AVERAGED + 1]
+        greys.insert(0, np.mean([_grey(plate) for plate in sample], axis=0).astype(np.uint8))
+    for grey in greys:
+        text, confidence = _recognise(grey)
+        if key := boss_key(text, legible=confidence > LEGIBLE):
             votes[key] += 1
-            if key in layout.bosses and (confidence > LEGIBLE or votes[key] > 1):
+            if key in _bosses().names and (confidence > LEGIBLE or votes[key] > 1):
                 return key
     return votes.most_common(1)[0][0] if votes else UNKNOWN_BOSS
 
 
-def boss_key(text: str, layout: Layout, *, legible: bool = True) -> str | None:
+def boss_key(text: str, *, legible: bool = True) -> str | None:
     """The value of `episodes.boss` for a name that was read or typed."""
-    slug = _slug(text)
-    listed = {_slug(name): key for key, names in layout.bosses.items() for name in (key, *names)}
-    close = difflib.get_close_matches(slug, listed, n=1, cutoff=0.88 if legible else 0.62)
-    if close and (legible or len(slug) > 7):
-        return listed[close[0]]
-    if (first_word := slug.partition("_")[0]) in layout.bosses:
-        return first_word
-    return slug[:80].strip("_") if legible and len(slug) > 3 else None
+    bosses, words = _bosses(), _words(text)
+    slug = "_".join(words)
+    if slug in bosses.names:
+        return slug
+    if key := _listed_key("".join(words), legible):
+        return key
+    for rule in bosses.words:
+        if all(options.intersection(words) for options in rule.has):
+            return rule.key
+    if words and words[0] in bosses.unique:
+        return words[0]
+    return slug[:80].strip("_") if legible and len(slug) > 3 and slug.isascii() else None
 
 
-def _slug(text: str) -> str:
-    plain = unicodedata.normalize("NFKD", text.casefold()).encode("ascii", "ignore").decode()
-    return "_".join(re.findall(r"[a-z0-9]+", plain))
+def _listed_key(letters: str, legible: bool) -> str | None:
+    """The boss with a name very like this one, unless another's is about as like."""
+    (best, key), (second, _), *_ = sorted(
+        (
+            (
+                max(
+                    difflib.SequenceMatcher(None, letters, "".join(_words(x))).ratio()
+                    for x in names
+                ),
+                key,
+            )
+            for key, names in _bosses().names.items()
+        ),
+        reverse=True,
+    )
+    enough = 0.88 if legible else 0.62 if len(letters) > 7 else 1
+    if not letters.isascii():
+        enough = 0.75  # One wrong sign is a large share of a short name.
+    return key if best >= enough and best - second > (0.03 if legible else 0.07) else None
 
 
-def _recognise(plate: bytes) -> tuple[str, float]:
-    grey = np.asarray(cv2.imdecode(np.frombuffer(plate, np.uint8), cv2.IMREAD_GRAYSCALE))
+def _words(text: str) -> list[str]:
+    """In lower case, and without accents."""
+    decomposed = unicodedata.normalize("NFKD", text.casefold().replace("ł", "l"))
+    return re.findall(r"[^\W_]+", "".join(x for x in decomposed if not unicodedata.combining(x)))
+
+
+def _grey(plate: bytes) -> np.ndarray:
+    return np.asarray(cv2.imdecode(np.frombuffer(plate, np.uint8), cv2.IMREAD_GRAYSCALE))
+
+
+def _recognise(grey: np.ndarray) -> tuple[str, float]:
     # The cost grows with the width, and scenery past the name is read as more letters.
     strokes = cv2.morphologyEx(grey, cv2.MORPH_TOPHAT, np.ones((1, 15), np.uint8)).max(axis=0)
     inked = np.flatnonzero(strokes >= 0.5 * strokes[:100].max())

@@ -36,14 +36,20 @@ class Picture:
 
     @classmethod
     def of_frame(cls, frame: av.VideoFrame) -> Self:
+        turns = round(frame.rotation / 90)  # as its flag tells a player
         if frame.format.name not in ("yuv420p", "yuvj420p", "yuv422p", "yuv444p"):
             frame = frame.reformat(format="yuv420p")
         planes = [
-            np.asarray(plane).reshape(plane.height, -1)[:, : plane.width] for plane in frame.planes
+            np.rot90(np.asarray(plane).reshape(plane.height, -1)[:, : plane.width], turns)
+            for plane in frame.planes
         ]
         shares = _LUMA_SHARES.get(frame.colorspace, _BT601)
         to_bgr = _to_bgr(shares, frame.color_range == _FULL_RANGE)
-        return cls(planes, to_bgr, (0, 0, frame.width, frame.height))
+        return cls(planes, to_bgr, (0, 0, *planes[0].shape[::-1]))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.planes[0].shape
 
     def within(self, viewport: Box) -> Self:
         return replace(self, viewport=viewport)

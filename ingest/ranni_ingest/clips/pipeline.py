@@ -13,12 +13,22 @@ from ranni_datasets.ui.console import note, tracked
 from ranni_datasets.util.files import read_text, sha256_of
 from ranni_datasets.writer import writable_name
 from ranni_ingest.clips.ingested import IngestedVideos
-from ranni_ingest.clips.layout import load_layout
 from ranni_ingest.clips.names import boss_key, ocr_is_installed
 from ranni_ingest.clips.request import Login, NoFightError, Result, Settings, Video
 from ranni_ingest.clips.workers import read_here, read_on_cluster
 
-VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".flv", ".ts")  # in a folder
+VIDEO_SUFFIXES = (
+    ".mp4",
+    ".m4v",
+    ".mov",
+    ".mkv",
+    ".webm",
+    ".avi",
+    ".flv",
+    ".ts",
+    ".mts",
+    ".m2ts",
+)  # in a folder
 MAX_COOKIE_BYTES = 2**24
 
 
@@ -119,23 +129,24 @@ def _read_all(
     ) as finished:
         for video, future in finished:
             try:
-                episodes = future.result()
+                episodes, remarks = future.result()
             except Exception as error:  # Whatever is wrong with one video, the rest go on.
                 cause = str(error) if isinstance(error, RanniError | OSError) else repr(error)
                 if isinstance(error, NoFightError):
                     ingested.no_fight(video, cause)
                 yield _announced(Result(video.name, "failed", 0, cause, video.listed))
             else:
-                yield _announced(ingested.add(video, episodes))
+                result = ingested.add(video, episodes)
+                yield _announced(result._replace(message=" ".join([result.message, *remarks])))
 
 
 def _settings(options: Options) -> Settings:
     asked = {k: v for k, v in options.items() if k not in ("again", "jobs", "dask", "workspace")}
     for option in ("boss", "assume_boss"):
         if (typed := options.get(option)) is not None:
-            asked[option] = boss_key(typed, load_layout())
+            asked[option] = boss_key(typed)
             if asked[option] is None:
-                raise RanniError(f"{typed!r} is not a boss's name. Give it in Latin letters.")
+                raise RanniError(f"{typed!r} is not a known boss's name. Give it in English.")
     if asked.get("boss") and not ocr_is_installed():
         import_extra("rapidocr", "ocr")
         import_extra("onnxruntime", "ocr")

@@ -1,6 +1,7 @@
 """What was asked for: the videos, and how to read them."""
 
 import hashlib
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -10,6 +11,7 @@ from ranni_datasets.episodes.episode import ID_LENGTH
 from ranni_datasets.errors import RanniError
 from ranni_datasets.game.profile import USUAL_STEP_HZ
 from ranni_datasets.util.files import Document
+from ranni_ingest.clips.refusals import Pacer
 
 
 class NoFightError(RanniError):
@@ -32,9 +34,13 @@ class Settings(Document):
         return self
 
 
-class Login(NamedTuple):
+@dataclass(frozen=True)
+class Login:
+    """How one run presents itself to sites."""
+
     cookies: str | None = None  # a cookie file's text, since yt-dlp would rewrite the file
     browser: str | None = None
+    pacer: Pacer = field(default_factory=Pacer)
 
 
 class Video(NamedTuple):

@@ -11,8 +11,8 @@ from PIL import Image, UnidentifiedImageError
 from ranni_datasets.errors import RanniError
 from ranni_datasets.outputs import check_outputs, output_file
 from ranni_datasets.ui.console import tracked
-from ranni_ingest.clips.frames import MAX_SIDE_PX, decode_steps, plan_steps
-from ranni_ingest.clips.hud import Hud, find_hud
+from ranni_ingest.clips.frames import MAX_SIDE_PX, Damage, decode_steps, plan_steps
+from ranni_ingest.clips.hud import Hud, search_hud
 from ranni_ingest.clips.layout import HEIGHT_PX, WIDTH_PX, Layout, load_layout
 from ranni_ingest.clips.picture import Picture
 
@@ -42,7 +42,7 @@ def read_hud(
     layout, records = load_layout(), []
     for path in tracked(paths, "Reading"):
         for time_s, picture in _pictures(Path(path), at_s):
-            hud = find_hud(picture, layout)
+            hud = search_hud(picture, layout)
             bars = {"hp": hud.hp, "fp": hud.fp, "stamina": hud.stamina}
             shares = {"boss_hp_frac": hud.boss_hp_frac}
             shares |= {f"hero_{name}_frac": bar and bar.frac for name, bar in bars.items()}
@@ -67,8 +67,9 @@ def _pictures(path: Path, at_s: Sequence[float]) -> Iterator[tuple[float | None,
         yield None, Picture.of_image(_read_image(path))
     for time_s in at_s:
         try:
-            pts = plan_steps(path, _FINEST_HZ, time_s, time_s + 1).pts[:1]
-            frames = list(decode_steps(path, pts)) if len(pts) else []
+            steps = plan_steps(path, _FINEST_HZ, time_s, time_s + 1)
+            first = steps._replace(pts=steps.pts[:1])
+            frames = list(decode_steps(path, first, Damage())) if len(first.pts) else []
         except RanniError as error:
             raise RanniError(f"{path}: {str(error).replace('--start', '--at')}") from error
         yield from ((time_s, Picture.of_frame(frame)) for frame in frames)

@@ -11,16 +11,15 @@ from tempfile import TemporaryDirectory
 
 import cv2
 
-from ranni_datasets.episodes.episode import Episode
 from ranni_datasets.errors import RanniError, import_extra
 from ranni_datasets.ui.console import progress
-from ranni_ingest.clips.reading import read_video, read_video_elsewhere
+from ranni_ingest.clips.reading import Found, read_video, read_video_elsewhere
 from ranni_ingest.clips.request import Login, Settings, Video
 
 MAX_DEFAULT_JOBS = 4  # Past this, spare cores do more good in the decoders.
 CONNECT_TIMEOUT_S = 10
 
-Finished = Generator[tuple[Video, Future[list[Episode]]], None, None]
+Finished = Generator[tuple[Video, Future[Found]], None, None]
 
 
 def read_here(

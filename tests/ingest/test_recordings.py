@@ -46,7 +46,7 @@ def recording():
     for name, text in (("memory_data.csv", MEMORY), ("inputs.csv", INPUTS)):
         header, *rows = (line.split(",", 1) for line in text.splitlines())
         rows = [",".join(header), *(f"{BOOT_US + 1000 * int(ms)},{rest}" for ms, rest in rows)]
-        (folder / name).write_text("\r\n".join(rows) + "\r\n")
+        (folder / name).write_text("\r\n".join(rows) + "\r\n", newline="")
     return folder
 
 
@@ -98,7 +98,7 @@ def test_without_the_heros_local_position_the_distance_is_unknown(recording):
 
 def test_a_cut_off_video_is_named(recording):
     (recording / "video.mp4").write_bytes((recording / "video.mp4").read_bytes()[:500])
-    assert "rec_1_1000/video.mp4" in refused("ingest import recordings --dataset d")
+    assert str(Path("rec_1_1000/video.mp4")) in refused("ingest import recordings --dataset d")
 
 
 def test_both_keybinds_versions_mean_the_same(shared):

@@ -10,7 +10,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 from hypothesis import given
 from hypothesis import strategies as st
-from support import refused
+from support import WINE, refused
 from udp_support import Ledger, ask, bad_network, running, until
 from udp_support import in_lockstep as in_lockstep
 
@@ -164,6 +164,10 @@ def test_a_dead_server_is_an_error_and_not_a_reward_of_0():
         pytest.raises(DeadServerError, match="did not answer RESET"),
     ):
         client.reset()
+
+
+@pytest.mark.skipif(WINE, reason="Wine does not report a refused datagram")
+def test_a_closed_port_is_an_error_at_once():
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as ours:
         ours.bind(("127.0.0.1", 0))
         ours.connect(ours.getsockname())  # It now refuses everyone else, as a closed port does.

@@ -2,6 +2,7 @@ from .clips.pipeline import ingest_videos as ingest_videos
 from .clips.pipeline import ingest_youtube as ingest_youtube
 from .clips.stills import read_hud as read_hud
 from .files.importer import import_files as import_files
+from .siphon.bug_report import bug_report as bug_report
 from .siphon.doctor import doctor as doctor
 from .siphon.record import record as record
 from .siphon.record import trace as trace

@@ -73,6 +73,9 @@ def record(
     episodes: EpisodesOption = None,
     steps: StepsOption = None,
     step_hz: Annotated[float, typer.Option(help="Steps in a second of game time.")] = 9,
+    correct_timing: Annotated[
+        bool, typer.Option(help="Before random play, time its rolls for about a minute.")
+    ] = True,
     game_speed: GameSpeedOption = None,
     video: Annotated[bool | None, typer.Option(help="Keep video of random play too.")] = None,
     push: PushOption = None,
@@ -114,6 +117,7 @@ def record(
         video=video,
         push_to=push,
         seed=seed,
+        correct_timing=correct_timing,
     )
     report_played(played, as_json)
 
@@ -133,23 +137,35 @@ def doctor(
     recorder: RecorderOption = None,
     siphon: SiphonOption = None,
     keybinds: KeybindsOption = None,
+    game_version: GameVersionOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Check the connection, attributes, lock-on, keys and speed. This moves the hero."""
+    """Check the connection, attributes, keys and speed. This fights for up to a minute.
+
+    With --json, the output has nothing personal in it, and is all that a bug report needs.
+    """
     interrupt_on_signals()
     setup = ranni_ingest.Setup.load(
-        host, boss=boss, recorder=recorder, siphon=siphon, keybinds=keybinds
+        host,
+        boss=boss,
+        recorder=recorder,
+        siphon=siphon,
+        keybinds=keybinds,
+        game_version=game_version,
     )
     findings = ranni_ingest.doctor(setup)
     failed = [finding for finding in findings if not finding.ok]
     if as_json:
-        print_json([finding._asdict() for finding in findings])
+        print_json([finding._asdict() for finding in ranni_ingest.bug_report(findings, setup)])
     else:
-        rows = [(x.check, "ok" if x.ok else "FAILED", x.found) for x in findings]
+        rows = [
+            (x.check, "ok" if x.ok else "FAILED" if x.required else "null", x.found)
+            for x in findings
+        ]
         print_table(("check", "result", "found"), rows)
         for finding in failed:
             say(f"\n{finding.check}: {finding.cure}")
-    raise typer.Exit(bool(failed))
+    raise typer.Exit(any(finding.required for finding in failed))
 
 
 @app.command()

@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 from ranni_datasets.errors import RanniError
 from ranni_datasets.game.profile import USUAL_STEP_HZ
+from ranni_ingest.senses.checks import CHECKED_ATTRIBUTES
 from ranni_ingest.siphon.boss import await_first_move, confirms_boss, find_target
 from ranni_ingest.siphon.game import Game, Rules
 from ranni_ingest.siphon.link import SLOW_DEADLINE_S, OldServerError
 from ranni_ingest.siphon.resets import missing_keys
 from ranni_ingest.siphon.sampler import ALL_READS, EVERY_STEP
+from ranni_ingest.siphon.sense_trial import try_senses
 from ranni_ingest.siphon.settings import Setup
 from ranni_ingest.siphon.steering import ResetFailedError
 
@@ -24,10 +26,11 @@ class Finding(NamedTuple):
     ok: bool
     found: str
     cure: str = ""
+    required: bool = True  # Play goes on without the others, and stores their values as null.
 
 
 def doctor(setup: Setup | None = None) -> list[Finding]:
-    """Stand in the arena first: this moves the hero, and rolls once or twice."""
+    """Stand in the arena first: the hero runs, rolls, strikes a few blows and drinks a flask."""
     setup, findings = setup or Setup.load(), list[Finding]()
     try:
         with closing(Game(setup, Rules(), ("move_forward", "move_back", "dodge"))) as game:
@@ -60,7 +63,12 @@ def _examine(game: Game) -> Iterator[Finding]:
     if hero.ok and target.ok:
         yield _boss(game)
         yield from _timing(game)
-        yield from _keys(game)
+        keys_work = True
+        for finding in _keys(game):
+            keys_work &= finding.ok
+            yield finding
+        if keys_work:
+            yield from _senses(game)
 
 
 def _boss(game: Game) -> Finding:
@@ -125,6 +133,25 @@ def _keys(game: Game) -> Iterator[Finding]:
     )
     if locked and "lock_on" not in missing_keys(game.setup):
         yield _regains_lock_on(game)
+
+
+def _senses(game: Game) -> Iterator[Finding]:
+    cure = (
+        "Play goes on, and this is stored as null unless an episode proves it. If Siphon was first "
+        "given another TOML, restart it. After a game patch, the offset of {} may need mending."
+    )
+    trial = try_senses(game)
+    if trial.frozen:
+        patched = "If the fight was on, the offsets are for another version of the game."
+        yield Finding("values change", False, f"never changed: {', '.join(trial.frozen)}", patched)
+    else:
+        yield Finding("values change", True, "animations and positions do")
+    for check, (columns, evidence) in trial.sensed.items():
+        if not game.link.defines(attribute := CHECKED_ATTRIBUTES[check]):
+            yield Finding(check, True, f"left out: the Siphon TOML has no {attribute}", "", False)
+        else:
+            proved = bool(columns)
+            yield Finding(check, proved, evidence, cure.format(attribute) * (not proved), False)
 
 
 def _reset_keys(setup: Setup) -> Finding:

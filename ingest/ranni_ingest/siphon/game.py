@@ -21,6 +21,7 @@ from ranni_ingest.siphon.resets import WALK_IN, Resets, missing_keys
 from ranni_ingest.siphon.sampler import Sampler
 from ranni_ingest.siphon.settings import Setup
 from ranni_ingest.siphon.steering import ResetFailedError
+from ranni_ingest.siphon.step_keys import StepKeys
 
 SILENCE_S = 3  # without a good read, after which the episode is over
 _SPEED = ("gameSpeedFlag", "gameSpeedVal")
@@ -49,6 +50,8 @@ class Sample(NamedTuple):
     arena_distance: float | None
     teleported: bool
     outcome: str | None  # set when the episode is over
+    keys_sent_s: float | None = None  # on the same clock: when the step before sent its keys
+    released_s: float | None = None  # and when its dodge key came up, if it did
 
 
 class Game:
@@ -67,8 +70,10 @@ class Game:
             flag, value = (self._found_speed.get(name) for name in _SPEED)
             self._usual_speed = value if flag and value and value > 0 else 1.0
             self.speed = rules.game_speed or self._usual_speed
+            self._step_keys: StepKeys | None = None
             if sends_keys:
                 self.keyboard = Keyboard(self.link, setup.bindings, actions)
+                self._step_keys = StepKeys(self.keyboard, self.link.clock)
                 self.resets = Resets(self.link, setup, self.keyboard, self._usual_speed)
                 stack.callback(self._release)
             stack.callback(self._restore_speed)
@@ -78,6 +83,7 @@ class Game:
         self._safe_place: tuple[float, ...] | None = None
         self._npc_id: float | None = setup.profile.npc_id
         self.boss_assumed = True
+        self.roll_delay_s: float | None = None  # set once rolls have been timed
 
     @property
     def period_s(self) -> float:
@@ -96,7 +102,7 @@ class Game:
             self._restore_speed()
             pause.await_resume(self.link, self.setup.profile, self._usual_speed)
         self._has_begun = True
-        target = self._identify_boss()
+        target = self.identify_boss()
         if self.rules.game_speed:
             self.link.write("gameSpeedFlag", True)
             self.link.write("gameSpeedVal", self.rules.game_speed)
@@ -122,7 +128,8 @@ class Game:
             return True
         return False
 
-    def _identify_boss(self) -> dict[str, float]:
+    def identify_boss(self) -> dict[str, float]:
+        """The target's id and full HP."""
         setup, target = self.setup, find_target(self.link, self._npc_id, self._usual_speed)
         npc_id = target.get("NpcId")
         self.boss_assumed = not (confirms_boss(npc_id, setup) or setup.boss_stated)
@@ -145,19 +152,18 @@ class Game:
 
     def step(self, actions: Collection[str] = ()) -> Sample:
         """Hold these actions until the next tick, and read the game then."""
-        if self.actions:
-            with suppress(NoAnswerError):  # The keyboard tries again, and silence ends the episode.
-                self._act(actions)
-        return self._observe()
-
-    def _act(self, actions: Collection[str]) -> None:
-        shift_s = self.rules.release_shift_steps * self.period_s
-        if shift_s > 0 and "dodge" in self.keyboard.held and "dodge" not in actions:
-            self.link.clock.sleep(shift_s)
-        self.keyboard.hold(actions)
-        if shift_s < 0 and "dodge" in actions:
-            self.link.clock.sleep(self.period_s + shift_s)
-            self.keyboard.hold({*actions} - {"dodge"})
+        if not (self.actions and (keys := self._step_keys)):
+            return self._observe()
+        with suppress(NoAnswerError):  # The keyboard tries again, and silence ends the episode.
+            keys.send(actions, self.period_s, self.rules.release_shift_steps)
+            keys.release_by(self.ticker.started_s + (self.ticker.tick + 1) * self.period_s)
+        sample = self._observe()
+        with suppress(NoAnswerError):
+            keys.release_by(math.inf)
+        sent_s, released_s = (
+            None if x is None else x - self.ticker.started_s for x in (keys.sent_s, keys.released_s)
+        )
+        return sample._replace(keys_sent_s=sent_s, released_s=released_s)
 
     def _observe(self) -> Sample:
         self.ticker.wait()
@@ -165,7 +171,7 @@ class Game:
         values, taken, dealt, distance, teleported, outcome = {}, None, None, None, False, None
         read_s = self.link.clock.now_s()
         with suppress(NoAnswerError):
-            values = self.sampler.read()
+            values = self.sampler.read(self._step_keys and self._step_keys.release_by)
             read_s = self.sampler.read_at_s
             outcome = self._ending(values)
             taken = self._lost("Hero", values, self.rules.refund_player_hp and not outcome)

@@ -16,6 +16,7 @@ from ranni_ingest.clock import Ticker
 from ranni_ingest.siphon.game import Game, Rules, Sample
 from ranni_ingest.siphon.link import Link
 from ranni_ingest.siphon.recorder import Choice, Played, Recorder, play_episodes
+from ranni_ingest.siphon.roll_timing import match_usual_timing
 from ranni_ingest.siphon.settings import Setup
 from ranni_ingest.step_rate import check_stated_step_hz
 
@@ -36,11 +37,13 @@ def record(
     video: bool | None = None,
     push_to: str | None = None,
     seed: int | None = None,
+    correct_timing: bool = True,
 ) -> Played:
     """Record a person, or random dodges with forward held and HP refilled.
 
     `steps` limits each episode. Given alone it means one episode; with neither limit, recording
-    goes on until Ctrl-C. Random play has no video unless it is asked for.
+    goes on until Ctrl-C. Random play has no video unless it is asked for. Unless
+    `correct_timing` is off, it first times some rolls, as `rl play` does.
     """
     writable_name(dataset)
     setup, human = setup or Setup.load(), policy == "human"
@@ -66,6 +69,8 @@ def record(
     video = human or bool(video)
     game = Game(setup, rules, () if human else ("move_forward", "dodge"), frames=video)
     with closing(game):
+        if correct_timing and not human:
+            match_usual_timing(game)
         return play_episodes(
             Recorder(game, dataset, policy, video=video, push_to=push_to or setup.push_to),
             lambda: (lambda _: Choice()) if human else dodge_at_random,

@@ -91,6 +91,7 @@ class Recorder:
                 known_anim_ids=self._known_anim_ids,
                 checks_senses=True,
                 loadout=game.setup.loadout,
+                roll_delay_s=game.roll_delay_s,
             )
             self._journal = Journal.create(header, game.setup.workspace)
         self._sample, self._reward = self.game.begin(max_steps), None

@@ -1,7 +1,7 @@
 """Reading the fight in as few calls as will do. Each costs some 4 ms, and they cannot overlap."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from ranni_datasets.errors import RanniError
 from ranni_ingest.senses.layouts import LAYOUTS, unpack
@@ -94,9 +94,16 @@ class Sampler:
         reply = self._link.send("GetAttribute", request, CALL_DEADLINE_S)
         return reply.array_value if reply.success else b""
 
-    def read(self) -> dict[str, float]:
-        """This step's values. One that is missing was not read, or could not be trusted."""
-        values = self._read([*map(next, self._turns), *self._each_step])
+    def read(self, between: Callable[[float], None] | None = None) -> dict[str, float]:
+        """This step's values. One that is missing was not read, or could not be trusted.
+
+        `between` is called before each read, with the time at which that read will be half done.
+        """
+        values: dict[str, float] = {}
+        for name in [*map(next, self._turns), *self._each_step]:
+            if between:
+                between(self._link.clock.now_s() + self.read_s / 2)
+            values |= self._read([name])
         self.read_at_s = self._link.clock.now_s()  # of the animations, not of the checks below
         if any(
             abs(values[x] - self.latest.get(x, 0)) > JUMP for x in EVERY_STEP[:2] if x in values

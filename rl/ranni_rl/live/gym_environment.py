@@ -13,6 +13,7 @@ from ranni_datasets.errors import RanniError
 from ranni_ingest.siphon.footage import FrameStream
 from ranni_ingest.siphon.game import Game, Rules, Sample
 from ranni_ingest.siphon.recorder import Recorder
+from ranni_ingest.siphon.roll_timing import match_usual_timing
 from ranni_ingest.siphon.settings import Setup
 from ranni_models.observations.actions import DODGE_ACTIONS, MOVE_ACTIONS, ActionSet
 from ranni_models.observations.encoder import Encoder
@@ -49,6 +50,7 @@ class EldenRingEnv(gymnasium.Env):
 
     `dodge` is Discrete(2) with forward held, and `move` is MultiBinary(5). `attacks` adds a third
     choice or a sixth key. `rules` are the keys of `Rules`, and `rewards` those of `RewardTerms`.
+    The first `reset` times some rolls, as `rl play` does, unless `correct_timing` is off.
     """
 
     def __init__(
@@ -61,6 +63,7 @@ class EldenRingEnv(gymnasium.Env):
         rewards: Mapping[str, Any] | None = None,
         frame_size: tuple[int, int] | None = None,
         dataset: str | None = None,
+        correct_timing: bool = True,
         **rules: Any,
     ) -> None:
         if actions not in ("dodge", "move"):
@@ -76,6 +79,8 @@ class EldenRingEnv(gymnasium.Env):
         self._encoder = OnlinePolicy(_ENCODER, params, _ENCODER.initial_state, setup.profile)
         arguments = {"setup": setup, "actions": actions, "attacks": attacks, "max_steps": max_steps}
         arguments |= {"rewards": rewards, "frame_size": frame_size, "dataset": dataset, **rules}
+        arguments["correct_timing"] = correct_timing
+        self._untimed = correct_timing and "release_shift_steps" not in rules
         self.spec = EnvSpec(
             "Ranni/EldenRing-v0", type(self), nondeterministic=True, kwargs=arguments
         )
@@ -96,6 +101,9 @@ class EldenRingEnv(gymnasium.Env):
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[dict, dict]:
         """A fight that is under way goes on, unless the boss can be hurt or `options["fresh"]`."""
         super().reset(seed=seed)
+        if self._untimed:
+            match_usual_timing(self._recorder.game)
+            self._untimed = False
         if self._stream:
             self._stream.latest()  # The first is waited for before the episode's clock starts.
         sample = self._recorder.reset(

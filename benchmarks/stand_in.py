@@ -57,9 +57,9 @@ def match(options: argparse.Namespace, folder: Path) -> None:
     real = import_files(options.paths, "real", workspace=folder)
     for seed in range(options.episodes):  # A new fight each time, as in the real ones.
         with StandIn(clock="virtual", seed=options.seed + seed, workspace=folder) as game:
-            played = record(
-                "ours", game.setup(), policy="random", episodes=1, seed=options.seed + seed
-            )
+            # The stand-in's input lag was fitted to presses that were not moved.
+            usual = {"policy": "random", "episodes": 1, "correct_timing": False}
+            played = record("ours", game.setup(), seed=options.seed + seed, **usual)
     assert played.revision
     tables = (
         clean_steps(played.revision),

@@ -64,7 +64,9 @@ def quit_to_title(game):
 
 def test_recording_pauses_and_goes_on_after_a_backstep(game, capsys):
     person = Person(game, 12, backstep)
-    played = record("d", game.setup(), policy="random", episodes=2, steps=200, seed=0)
+    played = record(
+        "d", game.setup(), policy="random", correct_timing=False, episodes=2, steps=200, seed=0
+    )
     assert person.left_alone
     assert played.outcomes == ["unknown", "timeout"]
     assert played.revision.totals()["episodes"] == 2
@@ -73,7 +75,9 @@ def test_recording_pauses_and_goes_on_after_a_backstep(game, capsys):
 
 def test_losing_the_focus_once_does_not_pause(game):
     when(game, lambda: game.clock.now_s() > 10, game.leave_game)
-    assert record("d", game.setup(), policy="random", steps=150, seed=0).outcomes == ["timeout"]
+    assert record(
+        "d", game.setup(), policy="random", correct_timing=False, steps=150, seed=0
+    ).outcomes == ["timeout"]
     assert game.service.calls["focus taken"] == 1
 
 
@@ -89,7 +93,9 @@ def test_a_reset_can_be_paused():
             backstep(game)
 
         when(game, lambda: game.clock.now_s() > 30, come_back)
-        assert record("d", game.setup(), policy="random", steps=10).outcomes == ["timeout"]
+        assert record(
+            "d", game.setup(), policy="random", correct_timing=False, steps=10
+        ).outcomes == ["timeout"]
     assert stages == [("outside", 2)]
 
 
@@ -113,7 +119,7 @@ def test_quitting_to_the_title_stops_a_policy_and_keeps_its_steps(command, game,
 
 def test_gymnasium_truncates_at_a_pause_and_waits_in_reset(game):
     person = Person(game, 10, backstep)
-    with closing(EldenRingEnv(game.host, max_steps=1000)) as env:
+    with closing(EldenRingEnv(game.host, correct_timing=False, max_steps=1000)) as env:
         env.reset()
         steps = (env.step(int(number % 5 == 0)) for number in range(500))
         assert next(step[2:4] for step in steps if any(step[2:4])) == (False, True)

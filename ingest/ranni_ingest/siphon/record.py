@@ -53,6 +53,10 @@ def record(
         raise RanniError(
             "--dodge-prob and --no-video need --policy random. A person's keys come with the video."
         )
+    if human and not correct_timing:
+        raise RanniError(
+            "--no-correct-timing needs --policy random. A person's keys are not moved."
+        )
     chance = USUAL_DODGE_PROB if dodge_prob is None else dodge_prob
     if not 0 <= chance <= 1:
         raise RanniError(f"--dodge-prob must be from 0 to 1, not {chance:g}.")

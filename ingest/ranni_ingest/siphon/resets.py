@@ -168,6 +168,7 @@ class Resets:
     def _cross_fog(self, entrance: Entrance) -> complex:
         """Returns the direction in which the camera is left."""
         way_in = complex(*entrance.hero_start) - complex(*entrance.gate[:2])
+        self.steering.leave_arena()
         self._go_to(entrance.gate)
         self.steering.face(lambda: way_in, in_arena=False)
         self._go_to(entrance.gate)

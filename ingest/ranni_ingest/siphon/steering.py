@@ -24,7 +24,7 @@ UNDER_ATTACK_S = 30  # that a run is tried for, while blows keep spoiling it
 BACK, FORWARD = "move_back", "move_forward"
 PROBE_COUNTS = 200  # of the mouse: small enough not to turn past half a circle
 LOCK_TEST_COUNTS = 700  # used until the sensitivity is known
-FACING_RAD, LOCKED_RAD, SMALLEST_TURN_RAD = map(math.radians, (12, 30, 3))
+SMALLEST_TURN_RAD, FACING_RAD, LOCKED_RAD, TURNED_ROUND_RAD = map(math.radians, (3, 12, 30, 120))
 NEAR_M = 5  # Nearer than this, the boss's body would deflect a run towards it.
 
 Goal = Callable[[], complex]  # the way from the hero to something, which may move
@@ -51,7 +51,9 @@ class Steering:
     def __init__(self, link: Link, profile: Profile, keyboard: Keyboard, speed: float) -> None:
         self._link, self._profile, self._keyboard, self._speed = link, profile, keyboard, speed
         self._rad_per_count: float | None = None
-        self._angle_works = False  # whether HeroAngle has been seen to follow the hero
+        self._angle_works = False  # whether HeroAngle has been seen to change
+        self._last_runs: list[Run] = []
+        self._safest: tuple[float, tuple[float, ...]] = 0, ()  # depth inside the arena, and place
 
     def wait(self, seconds: float) -> None:
         check_not_paused(self._link)
@@ -98,17 +100,29 @@ class Steering:
         if self._rad_per_count:
             self._link.turn(round(angle_rad / self._rad_per_count))
 
+    def leave_arena(self) -> None:
+        """Forget the last fight's safe place, which may be beside the boss."""
+        self._safest = 0, ()
+
     def forget_sensitivity(self) -> None:
         self._rad_per_count = None
 
     def locked_on(self, to_boss: Goal) -> bool | None:
         """A locked-on hero runs backwards without turning round. None if the hero will not move."""
-        if not (runs := self._runs((BACK, FORWARD), to_boss, in_arena=True)):
-            return None
-        if (turned_round := _turned_round(runs)) is not None and self._angle_works:
-            return not turned_round
-        aimed = abs(self._truest(runs, in_arena=True).error) < LOCKED_RAD
-        return aimed and self.ignores_mouse(to_boss)
+        runs = list[Run]()
+        for _ in range(RUN_TRIES):  # A locked-on hero also turns if the boss goes round them.
+            if not (runs := self._runs((BACK, FORWARD), to_boss, in_arena=True)):
+                return None
+            before, after = (run.heading + run.error for run in runs)
+            if abs(_wrapped(after - before)) < math.pi - TURNED_ROUND_RAD:
+                break
+        turn_rad, by_mouse = _hero_turn_rad(runs), False
+        if turn_rad is None or not self._angle_works:
+            aimed = any(run.is_free and abs(run.error) < LOCKED_RAD for run in runs)
+            by_mouse = aimed and self.ignores_mouse(to_boss)
+        # Those further runs may have shown that the angle works, and it is the surer test.
+        by_angle = turn_rad is not None and turn_rad < TURNED_ROUND_RAD
+        return by_angle if turn_rad is not None and self._angle_works else by_mouse
 
     def ignores_mouse(self, to_boss: Goal) -> bool | None:
         """Whether a camera that points at the boss stays there, as only a locked one does."""
@@ -119,16 +133,32 @@ class Steering:
         return abs(self._truest(runs, in_arena=True).error) < LOCKED_RAD if runs else None
 
     def keys_work(self) -> bool:
-        """Whether the hero runs both ways."""
-        runs = (self._runs((BACK, FORWARD), lambda: 1, in_arena=True) for _ in range(2 * RUN_TRIES))
-        return any(sum(run.is_free for run in pair) == 2 for pair in runs)
+        """Whether the hero runs both ways. A wall or the boss may block one for a while."""
+        untried = {BACK, FORWARD}
+        for way in (BACK, FORWARD) * 3 * RUN_TRIES:
+            if untried and self._run(way, lambda: 1, in_arena=True).is_free:
+                untried.discard(way)
+        return not untried
+
+    def keep_inside(self) -> None:
+        """Put a hero who has left the arena back at the safest place where they have stood."""
+        if (boundary := self._profile.boundary) is None:
+            return
+        place, height = self.place(), self._link.read("HeroGlobalPosZ")
+        depth_m = -float(boundary.signed_distance(place.real, place.imag))
+        if depth_m > self._safest[0]:
+            self._safest = depth_m, (place.real, place.imag, *([] if height is None else [height]))
+        elif depth_m < 0:
+            self.teleport(self._safest[1])
 
     def _runs(self, ways: tuple[str, ...], goal: Goal, *, in_arena: bool) -> list[Run]:
         """A run each way, or none at all if the hero would not move."""
         for _ in range(RUN_TRIES):
             runs = [self._run(way, goal, in_arena=in_arena) for way in ways]
             if any(run.is_free for run in runs):
-                self._angle_works |= bool(_turned_round(runs))
+                turns_rad = _hero_turn_rad(runs), _hero_turn_rad(self._last_runs + runs)
+                self._angle_works |= any((x or 0) > SMALLEST_TURN_RAD for x in turns_rad)
+                self._last_runs = runs
                 return runs
         return []
 
@@ -142,13 +172,14 @@ class Steering:
         """One that no blow or roll has spoilt."""
         deadline_s = self._link.clock.now_s() + UNDER_ATTACK_S / self._speed
         while self._link.clock.now_s() < deadline_s:
-            origin, hp, height = self.place(), *map(self._link.read, ("HeroHp", "HeroGlobalPosZ"))
-            if not hp:
+            if not (hp := self._link.read("HeroHp")):
                 raise ResetFailedError("the hero died.")
+            if in_arena:
+                self.keep_inside()
             run = None if self._is_busy() else self._timed_run(way, goal)
             self.wait(0 if run else 0.1)
-            if in_arena and self._outside_m(self.place()) > max(self._outside_m(origin), 0):
-                self.teleport((origin.real, origin.imag, *([] if height is None else [height])))
+            if in_arena:
+                self.keep_inside()
             if 0 < (self._link.read("HeroHp") or 0) < hp:
                 self._link.write("HeroHp", hp)  # A blow taken here belongs to no episode.
             elif run and not self._is_busy():
@@ -181,15 +212,11 @@ class Steering:
         staggered = any(low <= anim_id <= high for low, high in staggers)
         return staggered or hero.is_rolling(anim_id)
 
-    def _outside_m(self, place: complex) -> float:
-        boundary = self._profile.boundary
-        return float(boundary.signed_distance(place.real, place.imag)) if boundary else -math.inf
 
-
-def _turned_round(runs: list[Run]) -> bool | None:
-    """Between a run back and a run forward. None if the game does not say."""
+def _hero_turn_rad(runs: list[Run]) -> float | None:
+    """From the first run to the last. None if the game does not say."""
     angles = [run.hero_angle for run in runs if run.hero_angle is not None]
-    return abs(_wrapped(angles[1] - angles[0])) > 2 * math.pi / 3 if len(angles) == 2 else None
+    return abs(_wrapped(angles[-1] - angles[0])) if len(angles) > 1 else None
 
 
 def _wrapped(angle_rad: float) -> float:

@@ -183,5 +183,6 @@ def _rolls(game: Game) -> bool:
     for _ in range(8):
         game.link.clock.sleep(game.period_s)
         seen.add(game.link.read("HeroAnimId") or 0)
+        game.resets.steering.keep_inside()
     game.keyboard.hold(())
     return any(map(game.setup.profile.hero.is_rolling, seen))

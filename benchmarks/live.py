@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
@@ -117,8 +118,8 @@ def frames(steps: int, folder: Path) -> None:
         played, _ = play(folder / "clone", setup, dataset="4k", steps=steps, correct_timing=False)
         return played.missed_steps
 
-    def gymnasium(setup: Setup) -> int:
-        with closing(EldenRingEnv(setup, frame_size=(256, 144), max_steps=steps)) as env:
+    def gymnasium(frame_size: tuple[int, int] | None, setup: Setup) -> int:
+        with closing(EldenRingEnv(setup, frame_size=frame_size, max_steps=steps)) as env:
             (_, info), taken = env.reset(), 0
             while not info["outcome"]:
                 *_, info = env.step(taken % 10 == 0)
@@ -126,10 +127,16 @@ def frames(steps: int, folder: Path) -> None:
         return info["step"] - taken
 
     rows = []
-    for name, missed_by in (("rl play, a frame clone", clone), ("Gymnasium, 256x144", gymnasium)):
+    players = {
+        "rl play, a frame clone": clone,
+        "Gymnasium, 256x144": partial(gymnasium, (256, 144)),
+        "Gymnasium, no frames": partial(gymnasium, None),  # what a busy machine misses anyway
+    }
+    for name, missed_by in players.items():
         with stand_in("--frame-height 2160", folder) as setup, frame_costs() as costs:
             missed = missed_by(setup)
-        rows.append((name, steps, missed, *np.median(costs, axis=0).round(2).tolist()))
+        medians = np.median(costs, axis=0).round(2).tolist() if costs else [None, None]
+        rows.append((name, steps, missed, *medians))
     header = ("who", "steps", "missed", "frame's CPU in the step, median ms", "its age, median ms")
     print_table(header, rows, "With frames at 4K")
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import add, columns, episode, flip_byte, names, refused, run
+from support import add, columns, episode, flip_byte, names, needs_jax, refused, run
 
 import ranni_datasets as api
 from ranni_datasets import RanniError, add_episodes, open_dataset
@@ -163,6 +163,8 @@ def test_a_flipped_byte_is_refused_by_name_before_anything_reads_it():
     (path,) = add("d", *range(40), steps=200).paths("steps")
     flip_byte(path)
     for command in ("datasets check", "datasets sql 'from steps'", "rl train --out run"):
+        if command.startswith("rl"):
+            needs_jax()
         assert path.name in refused(f"{command} --dataset d")
     assert not Path("run").exists()
 

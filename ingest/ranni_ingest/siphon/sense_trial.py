@@ -18,6 +18,7 @@ TURN_STEPS, ATTACK_STEP, CIRCLING_STEP = 30, 8, 12  # In each turn: run in, stri
 MIN_BOSS_HP_SHARE = 0.5  # A boss that is lower is not struck, as a win cannot be undone.
 STRIKING_M = 3.5
 FLASK_TRIES, RETREAT_STEPS, DRINKING_STEPS = 3, 25, 22
+COMPARED_READS = ("NpcHp", "HeroAngle", "HeroAnimRing", "NpcAnimRing", "NpcRotation")
 MISSING_HP = 10  # for a flask to heal
 
 
@@ -29,7 +30,7 @@ class Trial(NamedTuple):
 def try_senses(game: Game) -> Trial:
     """Circle the boss and strike it until all is proved or the time is up. Then drink a flask."""
     game.rules = game.rules.model_copy(update={"refund_player_hp": True, "teleport": True})
-    game.sampler = Sampler(game.link, game.period_s, game.identify_boss(), ["NpcHp"])
+    game.sampler = Sampler(game.link, game.period_s, game.identify_boss(), COMPARED_READS)
     samples = [game.begin(max_steps=10 * ROUND_STEPS * MAX_ROUNDS)]
     awaited = [x for x, name in CHECKED_ATTRIBUTES.items() if game.link.defines(name)]
     awaited = [x for x in awaited if x != "flasks" and (x != "stance" or _can(game, "attack"))]

@@ -140,7 +140,7 @@ def doctor(
     game_version: GameVersionOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Check the connection, attributes, keys and speed. This fights for up to a minute.
+    """Check the connection, attributes, keys and speed. This fights for a minute or two.
 
     With --json, the output has nothing personal in it, and is all that a bug report needs.
     """

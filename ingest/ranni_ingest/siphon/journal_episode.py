@@ -41,7 +41,7 @@ def journal_episode(journal: Journal) -> Episode | None:
         return None
     places = [line["step"] for line in lines]
 
-    def spread(values: list[Any]) -> np.ndarray:
+    def spread(values: list[Any] | np.ndarray) -> np.ndarray:
         """Over the rows, and the moment after the last."""
         column = np.full(count + 1, np.nan)
         column[places] = np.array(values, float)

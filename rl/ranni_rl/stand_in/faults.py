@@ -9,7 +9,7 @@ class Faults:
     """It may be changed while the server runs. Times are game time, unless they say otherwise."""
 
     read_s: float = 0.004  # that each read or write holds the mutex for
-    input_lag_s: float = 0.115  # from a key's call until the game acts on it; fitted to recordings
+    input_lag_s: float = 0.095  # from a key's call until the game acts on it; fitted to recordings
     input_jitter_s: float = 0.02  # either way, evenly
     stale_animations: bool = True  # whether the id at offset 0x20 is up to 0.15 s old
     mouse_sensitivity: float = 1

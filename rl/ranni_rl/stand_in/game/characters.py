@@ -35,10 +35,10 @@ class Stagger(NamedTuple):
 
 
 STAGGERS = {
-    "small": Stagger(5100, (10, 7, 4), 13, 0.6),
+    "small": Stagger(5100, (10, 7, 4), 13, 0.7),
     "middle": Stagger(5200, (25, 10, 5), 28, 0.95),
-    "large": Stagger(5300, (35, 15, 5), 36, 0.95),
-    "knockdown": Stagger(5400, (32, 32, 32), 87, 1.9),
+    "large": Stagger(5300, (35, 15, 5), 36, 0.85),
+    "knockdown": Stagger(5400, (26, 26, 26), 87, 2.1),
 }
 
 

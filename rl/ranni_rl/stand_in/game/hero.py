@@ -16,7 +16,7 @@ FOG_WALK, FALL, DEATH = 60060, 4000, 17002
 
 # Fitted to the recordings.
 BUFFER_S = 0.35
-ROLL_SCATTER_DEG = 18.0  # stands for what makes real rolls glance off a body: its shape, the ground
+ROLL_SCATTER_DEG = 34.0  # of rolls at the target: real ones glance off its body, and the ground
 # Invented.
 TURN_DEG_S = 720
 LUNGE, SWING_ARC_DEG, ACTIVE_FRAMES = 0.9, 100, 4
@@ -138,7 +138,9 @@ class Hero:
             self.start(Action(BACKSTEP, 20, 18, 14, 0, -2 * unit(self.heading), 12))
             return
         roll, side = self.character.roll, _side(direction, to_target)
-        heading = cmath.phase(direction) + math.radians(self._rng.gauss(0, ROLL_SCATTER_DEG))
+        heading = cmath.phase(direction)
+        if to_target and side == 0:  # The recordings say nothing of other rolls.
+            heading += math.radians(self._rng.gauss(0, ROLL_SCATTER_DEG))
         travel = (roll.back_distance if side == 1 else roll.distance) * unit(heading)
         self.heading = cmath.phase(to_target or direction)
         self._spend(numbers.ROLL_STAMINA, 30)

@@ -9,6 +9,7 @@ from support import invoke
 from ranni_datasets import open_dataset
 from ranni_ingest import record
 from ranni_rl import EldenRingEnv, Faults, StandIn
+from ranni_rl.stand_in.game.hero import BACKSTEP
 
 INPUT_CALLS = ("InputKeyToggle", "InputKeyTap", "MoveMouse")
 
@@ -55,7 +56,9 @@ def tap_in_turn(game, keys):
 
 
 def backstep(game):
-    when(game, lambda: game.world.hero.action is None, lambda: tap_in_turn(game, ["LEFT_SHIFT"]))
+    """Tap until a backstep has shown for a while, as a blow can swallow one."""
+    stop = game.clock.repeat(1.5, lambda: tap_in_turn(game, ["LEFT_SHIFT"]))
+    when(game, lambda: game.world.hero.anim_id == BACKSTEP and game.world.hero.frame > 10, stop)
 
 
 def quit_to_title(game):

@@ -58,7 +58,8 @@ def lock_on(read: Reads) -> Sensed:
     facing = np.cos(heading - direction_to_boss(read))
     # The flag and the heading may be read on different steps.
     last_read = np.maximum.accumulate(np.where(np.isnan(flag), 0, np.arange(len(flag))))
-    locked = (flag[last_read] == 1) & hero_does(read, FORWARD_RUN, *SIDEWAYS_RUNS) & ~np.isnan(facing)
+    running = hero_does(read, FORWARD_RUN, *SIDEWAYS_RUNS)
+    locked = (flag[last_read] == 1) & running & ~np.isnan(facing)
     faces = share(facing[locked] > FACING_COSINE)
     sideways_while_off = (hero_does(read, *SIDEWAYS_RUNS) & (flag == 0)).sum()
     proved = locked.sum() >= max(MIN_LOCKED_SAMPLES, 5 * sideways_while_off) and faces >= 0.7

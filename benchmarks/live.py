@@ -60,8 +60,8 @@ def recording(setup: Setup, step_hz: float) -> Iterator[Recorder]:
 
 
 def speed(run: BossRun, folder: Path) -> None:
-    follower, keys = OnlinePolicy(*run.policy), np.zeros(len(KEYS), bool)
     with stand_in("", folder) as setup:
+        follower, keys = OnlinePolicy(*run.policy, setup.profile), np.zeros(len(KEYS), bool)
         with recording(setup, 1000) as recorder:  # So fast a clock never waits.
             recorder.reset(10**6)
             started_s = time.perf_counter()

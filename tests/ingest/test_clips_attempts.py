@@ -83,6 +83,11 @@ def test_a_hit_that_was_not_seen_is_counted_but_flagged_and_a_buff_is_no_hit():
     assert np.isnan(columns["damage_taken"][60:79]).all()
 
 
+def test_the_blur_of_an_editors_cut_is_no_heal():
+    columns = attempt_columns(np.concatenate([shot(0.1, 1, 0.9), FRESH]), "unknown", HZ, LAYOUT)
+    assert events(columns["healed_frac"]) == {}
+
+
 LEVELS = st.sampled_from([np.nan, 0, 0.03, 0.5, 1])
 SHOTS = st.builds(
     shot, st.sampled_from([0.1, 0.4, 2]), LEVELS, LEVELS, st.sampled_from(("none",) * 5 + BANNERS)

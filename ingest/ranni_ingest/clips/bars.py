@@ -6,6 +6,7 @@ whatever the scene, and is about 0 where there is no bar.
 """
 
 from collections.abc import Callable
+from itertools import islice
 from typing import NamedTuple
 
 import cv2
@@ -60,14 +61,16 @@ class _Columns(NamedTuple):
     track: np.ndarray
 
 
-def read_boss_bars(picture: Picture, layout: Layout, previous: Bar | None) -> tuple[Bar, ...]:
+def read_boss_bars(
+    picture: Picture, layout: Layout, previous: Bar | None, most: int = 2
+) -> tuple[Bar, ...]:
     """The usual one, and a second above it. `previous` is the first of the last frame's."""
     lifted = layout.boss.top - layout.second_boss_lift_px
     bars = (
         _find(_read_boss_bar, picture, layout, layout.boss, top, previous)
         for top in (layout.boss.top, lifted)
     )
-    return tuple(bar for bar in bars if bar)
+    return tuple(islice(filter(None, bars), most))
 
 
 def read_hero_bars(picture: Picture, layout: Layout, previous: Bar | None) -> list[Bar | None]:

@@ -19,6 +19,8 @@ def attempt_columns(
 ) -> dict[str, np.ndarray]:
     """Row t's damage and healing are what followed it. Unknown is NaN."""
     hero, length_px = _dead_stay_dead(_share(readings["hp"])), readings["hp"][:, 1]
+    # An attempt that begins with a rise begins at an editor's cut, which blurs into it.
+    hero[:-1][np.logical_and.accumulate(np.diff(hero) > 0)] = np.nan
     boss = _without_comebacks(readings["boss"].astype(float), step_hz)
     boss_px = np.full(len(boss), layout.boss.end - layout.boss.start)
     taken = _losses(hero, length_px, MIN_HERO_CHANGE_PX, step_hz)

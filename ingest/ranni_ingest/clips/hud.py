@@ -62,7 +62,7 @@ def follow_boss(picture: Picture, layout: Layout, previous: Hud) -> Hud | None:
     if not previous.bosses or previous.shape != picture.shape:
         return None
     picture = picture.within(previous.viewport)
-    if bosses := read_boss_bars(picture, layout, previous.bosses[0]):
+    if bosses := read_boss_bars(picture, layout, previous.bosses[0], len(previous.bosses)):
         return Hud(
             picture.shape, picture.viewport, bosses, None, None, None, read_banner(picture, layout)
         )

@@ -58,6 +58,8 @@ def weigh(looks: Looks, step_hz: float) -> Evidence:
     misfit = ((total.max(axis=1, keepdims=True) - total - PALE) / 30).clip(0, 1)  # of the whole bar
     score = 0.25 * ends * room + 0.2 * edge + tick * (0.3 + 0.45 * ends)
     score *= (filled + 1 - 0.4 * room).clip(0, 1) * (1 - 0.75 * misfit)
+    # Blur moves the ornament's bright edge a column or two in, where it passes for a sliver's tick.
+    score[:, 0], score[:, 2] = score[:, :2].max(axis=1), 0.85 * score[:, 2]
     yellow = _mean(looks.trail.astype(np.float32), 2, 7)
     earlier = (np.arange(len(yellow)) - max(round(FRESH_S * step_hz), 1)).clip(0)
     trail = yellow - yellow[earlier] > 0.7
@@ -68,6 +70,7 @@ def likeliest_path(evidence: Evidence, motion: Motion, step_hz: float) -> np.nda
     """The level at each step, by Viterbi's algorithm."""
     # A hit takes the old tick away, so a level whose tick stays is costly to leave.
     ticked = (2 * evidence.peak / CLEAR_TICK - 0.5).clip(0, 1)
+    ticked[:, :ORNAMENT] = 0  # The ornament always stays.
     costs = _Costs(
         leave_s=TICK_STAYS_S * cv2.blur(ticked, (1, math.ceil(step_hz)), anchor=(0, 0)),
         fall_s=np.where(

@@ -52,10 +52,10 @@ def line_of(strip: np.ndarray, inside: int, beside: tuple[int, int]) -> np.ndarr
 
 def starts_red(strip: np.ndarray) -> bool:
     """Whether a thin red line begins where a bar would: a hint that survives any blur."""
-    blue, green, red = np.moveaxis(strip[[ABOVE, INSIDE, BELOW], : BEFORE + 60].astype(int), -1, 0)
+    blue, green, red = np.moveaxis(strip[[ABOVE, INSIDE, BELOW], : BEFORE + 100].astype(int), -1, 0)
     above, inside, below = red / (blue + green + red + 30)
-    redder = inside - np.maximum(above, below) > 0.05
-    return bool(redder[BEFORE + ORNAMENT :].mean() > 0.7 and redder[: BEFORE // 2].mean() < 0.6)
+    redder = inside - np.maximum(above, below) > 0.04
+    return bool(redder[BEFORE + ORNAMENT :].mean() > 0.55 and redder[: BEFORE // 2].mean() < 0.6)
 
 
 def look(lines: np.ndarray, filled_px: dict[int, float]) -> Looks:

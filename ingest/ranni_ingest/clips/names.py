@@ -22,7 +22,8 @@ from ranni_ingest.clips.picture import Picture
 UNKNOWN_BOSS = "unknown"
 MAX_TRIES, MAX_AVERAGED = 4, 40
 LEGIBLE = 0.9  # the OCR's own confidence
-MAX_WORD_GAP_PX = 36
+MAX_WORD_GAP_PX, WIDEST_LETTER_PX = 36, 13
+INK = 0.5  # the faintest stroke, as a share of the first letters' strongest
 _LOADING = threading.Lock()
 
 
@@ -61,13 +62,16 @@ def read_boss(plates: Sequence[bytes]) -> str:
     votes: Counter[str] = Counter()
     distinct = list(dict.fromkeys(plates))
     spaced = distinct[len(distinct) > MAX_TRIES :: max(len(distinct) // MAX_TRIES, 1)]
-    greys = [_grey(plate) for plate in spaced[:MAX_TRIES]]
+    tries = [(_grey(plate), INK) for plate in spaced[:MAX_TRIES]]
     if len(distinct) > MAX_TRIES:  # The name stands still, so a mean clears the scene behind it.
         sample = distinct[:: len(distinct) // MAX_AVERAGED + 1]
-        greys.insert(0, np.mean([_grey(plate) for plate in sample], axis=0).astype(np.uint8))
-    for grey in greys:
-        text, confidence = _recognise(grey)
-        if key := boss_key(text, legible=confidence > LEGIBLE):
+        mean = np.mean([_grey(plate) for plate in sample], axis=0).astype(np.uint8)
+        tries = [(mean, INK / 2), *tries[:-1]]
+    for grey, ink in tries:
+        name = _cropped(grey, ink)
+        text, confidence = _recognise(name)
+        key = boss_key(text, legible=confidence > LEGIBLE)
+        if key and (confidence > LEGIBLE or _could_span(key, name.shape[1])):
             votes[key] += 1
             if key in _bosses().names and (confidence > LEGIBLE or votes[key] > 1):
                 return key
@@ -121,14 +125,23 @@ def _grey(plate: bytes) -> np.ndarray:
     return np.asarray(cv2.imdecode(np.frombuffer(plate, np.uint8), cv2.IMREAD_GRAYSCALE))
 
 
-def _recognise(grey: np.ndarray) -> tuple[str, float]:
+def _could_span(key: str, width_px: int) -> bool:
+    """Blur costs a reading some letters, which makes a long name like a shorter one."""
+    return any(len(name) * WIDEST_LETTER_PX >= width_px for name in _bosses().names[key])
+
+
+def _cropped(grey: np.ndarray, ink: float) -> np.ndarray:
     # The cost grows with the width, and scenery past the name is read as more letters.
     strokes = cv2.morphologyEx(grey, cv2.MORPH_TOPHAT, np.ones((1, 15), np.uint8)).max(axis=0)
-    inked = np.flatnonzero(strokes >= 0.5 * strokes[:100].max())
+    inked = np.flatnonzero(strokes >= ink * strokes[:100].max())
     last = inked[(np.diff(inked, append=np.inf) > MAX_WORD_GAP_PX).argmax()]
+    return grey[:, : max(last + 16, 100)]
+
+
+def _recognise(grey: np.ndarray) -> tuple[str, float]:
     with _LOADING:
         engine = _engine()
-    found = engine(cv2.cvtColor(grey[:, : max(last + 16, 100)], cv2.COLOR_GRAY2BGR))
+    found = engine(cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR))
     return (found.txts[0], found.scores[0]) if found.txts else ("", 0)
 
 

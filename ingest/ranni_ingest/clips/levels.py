@@ -59,7 +59,8 @@ def weigh(looks: Looks, step_hz: float) -> Evidence:
     score = 0.25 * ends * room + 0.2 * edge + tick * (0.3 + 0.45 * ends)
     score *= (filled + 1 - 0.4 * room).clip(0, 1) * (1 - 0.75 * misfit)
     # Blur moves the ornament's bright edge a column or two in, where it passes for a sliver's tick.
-    score[:, 0], score[:, 2] = score[:, :2].max(axis=1), 0.85 * score[:, 2]
+    score[:, :2] = np.maximum(score[:, :1], score[:, :2].mean(axis=1, keepdims=True))
+    score[:, 2] *= 0.85
     yellow = _mean(looks.trail.astype(np.float32), 2, 7)
     earlier = (np.arange(len(yellow)) - max(round(FRESH_S * step_hz), 1)).clip(0)
     trail = yellow - yellow[earlier] > 0.7

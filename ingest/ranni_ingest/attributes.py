@@ -1,6 +1,6 @@
 """Siphon's memory attributes as columns of `steps`. Arrays are floats, with NaN for unknown."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from ranni_datasets.episodes.quality import impossible_hp, wrong_target_hp
 from ranni_ingest.senses.evidence import usual
 from ranni_ingest.senses.headings import hero_heading
+from ranni_ingest.senses.layouts import UNPACKED
 
 _AXES = "XYZ"
 _DIRECT = {
@@ -53,6 +54,11 @@ def boss_offset(values: Mapping[str, Any]) -> tuple[Any, Any, Any]:
         for axis in _AXES
     )
     return x, y, height
+
+
+def sensed_reads(samples: Sequence[Mapping[str, float]]) -> dict[str, np.ndarray]:
+    names = (*ATTRIBUTES, *UNPACKED, "NpcParamId")
+    return {name: np.array([x.get(name) for x in samples], float) for name in names}
 
 
 def interpret(attributes: Mapping[str, np.ndarray], count: int) -> MemoryColumns:

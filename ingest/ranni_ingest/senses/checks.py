@@ -1,13 +1,9 @@
 """Every check, for `ingest doctor` and for each episode as it is stored."""
 
-from collections.abc import Mapping, Sequence
-
 import numpy as np
 
-from ranni_ingest.attributes import ATTRIBUTES
 from ranni_ingest.senses import animations, headings, target
 from ranni_ingest.senses.evidence import Reads, Sensed
-from ranni_ingest.senses.layouts import UNPACKED
 
 # The Siphon attribute that each check is of.
 CHECKED_ATTRIBUTES = {
@@ -22,11 +18,6 @@ CHECKED_ATTRIBUTES = {
     "which boss": "NpcParamId",
     "flasks": "HeroAnimId",
 }
-
-
-def sensed_reads(samples: Sequence[Mapping[str, float]]) -> dict[str, np.ndarray]:
-    names = (*ATTRIBUTES, *UNPACKED, "NpcParamId")
-    return {name: np.array([x.get(name) for x in samples], float) for name in names}
 
 
 def check_senses(read: Reads, time_s: np.ndarray) -> dict[str, Sensed]:

@@ -11,7 +11,7 @@ from ranni_datasets.errors import RanniError
 from ranni_datasets.game.profile import is_dodge
 from ranni_datasets.ui.console import note
 from ranni_datasets.util.files import sha256_of
-from ranni_ingest.attributes import interpret
+from ranni_ingest.attributes import interpret, sensed_reads
 from ranni_ingest.clips.names import UNKNOWN_BOSS
 from ranni_ingest.files.siphon_folder import (
     INPUTS,
@@ -23,7 +23,7 @@ from ranni_ingest.files.siphon_folder import (
     read_log,
 )
 from ranni_ingest.journal import ROWS, Header, Journal
-from ranni_ingest.senses.checks import check_senses, sensed_reads
+from ranni_ingest.senses.checks import check_senses
 from ranni_ingest.siphon.footage import ANCHOR
 from ranni_ingest.video import copy_until, frame_times_s
 

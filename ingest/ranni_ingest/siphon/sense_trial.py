@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ranni_datasets.errors import RanniError
-from ranni_ingest.attributes import boss_offset
-from ranni_ingest.senses.checks import CHECKED_ATTRIBUTES, check_senses, sensed_reads
+from ranni_ingest.attributes import boss_offset, sensed_reads
+from ranni_ingest.senses.checks import CHECKED_ATTRIBUTES, check_senses
 from ranni_ingest.senses.evidence import Sensed
 from ranni_ingest.siphon.game import Game, Sample
 from ranni_ingest.siphon.sampler import EVERY_STEP, Sampler

@@ -15,6 +15,7 @@ EDGES, BOXES = 8, 5  # how many are tried
 SAMPLES, SMOOTHED = 160, 9  # along each line
 MIN_EDGE = 4  # in brightness
 UNSEEN_SIDE = 0.5  # what a side counts for if it is the picture's own
+MIN_SIDES = 2.2  # of a box's four that must show
 
 
 def framed_boxes(luma: np.ndarray) -> list[Box]:
@@ -33,7 +34,7 @@ def framed_boxes(luma: np.ndarray) -> list[Box]:
             if (stretch := abs((bottom - top) / tall - 1)) < MAX_STRETCH:
                 across = [_share(rows, y, left / width, right / width) for y in (top, bottom)]
                 down = [_share(columns, x, top / height, bottom / height) for x in (left, right)]
-                if max(across + down) > UNSEEN_SIDE:
+                if sum(across + down) > MIN_SIDES:
                     scores[left, top, right, bottom] = sum(across + down) - 20 * stretch
     return sorted(scores, key=scores.__getitem__, reverse=True)[:BOXES]
 

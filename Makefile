@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# 3.14, because onnxruntime, which reads bosses' names, has no build for 3.15 yet.
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # Real random-policy episodes and screenshots. Benchmarks that need them are left out without them.
@@ -11,8 +12,8 @@ FRAMES ?= ../shared/data/frames
 install: .venv/installed
 
 # pynput comes without evdev, which needs a compiler and serves only consoles with no X server.
-.venv/installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+.venv/installed: pyproject.toml constraints.txt .python-version
+	$(PYTHON) -m venv --clear .venv
 	$(PIP) --editable ".[dev,dask,huggingface,ocr,track,zarr]" "mss>=10.2" python-xlib
 	$(PIP) --no-deps pynput
 	touch $@

@@ -95,7 +95,7 @@ def report(as_json: bool, value: Any, text: str) -> None:
 
 
 def write_predictions(
-    predict: Callable[[], "pl.DataFrame"],
+    predict: Callable[[], pl.DataFrame],
     out: Path,
     command: str,
     *,
@@ -113,7 +113,7 @@ def write_predictions(
     report(as_json, {"out": out, "rows": len(rows)}, f"Wrote {len(rows):,} rows to {out}.")
 
 
-def report_revision(revision: "Revision", as_json: bool) -> None:
+def report_revision(revision: Revision, as_json: bool) -> None:
     """Print the dataset's totals after a write, and warn if it is pinned to another revision."""
     from ranni_datasets.catalog import catalog_entry
 

@@ -1,7 +1,5 @@
 """Opening `NAME@REV` for reading. Every file is checked against its hash before it is used."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field

@@ -204,14 +204,14 @@ def _page_options(page: Path, force: bool) -> dict[str, Any]:
     return {"page": page, "force": force}
 
 
-def _finish_report(result: "Caveats", as_json: bool) -> None:
+def _finish_report(result: Caveats, as_json: bool) -> None:
     if as_json:
         print_json(result.model_dump() | {"warnings": result.warnings})
     elif result.warnings:
         say("\n".join(["", *result.warnings]))
 
 
-def _print_fidelity(fidelity: "Fidelity") -> None:
+def _print_fidelity(fidelity: Fidelity) -> None:
     from ranni_models.evaluation.metrics import describe_unseen
 
     rows = [

@@ -136,12 +136,12 @@ def _train_settings(
     return settings
 
 
-def _summary(run: "Run") -> dict[str, Any]:
+def _summary(run: Run) -> dict[str, Any]:
     revision, metrics = run.card.provenance and run.provenance.revision, run.metrics()
     return {"run": run.folder, "revision": revision, **(metrics or [{}])[-1], **_beside_random(run)}
 
 
-def _beside_random(run: "Run") -> dict[str, Any]:
+def _beside_random(run: Run) -> dict[str, Any]:
     check = run.random_check
     return {
         "better_than_random": check and check.better,
@@ -149,7 +149,7 @@ def _beside_random(run: "Run") -> dict[str, Any]:
     }
 
 
-def _ending(run: "Run") -> str:
+def _ending(run: Run) -> str:
     poor = ", but is no better than random play" * bool(_beside_random(run)["warnings"])
     return f"The policy is in {run.folder}{poor}. Judge it with: rl eval {run.folder}"
 
@@ -210,7 +210,7 @@ def demo(
     _print_assessment(verdict, ranni_rl.Run.open(out / RUN), as_json)
 
 
-def _print_assessment(found: "Assessment", run: "Run", as_json: bool) -> None:
+def _print_assessment(found: Assessment, run: Run, as_json: bool) -> None:
     values, check = found.model_dump(), _beside_random(run)
     warnings = [*values.get("warnings", ()), *check["warnings"]]
     if as_json:

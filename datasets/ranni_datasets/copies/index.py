@@ -27,7 +27,7 @@ class Content(NamedTuple):
     columns: frozenset[str]  # of `steps`, that are not all null
 
     @classmethod
-    def of(cls, episode: Episode) -> "Content":
+    def of(cls, episode: Episode) -> Content:
         steps = episode.steps
         columns = {x for x in steps.column_names if steps[x].null_count < len(steps)}
         signals = np.full((len(SIGNALS), len(steps)), np.nan, np.float32)

@@ -49,7 +49,7 @@ class Anchors(NamedTuple):
     hashes: np.ndarray
     rows: np.ndarray  # where each begins
 
-    def sample(self) -> "Anchors":
+    def sample(self) -> Anchors:
         """The anchors to index: one in eight by hash, as a copy would pick, and every eighth."""
         kept = (self.hashes >> np.uint64(61) == 0) | (np.arange(len(self.rows)) % 8 == 0)
         return Anchors(self.hashes[kept], self.rows[kept])

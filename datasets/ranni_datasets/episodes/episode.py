@@ -61,13 +61,13 @@ class Episode(NamedTuple):
     write_video: Callable[[Path], object] | None = None  # an MP4; called only if it is stored
     replaces: str | None = None  # the id of a less complete copy, which is dropped
 
-    def with_columns(self, **columns: pa.Array) -> "Episode":
+    def with_columns(self, **columns: pa.Array) -> Episode:
         steps = self.steps
         for name, values in columns.items():
             steps = steps.set_column(STEPS.get_field_index(name), STEPS.field(name), values)
         return self._replace(steps=steps)
 
-    def renamed(self, episode_id: str) -> "Episode":
+    def renamed(self, episode_id: str) -> Episode:
         episode = self.with_columns(episode_id=pa.repeat(episode_id, len(self.steps)))
         return episode._replace(summary=self.summary | {"episode_id": episode_id})
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeVar
 
 import httpx2
 from huggingface_hub import HfApi, errors
@@ -26,8 +25,6 @@ MOVED_STATUSES = (409, 412)
 MAX_SUMMARY_FILES = 1000  # A repository's summary may leave files out of a longer list.
 # The Xet client raises built-in errors, with the status only in their text.
 _XET_STATUS = re.compile(r"HTTP status \w+ error \((\d{3}) ?([^)]*)\)")
-
-Result = TypeVar("Result")
 
 
 class HubUnreachableError(RanniError):
@@ -54,7 +51,7 @@ class Snapshot:
     private: bool
 
     @classmethod
-    def of(cls, store: Store, repo: str, commit: str | None = None) -> "Snapshot":
+    def of(cls, store: Store, repo: str, commit: str | None = None) -> Snapshot:
         info = HfApi().dataset_info(repo, revision=commit, timeout=TIMEOUT_S)
         paths = [sibling.rfilename for sibling in info.siblings or ()]
         if len(paths) > MAX_SUMMARY_FILES:
@@ -107,7 +104,7 @@ class Snapshot:
         )
 
 
-def with_retries(attempt: Callable[[], Result], repo: str) -> Result:
+def with_retries[Result](attempt: Callable[[], Result], repo: str) -> Result:
     """Run `attempt`, which must be safe to repeat, and retry it after transient failures."""
     waits_s = iter(RETRY_WAITS_S)
     while True:

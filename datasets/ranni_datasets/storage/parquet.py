@@ -1,7 +1,5 @@
 """Reading stored Parquet files with today's columns. Those that a file lacks are null."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING

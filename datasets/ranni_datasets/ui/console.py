@@ -4,9 +4,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from time import monotonic
-from typing import Any, TypeVar
-
-Item = TypeVar("Item")
+from typing import Any
 
 LOG_EVERY_S = 10
 _CONTROL_CODES = dict.fromkeys([*range(9), *range(11, 32), *range(127, 160)], "\ufffd")
@@ -115,7 +113,7 @@ def panel(title: str) -> Iterator[Callable[[dict[str, str]], None]]:
         yield show
 
 
-def tracked(items: Sequence[Item], label: str) -> Iterator[Item]:
+def tracked[Item](items: Sequence[Item], label: str) -> Iterator[Item]:
     with progress(label, len(items)) as report:
         for done, item in enumerate(items):
             report(done)

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from time import sleep
-from typing import Any, Self, TypeVar, get_args, get_origin
+from typing import Any, Self, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from ruamel.yaml import YAML, YAMLError
@@ -25,10 +25,8 @@ MAX_DOCUMENT_VALUES = 1_000_000
 # Windows refuses to replace or delete a file that is open, or to open one as it is replaced.
 BUSY_FILE_WAITS_S = (*[0.005] * 20, *[0.1] * 40) if sys.platform == "win32" else ()
 
-Result = TypeVar("Result")
 
-
-def when_free(use_file: Callable[[], Result]) -> Result:
+def when_free[Result](use_file: Callable[[], Result]) -> Result:
     """On Windows, try for a few seconds, while a reader or a virus scanner has the file."""
     for wait_s in BUSY_FILE_WAITS_S:
         with suppress(PermissionError):

@@ -111,7 +111,7 @@ def hud(
     return print_json(records) if as_json else print_records(records)
 
 
-def _report(ingested: "Ingested", as_json: bool) -> None:
+def _report(ingested: Ingested, as_json: bool) -> None:
     """A video that a playlist or folder listed may fail. One that the user named may not."""
     revision, videos = ingested
     failed = [video for video in videos if video.status == "failed"]

@@ -84,7 +84,7 @@ def plan_steps(path: Path, step_hz: float, start_s: float, end_s: float | None) 
 
 def decode_steps(
     path: Path, steps: Steps, damage: Damage, threads: int = 0
-) -> Generator[av.VideoFrame, None, None]:
+) -> Generator[av.VideoFrame]:
     """A frame for each step, in one pass, and never HDR. With 0 `threads`, FFmpeg chooses."""
     damage.lost += np.flatnonzero(steps.missing).tolist()
     tone_mapper, done, shown = VideoReformatter(), 0, None
@@ -141,7 +141,7 @@ def _tone_mapped(frame: av.VideoFrame, tone_mapper: VideoReformatter) -> av.Vide
     )
 
 
-def ahead(frames: Generator[av.VideoFrame, None, None]) -> Generator[av.VideoFrame, None, None]:
+def ahead(frames: Generator[av.VideoFrame]) -> Generator[av.VideoFrame]:
     """The same frames, decoded on another thread while the last few are still being read."""
     with closing(frames), ThreadPoolExecutor(1) as decoder:
         coming = deque(decoder.submit(next, frames, None) for _ in range(FRAMES_AHEAD))

@@ -53,7 +53,7 @@ class Packets:
                             self._retimed(packet) if packet.stream_index in self._videos else packet
                         )
                 return
-            except (FFmpegError, IndexError):  # PyAV's error for a stream that damage invented
+            except FFmpegError, IndexError:  # PyAV's error for a stream that damage invented
                 errors += 1
 
     def _retimed(self, packet: av.Packet) -> av.Packet:

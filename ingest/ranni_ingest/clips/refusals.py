@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib.metadata import version
-from typing import TypeVar
 from urllib.parse import urlsplit
 
 from ranni_datasets.errors import RanniError
@@ -37,7 +36,6 @@ _ADVICE = {  # The first that matches is given.
     f"changed. {_UPDATE}",
 }
 _LOCK = threading.Lock()  # not the pacer's own, since a pacer is sent to Dask's workers
-Value = TypeVar("Value")
 
 
 def advice(error: str) -> str:
@@ -58,7 +56,7 @@ class Pacer:
     def request_pause_s(self, url: str) -> float:
         return YOUTUBE_REQUEST_PAUSE_S if _site(url) == "youtube" else 0
 
-    def call(
+    def call[Value](
         self, url: str, visit: Callable[[], Value], waiting: Callable[[], None] | None = None
     ) -> Value:
         """`waiting` is called during each pause, and may raise to end it."""

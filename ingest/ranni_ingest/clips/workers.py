@@ -19,7 +19,7 @@ from ranni_ingest.clips.request import Login, Settings, Video
 MAX_DEFAULT_JOBS = 4  # Past this, spare cores do more good in the decoders.
 CONNECT_TIMEOUT_S = 10
 
-Finished = Generator[tuple[Video, Future[Found]], None, None]
+Finished = Generator[tuple[Video, Future[Found]]]
 
 
 def read_here(

@@ -84,7 +84,7 @@ class Link:
             raise RefusedError(f"Siphon refused {method}: {reply.message.rstrip('.')}.")
         return reply
 
-    def initialise(self, memory: "MemoryMap", *, keys: bool, frames: bool) -> bool:
+    def initialise(self, memory: MemoryMap, *, keys: bool, frames: bool) -> bool:
         """Set up what is wanted, in the server's order. Returns whether it is our stand-in."""
         status = self.call("GetServerStatus", 5)
         self._check_build()

@@ -42,7 +42,7 @@ PushOption = Annotated[
 ]
 
 
-def report_played(played: "Played", as_json: bool, **more: Any) -> None:
+def report_played(played: Played, as_json: bool, **more: Any) -> None:
     totals = played.revision.totals() if played.revision else {}
     hits_per_1000 = 1000 * played.hits / played.steps if played.steps else None
     counts = played._asdict() | {"hits_per_1000": hits_per_1000}

@@ -82,7 +82,7 @@ def time_rolls(game: Game, hero: HeroProfile, watcher: BossWatcher | None = None
 
 
 def _watch_fight(
-    game: Game, rolls: "_RollTimer", watcher: BossWatcher | None, limit_s: float
+    game: Game, rolls: _RollTimer, watcher: BossWatcher | None, limit_s: float
 ) -> float:
     """Returns the game time that it used up."""
     link, started_s, now_s, checked_s = game.link, game.link.clock.now_s(), 0.0, 0.0

@@ -108,7 +108,7 @@ class Setup:
     push_to: str | None
     boss_stated: bool  # by the user, and not by default or by a run
     loadout: Loadout
-    _reload: Callable[..., "Setup"] = field(repr=False, compare=False)
+    _reload: Callable[..., Setup] = field(repr=False, compare=False)
 
     @classmethod
     def load(
@@ -169,7 +169,7 @@ class Setup:
                 )
         return setup
 
-    def expecting(self, boss: str) -> "Setup":
+    def expecting(self, boss: str) -> Setup:
         """The same files for that boss, unless the user named another."""
         return self if boss == self.boss else self._reload(expected_boss=boss)
 

@@ -148,7 +148,7 @@ def _stored_card(folder: Path) -> dict[str, Any] | None:
 def _read_mapping(path: Path) -> dict[str, Any]:
     try:
         content = read_json(path, MAX_CARD_BYTES)
-    except (RanniError, OSError):
+    except RanniError, OSError:
         return {}
     return content if isinstance(content, dict) else {}
 

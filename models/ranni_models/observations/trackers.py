@@ -27,7 +27,7 @@ class AnimationClock(NamedTuple):
     value: Any
     step: Any = np.int32(-1)
 
-    def tick(self, value: Any) -> "AnimationClock":
+    def tick(self, value: Any) -> AnimationClock:
         return AnimationClock(value, jnp.where(value == self.value, self.step + 1, 0))
 
 

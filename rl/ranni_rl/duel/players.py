@@ -25,7 +25,7 @@ class Players(NamedTuple):
     networks: Networks
     epsilon: Any  # the probability, each tick, of one random button in place of the network's
 
-    def take(self, indices: Any) -> "Players":
+    def take(self, indices: Any) -> Players:
         return jax.tree.map(lambda x: x[..., indices], self)
 
 

@@ -54,7 +54,7 @@ class TrainConfig(NetworkConfig, PpoConfig):
     def in_real_time(self) -> bool:
         return self.live
 
-    def changed(self, settings: Mapping[str, Any]) -> "TrainConfig":
+    def changed(self, settings: Mapping[str, Any]) -> TrainConfig:
         kept = self.model_dump() if settings.get("task", self.task) == self.task else {}
         return TrainConfig.parse(kept | dict(settings), "The config")
 

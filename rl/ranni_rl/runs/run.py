@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import jax
 from pydantic import SerializeAsAny, ValidationInfo, field_validator
@@ -25,7 +25,6 @@ from ranni_rl.runs.files import CARD, METRICS, POLICY, RANDOM_CHECK
 from ranni_rl.runs.random_check import RandomCheck
 from ranni_rl.runs.registry import task_class
 
-Config = TypeVar("Config", bound=TrainConfig)
 Dataset = str | Revision | None
 
 
@@ -64,7 +63,7 @@ class Assessment(Protocol):
 
 
 @dataclass(frozen=True)
-class Run(Generic[Config]):
+class Run[Config: TrainConfig]:
     CONFIG: ClassVar[type[TrainConfig]]
     DESCRIPTION: ClassVar[str] = "any run"  # of the runs that `open` takes
 
@@ -72,7 +71,7 @@ class Run(Generic[Config]):
     card: RunCard
 
     @classmethod
-    def open(cls, run: "RunLike") -> Self:
+    def open(cls, run: RunLike) -> Self:
         """The run as its task's class, which must be this one or a subclass. A clone opens too."""
         opened: Any = run if isinstance(run, Run) else _open_folder(Path(run))
         if not isinstance(opened, cls):

@@ -45,7 +45,7 @@ def _hits(path: Path) -> str:
     try:
         real = read_json(path)["real"]
         return with_interval(real["hits_per_1000"], real["hits_interval"], 1)
-    except (OSError, RanniError, KeyError, TypeError):  # Not every verdict has recordings, or data.
+    except OSError, RanniError, KeyError, TypeError:  # Not every verdict has recordings, or data.
         return "see the page"
 
 

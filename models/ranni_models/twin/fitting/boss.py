@@ -40,7 +40,7 @@ class _Groups(NamedTuple):
     band: np.ndarray
     row_count: int
 
-    def where(self, kept: np.ndarray) -> "_Groups":
+    def where(self, kept: np.ndarray) -> _Groups:
         return _Groups(self.row[kept], self.band[kept], self.row_count)
 
     def look_up(self, table: np.ndarray) -> np.ndarray:

@@ -54,7 +54,7 @@ class Trajectory(NamedTuple):
     damage_taken: Any
 
     @classmethod
-    def of(cls, raw: RawObservation, pressed: Any, key_probs: Any, damage: Any) -> "Trajectory":
+    def of(cls, raw: RawObservation, pressed: Any, key_probs: Any, damage: Any) -> Trajectory:
         seen = raw.boss_anim_id, raw.hero_anim_id, raw.dist_to_boss
         return cls(*seen, pressed, key_probs[..., DODGE], damage)
 

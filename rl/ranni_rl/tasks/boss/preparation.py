@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 from ranni_datasets.errors import RanniError
 from ranni_datasets.game.profile import load_character
@@ -24,10 +23,8 @@ from ranni_rl.tasks.boss.warm_start import initial_params
 
 SHAPERS = ("dodge_window", "world_model", "rudder")
 
-Task = TypeVar("Task", bound=BossRun)
 
-
-def prepare_run(
+def prepare_run[Task: BossRun](
     task: type[Task], out: Path, dataset: Dataset, config: BossConfig, workspace: Workspace
 ) -> tuple[Task, Callable[[], None]]:
     origin = BossRun.open(config.init) if config.init else None

@@ -52,7 +52,7 @@ def _has_same_network(run: BossRun, other: BossRun) -> bool:
         (x.encoder, x.actions, x.config.model_dump(include=shape)) for x in (run, other)
     )
     tables = run.encoder_params.tables, other.encoder_params.tables
-    return ours == theirs and all(map(np.array_equal, *tables))
+    return ours == theirs and all(map(np.array_equal, *tables, strict=True))
 
 
 def _simulated(run: BossRun, origin: BossRun) -> Demonstrations:

@@ -78,7 +78,7 @@ def resume(run: TrainingArgument) -> None:
     note(f"If its trainer has been stopped, start it again with: rl train --out {run}")
 
 
-def _print_step(step: "PlayedStep") -> None:
+def _print_step(step: PlayedStep) -> None:
     if step.step % 40 == 0:
         say("".join(f"{name:>13}" for name in step._fields))
     terms = ("-" if value is None else f"{value:.4f}" for value in step[2:])

@@ -17,10 +17,10 @@ class RunningStats(NamedTuple):
     spread: np.ndarray  # the sum of squared deviations, averaged over the components
 
     @classmethod
-    def zeros(cls, width: int) -> "RunningStats":
+    def zeros(cls, width: int) -> RunningStats:
         return cls(np.zeros(()), np.zeros(width), np.zeros(()))
 
-    def including(self, embedding: np.ndarray) -> "RunningStats":
+    def including(self, embedding: np.ndarray) -> RunningStats:
         """Welford's update."""
         mean = self.mean + (deviation := embedding - self.mean) / (self.seen + 1)
         return RunningStats(

@@ -1,17 +1,16 @@
 """The one HTML page shell. Pages are single files, fetch nothing, and escape all text."""
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from ranni_datasets.ui.charts import Chart
+from ranni_datasets.ui.console import format_cell
 from ranni_datasets.util.files import write_bytes
-
-TEMPLATES = Environment(
-    loader=PackageLoader("ranni_datasets"), autoescape=True, undefined=StrictUndefined
-)
 
 
 class Table(NamedTuple):
@@ -23,9 +22,40 @@ class Section(NamedTuple):
     title: str
     paragraphs: Sequence[str] = ()
     table: Table | None = None
+    charts: Sequence[Chart] = ()  # They share one legend, and fill a grid.
+    lead: str = ""  # the answer, set large above the paragraphs
+    warnings: Sequence[str] = ()
+    terms: Sequence[tuple[str, str]] = ()  # each word that the section uses, and its meaning
+    folded: bool = False  # Only the title shows, until it is opened.
     chart: Markup | None = None
 
 
+@cache
+def templates(package: str = "ranni_datasets") -> Environment:
+    """The `templates` folder of a package, over the shared one that has `page.html`.
+
+    In a template, `asset(NAME)` is a script or stylesheet exactly as it is in its file.
+    """
+    loader = ChoiceLoader([PackageLoader(package), PackageLoader("ranni_datasets")])
+    environment = Environment(
+        loader=loader,
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    helpers: dict[str, Any] = {
+        "asset": lambda name: Markup(loader.get_source(environment, name)[0]),
+        "format_cell": format_cell,
+        "sections": (),
+    }
+    environment.globals.update(helpers)
+    return environment
+
+
+TEMPLATES = templates()
+
+
 def write_page(path: Path, title: str, sections: Sequence[Section]) -> None:
-    page = TEMPLATES.get_template("page.html").render(title=title, sections=sections)
+    page = templates().get_template("page.html").render(title=title, sections=sections)
     write_bytes(path, page.encode())

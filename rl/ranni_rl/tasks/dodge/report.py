@@ -34,7 +34,10 @@ def verdict_section(verdict: Verdict) -> Section:
     axes.legend(frameon=False)
     table = Table(SCORE_HEADER, verdict.rows())
     return Section(
-        "Verdict", [verdict.basis, verdict.twin_check, *verdict.warnings], table, chart(figure)
+        "Verdict",
+        [verdict.basis, verdict.twin_check, *verdict.warnings],
+        table,
+        chart=chart(figure),
     )
 
 

@@ -89,8 +89,13 @@ def train(
 @app.command()
 def show(folder: FolderArgument, as_json: JsonOption = False) -> None:
     """Print a twin's main tables. Its folder holds them all, as CSV."""
+    from ranni_datasets.catalog import find_workspace
+    from ranni_datasets.game.profile import load_profile
+    from ranni_features.names import with_names
+
     twin = api.Twin.load(folder)
     strikes = twin.strikes.select("boss_anim_id", "strike", "mean_step", "swings", "hits", "damage")
+    strikes = with_names(strikes, load_profile(twin.card.provenance.boss, find_workspace(None)))
     tables = {
         "constants": twin.constants,
         "staggers": twin.staggers,

@@ -24,6 +24,7 @@ def profile_from(text):
         ("menu_keys: {load: [E]}", ("menu_keys", "load"), ("E",)),
         ("entrance: {turn_mouse: 5}", ("entrance", "turn_mouse"), 5),
         ("expert_roll_s: {2003000: [2]}", ("expert_roll_s", 2003000), (2,)),
+        ("move_names: {2003000: Poke}", ("move_names", 2003000), "Poke"),
         ("keybinds: {Q: parry}", ("keybinds", "Q"), "parry"),
         ("entrance: null", ("entrance",), None),
         ("abilities:\nphase2_hp_frac: 0.1", ("phase2_hp_frac",), 0.1),

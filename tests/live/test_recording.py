@@ -17,11 +17,11 @@ from support import invoke, refused, run
 from udp_support import until
 
 from ranni_datasets import RanniError, open_dataset
+from ranni_datasets.util.frames import read_frames
 from ranni_ingest import Setup, record, recover
 from ranni_ingest.siphon.game import Game, Rules
 from ranni_ingest.siphon.link import Link
 from ranni_ingest.siphon.settings import PRESETS
-from ranni_models.frames import read_frames
 from ranni_rl import EldenRingEnv, Faults, StandIn
 
 SPEED = 5

@@ -11,9 +11,9 @@ from support import add, refused, run
 
 import ranni_datasets as api
 from ranni_datasets.selection import all_episodes
+from ranni_datasets.util.frames import read_frames
 from ranni_models import Clone
 from ranni_models.cloning import presses
-from ranni_models.frames import read_frames
 from ranni_models.observations.raw import RAW_COLUMNS, recorded_observations
 from ranni_models.policies.fight_scripts import fighter, windows_and_openings
 from ranni_models.twin.encoder_params import encoder_params

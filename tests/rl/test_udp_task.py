@@ -13,9 +13,9 @@ from udp_support import in_lockstep as in_lockstep
 from udp_support import quick_compiling as quick_compiling
 
 from ranni_datasets import RanniError, open_dataset
+from ranni_datasets.util.frames import read_frames
 from ranni_ingest.udp.rooms import Rooms
 from ranni_models import FrameEncoder
-from ranni_models.frames import read_frames
 from ranni_rl import Run, play_udp, train
 from ranni_rl.tasks.udp.e3b import E3b
 from ranni_rl.tasks.udp.observations import RunningStats

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, StringConstraints
 
 from ranni_datasets.catalog import check_name, find_workspace
 from ranni_datasets.errors import RanniError
@@ -23,6 +23,7 @@ _GAME = _SHIPPED / "elden_ring.yaml"
 
 IdRanges = tuple[tuple[int, int], ...]  # inclusive
 Span = tuple[NonNegativeFloat, NonNegativeFloat]  # the lowest and highest plausible value
+MoveName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=60)]
 
 
 class Stagger(Document):
@@ -78,6 +79,12 @@ class Profile(Document):
     expert_roll_s: dict[int, tuple[float, ...]] = {}  # by boss animation
     flinch_anim_ids: IdRanges = ()
     backstep_anim_ids: IdRanges = ()  # the hero's
+    move_names: dict[int, MoveName] = {}  # by boss animation
+
+    def move_label(self, boss_anim_id: int) -> str:
+        """`Tail swipe (2003024)`, or the bare id of a move that has no name."""
+        name = self.move_names.get(boss_anim_id)
+        return f"{name} ({boss_anim_id})" if name else str(boss_anim_id)
 
     def is_flinch(self, boss_anim_id: Any) -> Any:
         """Of an id, an array or a Polars expression. A flinch lies over a move that goes on."""

@@ -37,7 +37,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], title: str
     from rich.text import Text
 
     rows = list(rows)
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
     for index, name in enumerate(header):
         numeric = all(isinstance(row[index], int | float | None) for row in rows)
         table.add_column(

@@ -19,9 +19,9 @@ from ranni_datasets.selection import Selection, all_episodes
 from ranni_datasets.storage.store import Workspace
 from ranni_datasets.ui.console import progress
 from ranni_datasets.util.files import publish, scratch_file, sha256_of
+from ranni_datasets.util.frames import read_frames
 from ranni_models.embeddings.config import EncoderChoice
 from ranni_models.embeddings.encoder import FrameEncoder
-from ranni_models.frames import read_frames
 
 CHUNK_ROWS = 256  # the most that an interruption loses
 COMMAND = "models embed"

@@ -18,7 +18,7 @@ import polars as pl
 from ranni_datasets.errors import RanniError
 from ranni_datasets.selection import Selection
 from ranni_datasets.ui.console import tracked
-from ranni_models.frames import read_frames
+from ranni_datasets.util.frames import read_frames
 from ranni_models.nn.history_network import HistoryConfig, HistoryNetwork, Inputs
 from ranni_models.nn.observation import Observation
 from ranni_models.nn.train import minimise

@@ -1,5 +1,51 @@
 npc_id: 213000 # the target's NpcId, by which live play knows him
 
+# Model-labelled, from the row labels of the game's attack parameters and from the recordings.
+move_names:
+  2000020: Standing
+  2002000: Walk
+  2002002: Strafe A
+  2002003: Strafe B
+  2002100: Run
+  2003000: Staff opener A
+  2003001: Staff A, second swing
+  2003003: Dagger slash
+  2003004: Held wind-up
+  2003005: Staff follow-up A
+  2003006: Staff opener B
+  2003007: Staff follow-up B
+  2003008: Thrust slam
+  2003009: Slash, leap back, throw
+  2003010: Flank answer A
+  2003011: Closing staff strike
+  2003012: Finishing slam A
+  2003013: Flank answer B
+  2003014: Two dagger slashes
+  2003015: Finishing slam B
+  2003016: Closing follow-up
+  2003017: Dagger throws
+  2003018: Long follow-up A
+  2003020: Wind-up release
+  2003021: Delayed heavy slam
+  2003022: Long follow-up B
+  2003024: Tail swipe
+  2003025: Swing and leap back
+  2003026: Phase change
+  2003027: Hammer jump
+  2003029: Jumping stab
+  2003030: Sword slash
+  2003031: Guard-break follow-up
+  2003032: Sword thrust
+  2003033: Sword, then staff
+  2003034: Sword and staff spin
+  2003038: Dagger punish
+  2003039: Double dagger punish
+  2005000: Turn A
+  2005001: Turn B
+  2006002: Side step A
+  2006003: Side step B
+  2009000: Flinch
+
 # Seconds into each attack at which a human expert's roll appears: the mean onsets measured by
 # https://github.com/dhmnr/ProjectRanni (commit 1210e43), at 9 steps a second.
 expert_roll_s:

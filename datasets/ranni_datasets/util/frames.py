@@ -12,15 +12,18 @@ from av.video.reformatter import VideoReformatter
 from ranni_datasets.errors import DamagedDataError
 
 _ROUNDING_S = 1e-4
+_SEEK_EARLY_S = 1  # A seek goes by decoding time, and so can land a few frames late.
 
 
 def read_frames(
     path: Path, times_s: Iterable[float], width: int, height: int
 ) -> Iterator[np.ndarray]:
     """The RGB frame shown at each ascending time. It decodes in order, and holds two frames."""
-    scaler = VideoReformatter()
+    scaler, times_s = VideoReformatter(), list(times_s)
     try:
         with av.open(path, format="mp4") as container:
+            if times_s and times_s[0] > _SEEK_EARLY_S:
+                container.seek(int((times_s[0] - _SEEK_EARLY_S) * av.time_base))
             frames = chain(container.decode(video=0), [None])
             shown, upcoming, pixels = next(frames), next(frames, None), None
             if shown is None:

@@ -17,7 +17,8 @@ DEFAULT_BOSS = "margit"
 USUAL_STEP_HZ = 9.0  # of the public recordings, inferred from how fast the hero runs in them
 USUAL_DODGE_PROB = 0.1  # dhmnr/ProjectRanni's collector always uses this, whatever its options
 USUAL_EPISODE_STEPS = 1024  # as in the public recordings
-_ID_PREFIX = 1_000_000  # Digits above an animation's last six name the set that it is from.
+ID_PREFIX = 1_000_000  # Digits above an animation's last six name the set that it is from.
+HERO_ACTIONS = ("roll", "backstep", "attack", "critical", "flask")
 _SHIPPED = Path(__file__).with_name("profiles")
 _GAME = _SHIPPED / "elden_ring.yaml"
 
@@ -44,6 +45,20 @@ class HeroProfile(Document):
         return sum((low <= anim_id) & (anim_id <= high) for low, high in self.roll_anim_ids) > 0
 
 
+class HeroAction(Document):
+    """Times are seconds from its start. Only the last six digits of an id count."""
+
+    anim_ids: IdRanges
+    length_s: PositiveFloat  # until the hero can walk
+    roll_s: PositiveFloat  # until a roll can start
+    attack_s: PositiveFloat  # until an attack or a flask can
+    iframes_s: NonNegativeFloat = 0
+    effect_s: NonNegativeFloat = 0  # when its blow or its heal lands
+    travel: NonNegativeFloat = 0
+    stamina: NonNegativeFloat = 0
+    rest_s: NonNegativeFloat = 0  # until stamina returns
+
+
 class Character(Document):
     """The factors are relative to the character in the recordings."""
 
@@ -67,6 +82,7 @@ class Entrance(Document):
 
 class Profile(Document):
     hero: HeroProfile
+    hero_actions: dict[str, HeroAction]
     abilities: dict[str, Span]  # assumed, until recordings measure them
     characters: dict[str, Character]
     menu_keys: dict[str, tuple[str, ...]]
@@ -88,9 +104,9 @@ class Profile(Document):
 
     def is_flinch(self, boss_anim_id: Any) -> Any:
         """Of an id, an array or a Polars expression. A flinch lies over a move that goes on."""
-        own, found = boss_anim_id % _ID_PREFIX, boss_anim_id < 0
+        own, found = boss_anim_id % ID_PREFIX, boss_anim_id < 0
         for low, high in self.flinch_anim_ids:
-            found |= (low % _ID_PREFIX <= own) & (own <= high % _ID_PREFIX)
+            found |= (low % ID_PREFIX <= own) & (own <= high % ID_PREFIX)
         return found & (boss_anim_id >= 0)
 
 
@@ -180,6 +196,7 @@ def _check_entries(profile: Profile, names: list[str], origin: Path) -> None:
         if low > high:
             raise RanniError(f"{origin}: abilities.{name} must be [lowest, highest]. Swap them.")
     missing = [f"abilities.{name}" for name in names if name not in profile.abilities]
+    missing += [f"hero_actions.{name}" for name in HERO_ACTIONS if name not in profile.hero_actions]
     missing += [f"menu_keys.{name}" for name in ("quit", "load") if name not in profile.menu_keys]
     if missing:
         raise RanniError(f"{origin}: {missing[0]} is empty. Give it a value, or leave it out.")

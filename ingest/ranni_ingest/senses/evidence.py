@@ -15,6 +15,7 @@ class Sensed(NamedTuple):
 
     columns: dict[str, np.ndarray]
     evidence: str
+    convention: tuple[float, float] | None = None  # of a facing: its sign, and its zero
 
 
 def hero_does(read: Reads, *motions: int) -> np.ndarray:

@@ -62,4 +62,4 @@ def _matched(angle: np.ndarray, expected: np.ndarray, column: str, what: str) ->
         return Sensed({}, "the turns fit two conventions")
     sign, zero = _CONVENTIONS[best]
     evidence += f", with heading = {sign:+d} x angle {np.degrees(zero):+.0f} degrees"
-    return Sensed({column: np.angle(np.exp(1j * headings[best]))}, evidence)
+    return Sensed({column: np.angle(np.exp(1j * headings[best]))}, evidence, (sign, zero))

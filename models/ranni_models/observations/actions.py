@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 # Each is an action of the game's profile. Every policy gives a probability for each.
-KEYS = ("move_forward", "move_back", "move_left", "move_right", "dodge", "attack")
-FORWARD, BACK, LEFT, RIGHT, DODGE, ATTACK = range(6)
+KEYS = ("move_forward", "move_back", "move_left", "move_right", "dodge", "attack", "use_item")
+FORWARD, BACK, LEFT, RIGHT, DODGE, ATTACK, USE_ITEM = range(7)
 
 
 class ActionSet(NamedTuple):
@@ -35,3 +35,4 @@ DODGE_ACTIONS = ActionSet(("dodge",))
 MOVE_ACTIONS = ActionSet(("move_forward", "move_back", "move_left", "move_right", "dodge"))
 FORMAT_1_FIGHT_ACTIONS = ActionSet((*MOVE_ACTIONS.chosen, "attack"))  # of runs that record none
 FIGHT_ACTIONS = FORMAT_1_FIGHT_ACTIONS
+SPATIAL_ACTIONS = ActionSet((*FIGHT_ACTIONS.chosen, "use_item"))

@@ -33,13 +33,20 @@ class RawObservation(NamedTuple):
     hero_hp_frac: Any = UNKNOWN
     boss_hp_frac: Any = UNKNOWN
     frame: Any = None  # RGB, given only to a policy that needs it
+    boss_angle: Any = UNKNOWN
+    boss_stance_frac: Any = UNKNOWN
+    boss_current_anim_id: Any = np.int32(UNKNOWN_ANIM_ID)  # A flinch shows its own id here.
+    hero_current_anim_id: Any = np.int32(UNKNOWN_ANIM_ID)
+    boss_anim_time_s: Any = UNKNOWN
+    hero_anim_time_s: Any = UNKNOWN
 
 
 _OPTIONAL = [name for name, default in RawObservation._field_defaults.items() if default is UNKNOWN]
+_CURRENT_IDS = ("boss_current_anim_id", "hero_current_anim_id")
 # Every column of `steps` that a policy may depend on.
 RAW_COLUMNS = (
     *FIGHT_COLUMNS,
-    *("video_time_s", "hero_z", "boss_z", "actions"),
+    *("video_time_s", "hero_z", "boss_z", "actions", *_CURRENT_IDS),
     *(name for name in _OPTIONAL if name != "boss_height"),
 )
 
@@ -62,6 +69,12 @@ def recorded_observations(steps: pl.DataFrame) -> RawObservation:
         hero_anim_id=steps["hero_anim_id"].fill_null(UNKNOWN_ANIM_ID).to_numpy(),
         keys=np.roll(keys_down(steps), 1, axis=0) & later[:, None],
         was_hit=(steps["damage_taken"] > 0).shift().fill_null(False).to_numpy() & later,
+        **{
+            name: steps[name].fill_null(UNKNOWN_ANIM_ID).to_numpy()
+            if name in steps
+            else np.full(len(steps), UNKNOWN_ANIM_ID, np.int32)
+            for name in _CURRENT_IDS
+        },
         **{
             name: steps[name].cast(pl.Float32).to_numpy() if name in steps else unknown
             for name in ("dist_to_boss", *_OPTIONAL)

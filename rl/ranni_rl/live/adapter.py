@@ -9,6 +9,7 @@ import numpy as np
 
 from ranni_datasets.game.profile import Profile
 from ranni_ingest.attributes import boss_offset
+from ranni_ingest.senses.compass import Compass
 from ranni_ingest.siphon.game import Sample
 from ranni_ingest.siphon.recorder import Choice
 from ranni_models.observations.actions import ATTACK, DODGE, KEYS
@@ -37,10 +38,16 @@ def observe_live(sample: Sample, keys: np.ndarray, frame: Any = None) -> RawObse
         "hero_stamina_frac": share("Hero", "Sp"),
         "hero_hp_frac": share("Hero", "Hp"),
         "boss_hp_frac": share("Npc", "Hp"),
+        "boss_angle": read(Compass.HEADING),
+        "boss_stance_frac": np.clip(share("Npc", "Stance"), 0, 1),
+        "boss_anim_time_s": read("NpcAnimTime"),
+        "hero_anim_time_s": read("HeroAnimTime"),
     }
     return RawObservation(
         boss_anim_id=np.int32(sample.values.get("NpcAnimId", UNKNOWN_ANIM_ID)),
         hero_anim_id=np.int32(sample.values.get("HeroAnimId", UNKNOWN_ANIM_ID)),
+        boss_current_anim_id=np.int32(sample.values.get("NpcCurrentAnimId", UNKNOWN_ANIM_ID)),
+        hero_current_anim_id=np.int32(sample.values.get("HeroCurrentAnimId", UNKNOWN_ANIM_ID)),
         keys=keys,
         was_hit=np.bool_(sample.damage_taken),
         frame=frame,
@@ -88,7 +95,7 @@ class OnlinePolicy:
         frame: np.ndarray | None = None,
     ) -> None:
         """It compiles now, before play starts. `frame` is any of the size that it will be given."""
-        self._profile = profile
+        self._profile, self._compass = profile, Compass()
         device = jax.devices()[-1]  # Updates run on the first.
         params, self._initial_state = jax.device_put((params, initial_state), device)
         self._step = jax.jit(lambda state, raw: step(params, state, raw))
@@ -106,6 +113,7 @@ class OnlinePolicy:
             if self._move_id is None or not self._profile.is_flinch(anim_id):
                 self._move_id = anim_id
             sample = sample._replace(values=sample.values | {"NpcAnimId": self._move_id})
+        sample = sample._replace(values=sample.values | self._compass.read(sample.values))
         if self._last is not None:
             for _ in range(min(sample.step - self._last.step - 1, MAX_CATCH_UP_STEPS)):
                 stale = observe_live(self._last._replace(damage_taken=0), keys, frame)

@@ -13,6 +13,22 @@ hero:
     # Includes getting up. No frame data was found, so the time is read off recordings.
     knockdown: { anim_ids: [[5400, 5799], [4260, 4279]], lock_s: 1.2 }
 
+# Published frame data, for a light weapon and a medium load. The spatial twin starts from these,
+# and replaces each that its recordings measure. A critical's times are guesses.
+hero_actions:
+  roll:
+    { anim_ids: [[27100, 27999]], length_s: 0.73, roll_s: 0.7, attack_s: 0.67, iframes_s: 0.433,
+    travel: 3.65, stamina: 12, rest_s: 1 }
+  backstep:
+    { anim_ids: [[27000, 27099]], length_s: 0.7, roll_s: 0.7, attack_s: 0.5, travel: 2,
+    stamina: 8, rest_s: 0.7 }
+  attack:
+    { anim_ids: [[30000, 31699], [31800, 39999]], length_s: 1.1, roll_s: 0.87, attack_s: 0.63,
+    effect_s: 0.47, travel: 1, stamina: 12, rest_s: 0.87 }
+  critical:
+    { anim_ids: [[31700, 31799]], length_s: 3, roll_s: 3, attack_s: 3, iframes_s: 3, effect_s: 1 }
+  flask: { anim_ids: [[50000, 50999]], length_s: 1.8, roll_s: 1.8, attack_s: 1.8, effect_s: 1.033 }
+
 # What dodge-only recordings cannot show, as the range that training draws from. Speeds are in
 # units a second. Rolls and stamina follow published frame data; attacks are guesses for a light
 # weapon. A twin replaces each with a measurement once a dataset holds enough of it.
@@ -39,6 +55,12 @@ characters:
     stamina: 96
     attack_damage: [49, 49]
     damage_taken_factor: [1.23, 1.83]
+  # The Vagabond with its longsword and armour, likewise.
+  vagabond:
+    hp: 522
+    stamina: 97
+    attack_damage: [60, 60]
+    damage_taken_factor: [0.95, 1.55]
 
 # When a blow lands, the boss's id may read as one of these while his move goes on underneath.
 # Only the last six digits count. Margit's 2009000 and 2009500 were seen; the rest is inferred.

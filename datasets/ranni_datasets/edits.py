@@ -12,6 +12,7 @@ from ranni_datasets.storage.commit import commit, latest_shards
 from ranni_datasets.storage.manifest import Shard
 from ranni_datasets.storage.shards import read_episodes, union, without_episodes, write_shards
 from ranni_datasets.storage.store import Store, Workspace
+from ranni_datasets.ui.console import note
 from ranni_datasets.writer import catch_up, writable_name
 
 
@@ -64,7 +65,9 @@ def filter_episodes(
     source = open_dataset(dataset, workspace)
     store, name = source.store, writable_name(into or source.name)
     unwanted = set(source.arrow("episodes")["episode_id"].to_pylist())
-    unwanted -= set(matching_episodes(source, condition))
+    unwanted -= set(wanted := matching_episodes(source, condition, required=False))
+    if not wanted:
+        note(f"No episode of {source} matches, so the new revision is empty.")
     with store.writing():
         catch_up(store, name)
         if store.refs(name).latest not in (None, source.id):

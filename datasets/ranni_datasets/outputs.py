@@ -66,6 +66,13 @@ def output_file(
     write_receipt(path, command, sha256)
 
 
+def require_page_name(path: Path | str | None) -> None:
+    """Refuse a name, such as `x.png`, that promises something other than HTML."""
+    if path is not None and Path(path).suffix.lower() not in ("", ".html", ".htm"):
+        page = Path(path).with_suffix(".html")
+        raise RanniError(f"This writes a web page, so {path} would not open. Name it {page}.")
+
+
 def stored_files(folder: Path | str) -> list[Path]:
     """What a command reads in a model's or a run's folder, to pass as its `inputs`."""
     return [path for path in Path(folder).rglob("*") if path.suffix in _STORED_SUFFIXES]

@@ -2,6 +2,7 @@ from .arena import draw_arena as draw_arena
 from .arena import read_arena as read_arena
 from .arena import write_arena as write_arena
 from .coaching import coach as coach
+from .guide.page import write_guide as write_guide
 from .moves import move_list as move_list
 from .moves import openings as openings
 from .windows import Windows as Windows

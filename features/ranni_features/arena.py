@@ -8,13 +8,16 @@ import shapely
 
 from ranni_datasets.errors import RanniError
 from ranni_datasets.game.arena import Boundary, read_boundary, write_boundary
-from ranni_datasets.outputs import output_file
+from ranni_datasets.outputs import output_file, require_page_name
+from ranni_datasets.ui.charts import Chart, Series
+from ranni_datasets.ui.page import Section, write_page
 from ranni_datasets.util.files import read_json
 
 OUT_COMMAND, CHART_COMMAND = "features arena --out", "features arena --chart"
 MAX_TRACE_BYTES = 2**26
 MAX_STRIDE = 20  # A longer step is a bad read or a teleport.
 MIN_AREA = 25
+CONTOURS = 5
 MAX_GAP_SHARE = 0.25  # of the perimeter, that may lie between the walk's two ends
 
 
@@ -49,24 +52,28 @@ def write_arena(arena: Arena, path: Path | str, *, force: bool = False) -> None:
 
 
 def draw_arena(arena: Arena, path: Path | str, *, force: bool = False) -> None:
-    from ranni_datasets.ui.charts import BLUE, chart, panels
-    from ranni_datasets.ui.page import Section, write_page
-
-    field = arena.boundary.field()
-    x, y = (field.origin[i] + field.resolution * np.arange(field.cells.shape[i]) for i in (0, 1))
-    distance, normal_x, normal_y = field.cells.T
-    figure, (axes,) = panels(1, width_in=10, height_in=6)
-    levels = np.linspace(distance.min(), -distance.min(), 15)
-    shades = axes.contourf(x, y, distance, levels, cmap="RdBu_r", extend="max", alpha=0.6)
-    figure.colorbar(shades, label="signed distance", format="%.0f")
-    every = slice(None, None, max(len(x) // 24, 1))
-    axes.quiver(x[every], y[every], normal_x[every, every], normal_y[every, every], alpha=0.3)
-    axes.plot(*arena.walk.T, color=BLUE, linewidth=0.8)
-    axes.plot(*arena.boundary.polygon.exterior.xy, "k.-")
-    axes.set(aspect="equal", xlabel="global X", ylabel="global Y")
-    text = "Black is the boundary and blue the walk. Arrows point outwards."
+    require_page_name(path)
+    polygon = arena.boundary.polygon
+    depth = shapely.maximum_inscribed_circle(polygon).length
+    spacing = max(round(depth / CONTOURS), 1)
+    insets = [polygon.buffer(-x) for x in np.arange(spacing, depth, spacing)]
+    gap = np.full((1, 2), np.nan)
+    contours = [gap]
+    for ring in shapely.get_rings(shapely.get_parts(insets)):
+        contours += [shapely.get_coordinates(ring), gap]
+    series = [Series("boundary", *polygon.exterior.xy, colour="ink")]
+    if len(arena.walk):
+        walk = shapely.get_coordinates(shapely.LineString(arena.walk).simplify(0.05))
+        series.append(Series("walk", *walk.T, colour="blue"))
+    label = f"distance from the edge, a line every {spacing}"
+    series.append(Series(label, *np.concatenate(contours).T, style="dashed", colour="grey"))
+    text = (
+        f"{len(arena.boundary.corners)} corners enclose {polygon.area:,.0f} square units. "
+        f"The deepest point is {depth:.1f} from the edge."
+    )
+    chart = Chart(series, "global X", "global Y", to_scale=True)
     with output_file(path, CHART_COMMAND, force=force) as scratch:
-        write_page(scratch, "Arena", [Section("Distance to the edge", [text], chart=chart(figure))])
+        write_page(scratch, "Arena", [Section("Distance to the edge", [text], charts=[chart])])
 
 
 def _without_spikes(walk: np.ndarray) -> np.ndarray:

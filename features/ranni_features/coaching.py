@@ -1,6 +1,6 @@
 """Why each attack hit a player: were they early, late, or did they not roll at all?"""
 
-from collections import Counter
+from collections import defaultdict
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,8 +12,9 @@ from ranni_datasets.schema import SIMULATED
 from ranni_datasets.selection import IS_RANDOM, all_episodes, clean_episodes
 from ranni_datasets.storage.store import Workspace
 from ranni_datasets.util.spans import true_spans
-from ranni_features.best_windows import best_windows, in_seconds
+from ranni_features.best_windows import best_windows, window_sources
 from ranni_features.fights import Fights, load_fights
+from ranni_features.names import with_names
 from ranni_features.runs import ROLLING
 from ranni_features.tables import STRIKE
 from ranni_features.windows import Windows
@@ -24,6 +25,7 @@ MAX_TAP_S = 0.38  # a longer press sprints
 TIMINGS = ("early", "late", "on_time", "no_roll", "unknown")
 _KEYS = {"boss_anim_id": pl.Int64, "strike": pl.Int64, "press_best_s": pl.Float64}
 _COUNTS = dict.fromkeys(("swings", "swings_hit", "hits", *TIMINGS), pl.Int64)
+_SUMS = dict.fromkeys(("damage", "early_by_s", "late_by_s"), pl.Float64)
 
 
 class _Presses(NamedTuple):
@@ -41,24 +43,34 @@ def coach(
 
     Every hit of the dataset is in one row. Hits that cannot be timed have no `strike`, count as
     `unknown`, and have the reason in `basis`. `windows` defaults to the measured ones.
+    `early_by_s` and `late_by_s` are those presses' mean distance from the best moment.
     """
-    fights = _players_fights(open_dataset(dataset, workspace))
-    table = in_seconds(windows, "given") if windows else best_windows(fights)
-    rows = [row for batch in fights.batches() for row in _review(batch, table, fights)]
+    return review(players_fights(open_dataset(dataset, workspace)), windows)
+
+
+def review(fights: Fights, windows: Windows | pl.DataFrame | None = None) -> pl.DataFrame:
+    """`coach`'s table. `windows` may also be what `best_windows` returns."""
+    if not isinstance(windows, pl.DataFrame):
+        windows = best_windows({"given": windows} if windows else window_sources(fights))
+    rows = [row for batch in fights.batches() for row in _review_batch(batch, windows, fights)]
+    means = {f"{x}_by_s": (pl.col(f"{x}_by_s") / pl.col(x)).round(2) for x in ("early", "late")}
     rows += _left_out(fights, reviewed_hits=sum(row["hits"] for row in rows))
     return (
-        pl.DataFrame(rows, _KEYS | _COUNTS | {"basis": pl.String})
+        pl.DataFrame(rows, _KEYS | _COUNTS | _SUMS | {"basis": pl.String})
         .group_by(*_KEYS, "basis")
         .sum()
         .filter(pl.col("swings") + pl.col("hits") > 0)
         .with_columns(swings=pl.when(pl.col("strike").is_not_null()).then("swings"))
         .with_columns(hit_share=(pl.col("swings_hit") / pl.col("swings")).round(2))
-        .select(*_KEYS, "swings", "hits", "hit_share", *TIMINGS, "basis")
+        .with_columns(**{name: mean.fill_nan(None) for name, mean in means.items()})
+        .with_columns(damage=pl.when(pl.col("boss_anim_id").is_not_null()).then("damage"))
+        .select(*_KEYS, "swings", "hits", "hit_share", *TIMINGS, "basis", *_SUMS)
         .sort(pl.col("strike").is_not_null(), "hits", *STRIKE, "basis", descending=True)
+        .pipe(with_names, fights.profile)
     )
 
 
-def _players_fights(revision: Revision) -> Fights:
+def players_fights(revision: Revision) -> Fights:
     """The episodes to coach. Random play is used only if there is nothing else."""
     episodes = clean_episodes(revision).where(pl.col("hits").is_not_null())
     try:
@@ -70,7 +82,9 @@ def _players_fights(revision: Revision) -> Fights:
         return load_fights(with_presses.preferring(~IS_RANDOM))
 
 
-def _review(batch: pl.DataFrame, windows: pl.DataFrame, fights: Fights) -> list[dict[str, Any]]:
+def _review_batch(
+    batch: pl.DataFrame, windows: pl.DataFrame, fights: Fights
+) -> list[dict[str, Any]]:
     """A row for each window, and one for each animation's hits that lie near no window."""
     presses, step_hz = _presses(batch, fights), fights.step_hz
     rows = _nearest_strikes(batch, windows, step_hz)
@@ -79,12 +93,19 @@ def _review(batch: pl.DataFrame, windows: pl.DataFrame, fights: Fights) -> list[
     for window in windows.to_dicts():
         if (near := by_strike.get((window["boss_anim_id"], window["strike"]))) is not None:
             hits = near.filter("hit")
-            timings = Counter(_timing(window, x, presses, step_hz) for x in hits["move_start"])
+            sums = defaultdict(int, damage=hits["damage_taken"].sum())
+            for move_start in hits["move_start"]:
+                timing, off_by_s = _timing(window, move_start, presses, step_hz)
+                sums[timing] += 1
+                sums[f"{timing}_by_s"] += off_by_s
             swings, swings_hit = (x["move_start"].n_unique() for x in (near, hits))
             counts = {"swings": swings, "swings_hit": swings_hit, "hits": len(hits)}
-            reviewed.append(window | counts | timings)
-    strays = rows.filter("hit", pl.col("strike").is_null())["boss_anim_id"].value_counts()
-    return reviewed + [_unjudged(hits, "no window", id) for id, hits in strays.iter_rows()]
+            reviewed.append(window | counts | sums)
+    strays = rows.filter("hit", pl.col("strike").is_null()).group_by("boss_anim_id")
+    return reviewed + [
+        _unjudged(hits, "no window") | {"boss_anim_id": id, "damage": damage}
+        for id, hits, damage in strays.agg(pl.len(), pl.col("damage_taken").sum()).iter_rows()
+    ]
 
 
 def _nearest_strikes(batch: pl.DataFrame, windows: pl.DataFrame, step_hz: float) -> pl.DataFrame:
@@ -104,7 +125,9 @@ def _nearest_strikes(batch: pl.DataFrame, windows: pl.DataFrame, step_hz: float)
         .unique(cell, keep="first")
         .select(*cell, "strike")
     )
-    return rows.select(*cell, "move_start", "hit").join(nearest, on=cell, how="left")
+    return rows.select(*cell, "move_start", "hit", "damage_taken").join(
+        nearest, on=cell, how="left"
+    )
 
 
 def _presses(batch: pl.DataFrame, fights: Fights) -> _Presses:
@@ -122,8 +145,13 @@ def _presses(batch: pl.DataFrame, fights: Fights) -> _Presses:
     return _Presses(taps, unknown.to_series().to_numpy(), bounds)
 
 
-def _timing(window: dict[str, Any], move_start: int, presses: _Presses, step_hz: float) -> str:
-    """Classify a hit by the first tap near the window. Later taps fall inside that tap's roll."""
+def _timing(
+    window: dict[str, Any], move_start: int, presses: _Presses, step_hz: float
+) -> tuple[str, float]:
+    """Classify a hit by the first tap near the window, and give its seconds from the best moment.
+
+    Later taps fall inside that tap's roll.
+    """
     opens = move_start + step_hz * (window["press_from_s"] - window["step_s"] / 2)
     closes = move_start + step_hz * (window["press_to_s"] + window["step_s"] / 2)
     episode = presses.episode_bounds.searchsorted(move_start, side="right")
@@ -134,10 +162,11 @@ def _timing(window: dict[str, Any], move_start: int, presses: _Presses, step_hz:
     # The row after a tap counts too: if it is unknown, the tap may have been a hold.
     before, after = presses.unknown.searchsorted([start, taps[0] + 2 if len(taps) else stop])
     if after > before or (opens < first_row - 0.5 and not len(taps)):
-        return "unknown"
+        return "unknown", 0
     if not len(taps):
-        return "no_roll"
-    return "early" if taps[0] < opens else "late" if taps[0] > closes else "on_time"
+        return "no_roll", 0
+    timing = "early" if taps[0] < opens else "late" if taps[0] > closes else "on_time"
+    return timing, abs((taps[0] - move_start) / step_hz - window["press_best_s"])
 
 
 def _left_out(fights: Fights, reviewed_hits: int) -> list[dict[str, Any]]:
@@ -156,5 +185,5 @@ def _left_out(fights: Fights, reviewed_hits: int) -> list[dict[str, Any]]:
     return [_unjudged(hits, reason) for reason, hits in counts.items()]
 
 
-def _unjudged(hits: int, reason: str, boss_anim_id: int | None = None) -> dict[str, Any]:
-    return {"boss_anim_id": boss_anim_id, "hits": hits, "unknown": hits, "basis": reason}
+def _unjudged(hits: int, reason: str) -> dict[str, Any]:
+    return {"hits": hits, "unknown": hits, "basis": reason}

@@ -5,7 +5,8 @@ import polars as pl
 from ranni_datasets.revision import Revision
 from ranni_datasets.storage.store import Workspace
 from ranni_features import tables
-from ranni_features.fights import load_fights
+from ranni_features.fights import Fights, load_fights
+from ranni_features.names import with_names
 
 FOLLOW_UPS = 3
 SAFE_QUANTILE = 0.1
@@ -14,7 +15,10 @@ MIN_OPENING_SAMPLES = 10
 
 def move_list(dataset: str | Revision, workspace: Workspace = None) -> pl.DataFrame:
     """Each animation's frequency, length, strikes, damage, range and commonest follow-ups."""
-    fights = load_fights(dataset, workspace)
+    return moves_in(load_fights(dataset, workspace))
+
+
+def moves_in(fights: Fights) -> pl.DataFrame:
     runs = tables.runs(fights)
     moves = runs.group_by("boss_anim_id").agg(
         runs=pl.len(),
@@ -28,6 +32,7 @@ def move_list(dataset: str | Revision, workspace: Workspace = None) -> pl.DataFr
         .group_by("boss_anim_id")
         .agg(
             strike_steps=pl.col("mean_step").round().cast(pl.Int32),
+            strike_s=(pl.col("mean_step") / fights.step_hz).round(2),
             damage=pl.col("damage").cast(pl.Float64),
             reach=pl.col("reach").max().cast(pl.Float64),
         )
@@ -47,6 +52,7 @@ def move_list(dataset: str | Revision, workspace: Workspace = None) -> pl.DataFr
         .join(follow_ups, on="boss_anim_id", how="left")
         .with_columns(pl.col(pl.Float64).round(3))
         .sort("runs", "boss_anim_id", descending=True)
+        .pipe(with_names, fights.profile)
     )
 
 
@@ -55,7 +61,10 @@ def openings(dataset: str | Revision, workspace: Workspace = None) -> pl.DataFra
 
     `safe_*` is the 10th percentile, `usual_*` the median. Attacks seen under 10 times are omitted.
     """
-    fights = load_fights(dataset, workspace)
+    return openings_in(load_fights(dataset, workspace))
+
+
+def openings_in(fights: Fights) -> pl.DataFrame:
     strikes = tables.strikes(fights)
     cell = ["boss_anim_id", "move_step"]
     dangerous = strikes.select(
@@ -88,4 +97,5 @@ def openings(dataset: str | Revision, workspace: Workspace = None) -> pl.DataFra
         steps.filter(pl.col("samples") >= MIN_OPENING_SAMPLES)
         .with_columns((pl.col(x) / fights.step_hz).round(2).alias(s) for s, x in in_seconds.items())
         .sort("safe_steps", "boss_anim_id", descending=True)
+        .pipe(with_names, fights.profile)
     )

@@ -68,9 +68,19 @@ def test_the_file_is_upstreams_and_reads_back(simulated, monkeypatch, tmp_path, 
         ("2003000", 9),
         ("2003000", 10),
     )
-    assert "in the move before" in run("features windows --dataset sim")
+    for command in ("moves", "windows", "openings", "coach"):
+        printed = run(f"features {command} --dataset sim")
+        assert "2003014  Two dagger slashes" in printed
+        assert max(map(len, printed.splitlines())) <= 80
     browser_page.goto(page.as_uri())
-    assert "2003014" in browser_page.text_content("svg")
+    figure = browser_page.locator("figure", has_text="Two dagger slashes (2003014), strike 2")
+    figure.locator("canvas").press("Home")
+    assert "with a press" in figure.get_by_role("status").text_content()
+    lowest_s = browser_page.evaluate(
+        """[...document.querySelectorAll("canvas")].map((canvas) =>
+            Chart.getChart(canvas).data.datasets[0].data.toSorted((a, b) => a.y - b.y)[0].x)"""
+    )
+    assert lowest_s == [row["press_best_s"] for row in written]
 
 
 def test_moves_and_openings_of_a_known_cycle():
@@ -127,6 +137,7 @@ def test_derived_tables_are_built_once_and_rebuilt_if_damaged():
 def test_too_little_data_or_a_bad_file_is_a_message():
     person("d", presses=[], repeats=1)
     assert "too few" in refused("features windows --dataset d")
+    assert "Name it x.html" in refused("features windows --dataset d --chart x.png")
     assert "no clean episode" in refused("features windows --dataset d --method random")
     add("d", 1, step_hz=16)
     assert "mixes step rates" in refused("features moves --dataset d")

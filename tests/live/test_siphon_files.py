@@ -104,7 +104,9 @@ def test_a_walk_twice_round_with_a_bad_read_becomes_the_workspaces_arena(workspa
     assert load_profile("margit", workspace).boundary.signed_distance(5, -30) == pytest.approx(
         -15, abs=0.7
     )
-    assert "<svg" in Path("arena.html").read_text()
+    assert f"{found['area']:,.0f} square units" in Path("arena.html").read_text()
+    assert "Name it a.html" in refused("features arena trace.json --chart a.png --out b.json")
+    assert not [*Path().glob("[ab].*")]
     write_trace(walk[100:200].tolist())
     assert "all the way round" in refused("features arena trace.json")
 

@@ -114,14 +114,16 @@ def row_objects(result: duckdb.DuckDBPyRelation | None) -> list[dict[str, Any]]:
     return [dict(zip(named.columns, row, strict=True)) for row in rows]
 
 
-def matching_episodes(revision: Revision, condition: str) -> list[str]:
+def matching_episodes(revision: Revision, condition: str, *, required: bool = True) -> list[str]:
     """Ids for which a condition on `episodes` holds. It may query `steps`, but no other file."""
     with sql_errors():
         connection = revision.duckdb()
         connection.execute(f"set allowed_directories = [{literal(str(revision.store.objects))}]")
         connection.execute("set enable_external_access = false")
         rows = connection.view("episodes").filter(condition).project("episode_id").fetchall()
-        return [id for (id,) in rows]
+    if required and not rows:
+        raise RanniError(f"No episode of {revision} matches {condition}. Loosen --where.")
+    return [id for (id,) in rows]
 
 
 @contextmanager

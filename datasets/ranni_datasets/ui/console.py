@@ -1,5 +1,6 @@
 """What people see: notes and progress on standard error, results on standard output."""
 
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -39,7 +40,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], title: str
     rows = list(rows)
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
     for index, name in enumerate(header):
-        numeric = all(isinstance(row[index], int | float | None) for row in rows)
+        numeric = all(_is_number(row[index]) for row in rows)
         table.add_column(
             Text(printable(name)), justify="right" if numeric else "left", overflow="fold"
         )
@@ -48,6 +49,12 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], title: str
     if title:
         say(f"\n{title}")
     Console(width=None if sys.stdout.isatty() else 10_000).print(table)
+
+
+def _is_number(value: Any) -> bool:
+    if isinstance(value, str):
+        return re.fullmatch(r"-?[\d,]+(\.\d+)?%?", value) is not None
+    return isinstance(value, int | float | None)
 
 
 def format_cell(value: Any) -> str:

@@ -1,36 +1,68 @@
-"""A page with a chart of each attack's dodge windows."""
+"""A chart of each strike's dodge window, and a page of them."""
 
 from pathlib import Path
+from typing import Any
 
-from ranni_datasets.outputs import output_file
-from ranni_datasets.ui.charts import BLUE, GREEN, GREY, RED, attack_panels, chart
+from ranni_datasets.outputs import output_file, require_page_name
+from ranni_datasets.ui.charts import Chart, Mark, Series
 from ranni_datasets.ui.page import Section, write_page
 from ranni_features.windows.measure import CHART_COMMAND, Windows
 
-_CURVES = {
-    "random": "Blue is the chance of the hit after a press at that step, with a 95% band. Grey is "
-    "that chance with no press.",
-    "demos": "Blue is the share of the attack's runs that were dodged by a press at that step.",
+CURVE_MEANINGS = {
+    "random": "The curve is the chance of that hit if you aim your press at that moment, and "
+    "sometimes slip by a step, with a 95% band. Other random presses fall nearby, so a clean "
+    "dodge does better than it shows.",
+    "demos": "The dots are the share of the attack's runs that were dodged by a press then.",
 }
 
 
+def strike_charts(windows: Windows, boss_anim_id: int) -> list[Chart]:
+    """A chart for each strike of the attack, in seconds."""
+    strikes = windows.table.filter(boss_anim_id=boss_anim_id).to_dicts()
+    label = windows.profile.move_label(boss_anim_id)
+    return [
+        _chart(windows, row, label + f", strike {place}" * (len(strikes) > 1))
+        for place, row in enumerate(strikes, start=1)
+    ]
+
+
+def _chart(windows: Windows, strike: dict[str, Any], title: str) -> Chart:
+    curve = windows.curves.filter(boss_anim_id=strike["boss_anim_id"], strike=strike["strike"])
+    times_s, undodged = (curve["step"] / windows.step_hz).round(3), strike["hit_rate_undodged"]
+    if undodged is not None:
+        subject = "chance of the hit"
+        series = [
+            Series("with a press", times_s, *curve.select("value", "low", "high"), colour="blue"),
+            Series("with none", times_s, [undodged] * len(curve), style="dashed", colour="grey"),
+        ]
+    else:
+        subject = "share of runs"
+        series = [Series("dodged", times_s, curve["value"], style="points")] * bool(len(curve))
+    marks = [
+        Mark("window", strike["press_from_s"], strike["press_to_s"], colour="green"),
+        Mark("best press", strike["press_best_s"], colour="green"),
+        Mark("strike lands", strike["strike_mean_s"], colour="red"),
+    ]
+    seen_s = [*times_s, strike["press_from_s"], strike["press_to_s"], strike["strike_mean_s"]]
+    return Chart(
+        series,
+        "seconds into the attack",
+        subject,
+        title=title,
+        marks=marks,
+        x_range=(min(seen_s) - 0.1, max(seen_s) + 0.1),
+        y_range=(0, 1),
+        percent=True,
+    )
+
+
 def draw_windows(windows: Windows, path: Path | str, *, force: bool = False) -> None:
-    figure, grid = attack_panels(windows.table["boss_anim_id"].unique(maintain_order=True))
-    for anim_id, axes in grid.items():
-        for row in windows.table.filter(boss_anim_id=anim_id).iter_rows(named=True):
-            curve = windows.curves.filter(boss_anim_id=row["boss_anim_id"], strike=row["strike"])
-            opens, closes = row["press_from_step"] - 0.5, row["press_to_step"] + 0.5
-            axes.axvspan(opens, closes, color=GREEN, alpha=0.2, lw=0)
-            axes.axvline(row["strike_mean_step"], color=RED)
-            axes.plot(curve["step"], curve["value"], ".-", color=BLUE, lw=1)
-            if row["hit_rate_undodged"] is not None:
-                axes.fill_between(
-                    curve["step"], curve["low"], curve["high"], color=BLUE, alpha=0.15, lw=0
-                )
-                axes.plot(curve["step"], [row["hit_rate_undodged"]] * len(curve), color=GREY, lw=1)
+    require_page_name(path)
+    anim_ids = windows.table["boss_anim_id"].unique(maintain_order=True)
+    charts = [chart for anim_id in anim_ids for chart in strike_charts(windows, anim_id)]
     text = (
-        "Press in the green window; the strike lands at the red line. Steps below 0 are in the "
-        f"move before. {_CURVES.get(windows.method, '')}"
+        "Press within the window. Times below 0 are in the move before. "
+        f"{CURVE_MEANINGS.get(windows.method, '')}"
     )
     with output_file(path, CHART_COMMAND, force=force) as scratch:
-        write_page(scratch, "Dodge windows", [Section("By attack", [text], chart=chart(figure))])
+        write_page(scratch, "Dodge windows", [Section("By strike", [text], charts=charts)])

@@ -126,8 +126,9 @@ def _window(one: _Swings, ratio: np.ndarray, rng: np.random.Generator) -> tuple[
         "hit_rate_undodged": one.undodged_rate,
         "hit_rate_best": rate[best],
     }
-    low, high = np.quantile(draws, [0.025, 0.975], axis=0)
-    points = zip(one.steps, rate, low, high, strict=True)
+    # The curve is the one that chose the best press, so that its lowest point is that press.
+    low, high = np.quantile(_smoothed(draws), [0.025, 0.975], axis=0)
+    points = zip(one.steps, _smoothed(rate), low, high, strict=True)
     return window, [
         name | dict(zip(("step", "value", "low", "high"), x, strict=True)) for x in points
     ]

@@ -1,0 +1,1 @@
+"""The page that a player keeps open beside the game."""

@@ -1,10 +1,13 @@
 from .demo import run_demo as run_demo
 from .duel.evolve import evolve as evolve
 from .duel.replays import replay as replay
+from .envs.pure import JaxEnv as JaxEnv
 from .live.gym_environment import EldenRingEnv as EldenRingEnv
+from .ppo.network import Network as Network
 from .runs.assess import assess as assess
 from .runs.cluster import join_cluster as join_cluster
 from .runs.config import TrainConfig as TrainConfig
+from .runs.own_code import use_code as use_code
 from .runs.run import Run as Run
 from .runs.train import train as train
 from .runs.train import train_seeds as train_seeds
@@ -12,6 +15,7 @@ from .stand_in.faults import Faults as Faults
 from .stand_in.server import StandIn as StandIn
 from .tasks.boss.play import play as play
 from .tasks.boss.predict import predict as predict
+from .tasks.boss.run import open_twin as open_twin
 from .tasks.dodge.evaluate import evaluate as evaluate
 from .tasks.dodge.verdict import Verdict as Verdict
 from .tasks.udp.curiosity import Curious as Curious

@@ -54,11 +54,27 @@ TimestepsOption = Annotated[int | None, typer.Option(help="Steps to train for.")
 COORDINATOR = "127.0.0.1:50100"
 
 
+@app.callback()
+def main(
+    code: Annotated[
+        list[Path] | None,
+        typer.Option(help="A Python file to run first, with your own network, reward or groups."),
+    ] = None,
+) -> None:
+    if code:
+        start_jax()
+        ranni_rl.use_code(*code)
+
+
 @app.command()
 def train(
     out: Annotated[Path, typer.Option(help="The run's folder. A run already there is resumed.")],
     dataset: Annotated[
         str | None, typer.Option(metavar="NAME[@REV]", help="The recordings to fit a twin to.")
+    ] = None,
+    twin: Annotated[
+        str | None,
+        typer.Option(metavar="DIR", help="A twin to train in, or `shipped`, with no dataset."),
     ] = None,
     task: Annotated[
         str | None, typer.Option(help=f"{', '.join(TASKS)}. {DEFAULT_TASK} if left out.")
@@ -95,6 +111,7 @@ def train(
     if processes == 1 and (rank or coordinator):
         raise RanniError("--rank and --coordinator need --processes. Add it, or leave them out.")
     own = {"task": task, "total_timesteps": total_timesteps, "seed": seed, "init": init}
+    own["twin"] = twin
     interrupt_on_signals()
     settings = _train_settings(
         config, assignments, own, live=bool(host or recorder or siphon or keybinds or restore_save)

@@ -41,6 +41,10 @@ class Twin:
     def constant(self, name: str) -> float:
         return dict(self.constants.iter_rows())[name]
 
+    def equals(self, other: Twin) -> bool:
+        same_tables = (getattr(self, x).equals(getattr(other, x)) for x in TWIN_TABLES)
+        return self.card == other.card and all(same_tables)
+
     def save(self, folder: Path) -> None:
         with saving(folder, self.card):
             for name in TWIN_TABLES:

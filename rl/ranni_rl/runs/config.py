@@ -27,7 +27,7 @@ class TrainConfig(NetworkConfig, PpoConfig):
         Needs("gae_lambda", "a gamma above 0", lambda x: x.config.gamma),
         Needs("clip_vloss", "a vf_coef above 0", lambda x: x.config.vf_coef),
         Needs("mixed_precision", "two hidden layers", lambda x: len(x.config.hidden_sizes) > 1),
-        Needs("sequence_steps", "lstm_sizes", lambda x: x.config.lstm_sizes),
+        Needs("sequence_steps", "lstm_sizes", lambda x: x.config.may_be_recurrent),
     )
 
     task: str = Field(
@@ -53,6 +53,10 @@ class TrainConfig(NetworkConfig, PpoConfig):
     @property
     def in_real_time(self) -> bool:
         return self.live
+
+    @property
+    def may_be_recurrent(self) -> bool:
+        return bool(self.lstm_sizes)
 
     def changed(self, settings: Mapping[str, Any]) -> TrainConfig:
         kept = self.model_dump() if settings.get("task", self.task) == self.task else {}

@@ -1,6 +1,6 @@
 """A run's folder and card. Each task subclasses `Run` with how it trains and is judged."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,7 +23,7 @@ from ranni_rl.ppo.network import Network
 from ranni_rl.runs.config import TrainConfig
 from ranni_rl.runs.files import CARD, METRICS, POLICY, RANDOM_CHECK
 from ranni_rl.runs.random_check import RandomCheck
-from ranni_rl.runs.registry import task_class
+from ranni_rl.runs.registry import DEFAULT_TASK, task_class
 
 Dataset = str | Revision | None
 
@@ -35,6 +35,7 @@ class RunCard(Document):
     character: Character | None = None  # what the config's preset stood for
     observations: tuple[str, ...] | None = None  # groups; format version 1 records none
     actions: tuple[str, ...] | None = None
+    own_code: dict[str, str] = {}  # the fingerprint of each of the user's parts
 
     @field_validator("config", mode="before")
     @classmethod
@@ -72,7 +73,12 @@ class Run[Config: TrainConfig]:
 
     @classmethod
     def open(cls, run: RunLike) -> Self:
-        """The run as its task's class, which must be this one or a subclass. A clone opens too."""
+        """The run as its task's class, which must be this one or a subclass.
+
+        A clone opens too, and so does a function, as a dodging policy in the shipped twin.
+        """
+        if callable(run):
+            run = task_class(DEFAULT_TASK).of_twin().with_policy(run)
         opened: Any = run if isinstance(run, Run) else _open_folder(Path(run))
         if not isinstance(opened, cls):
             raise RanniError(
@@ -148,7 +154,11 @@ class Run[Config: TrainConfig]:
             raise RanniError(f"The {config.task} task reads no dataset. Leave out --dataset.")
         return cls(out, RunCard(provenance=None, config=config)), lambda: None
 
-    def with_policy(self, function: Callable) -> Self:
+    def changed_inputs(self, keys: Collection[str]) -> list[str]:
+        """How what these keys name has changed since the run began, which forbids resuming it."""
+        return []
+
+    def with_policy(self, function: Callable, *, batched: bool = False) -> Self:
         """The same twin, observations and keys, played by your own function."""
         raise RanniError(f"{self.folder} is not a run against a boss, which with_policy needs.")
 
@@ -179,7 +189,7 @@ class Run[Config: TrainConfig]:
         raise NotImplementedError
 
 
-RunLike = Run | Path | str
+RunLike = Run | Path | str | Callable
 
 
 def _open_folder(folder: Path) -> Run:

@@ -5,7 +5,7 @@ import hashlib
 import math
 import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
@@ -34,12 +34,14 @@ from ranni_rl.runs.config import TrainConfig
 from ranni_rl.runs.files import CARD, CHECKPOINT, INITIAL, POLICY, RANDOM_CHECK
 from ranni_rl.runs.folder import LOCK, check_free, set_aside_damaged, starting
 from ranni_rl.runs.metrics import metrics_log
+from ranni_rl.runs.own_code import name_of
 from ranni_rl.runs.registry import task_class
 from ranni_rl.runs.report import write_report
 from ranni_rl.runs.run import Connection, Dataset, Run
 from ranni_rl.runs.upstream import from_upstream, is_upstream
 
-_INHERITED = {"task", "character", *NetworkConfig.model_fields} - {"mixed_precision"}
+_INHERITED = {"task", "character", "network", "extra_observations", *NetworkConfig.model_fields}
+_INHERITED -= {"mixed_precision"}
 _FORMAT_1_NAMES = {"params": "weights", "opt_state": "optimiser"}  # in a checkpoint
 
 
@@ -48,6 +50,10 @@ def train(
     out: Path | str,
     config: TrainConfig | Mapping[str, Any] | None = None,
     *,
+    twin: Path | str | None = None,
+    network: Any = None,
+    reward: Callable | None = None,
+    observations: Sequence[Callable] = (),
     host: str | None = None,
     record: str | None = None,
     setup: Any = None,
@@ -61,6 +67,9 @@ def train(
     `force` removes that run's files and starts afresh. `config` may be one of upstream's.
     With a `host`, or a `ranni_ingest.Setup`, it learns in the live game, and stores the steps in
     the dataset `record`.
+
+    `twin` is a folder that takes the dataset's place. `network` is your own Flax module, `reward`
+    your function of a `Transition`, and `observations` your functions of a `RawObservation`.
     """
     prepare_jax()
     if jax.process_index() > 0:  # Only rank 0 keeps the run.
@@ -69,7 +78,14 @@ def train(
     if track:
         import_extra("wandb", "track")
     connection = Connection(host, record, setup, workspace)
-    run, connection = _open(Path(out), dataset, config or {}, connection, force)
+    own = {
+        "twin": twin and str(twin),
+        "network": network and name_of(network),
+        "reward_function": reward and name_of(reward),
+        "extra_observations": tuple(map(name_of, observations)),
+    }
+    own = {key: value for key, value in own.items() if value}
+    run, connection = _open(Path(out), dataset, config or {}, own, connection, force)
     require_agreement(hashlib.sha256(run.card.model_dump_json().encode()).digest())
     with sole_writer(run.folder / LOCK, "rl train"):
         set_aside_damaged(run.folder)
@@ -102,6 +118,7 @@ def _open(
     out: Path,
     dataset: Dataset,
     config: TrainConfig | Mapping[str, Any],
+    own: dict[str, Any],
     connection: Connection,
     force: bool,
 ) -> tuple[Run, Connection]:
@@ -109,12 +126,12 @@ def _open(
     live = bool(connection.host or connection.setup)
     settings = config.model_dump() if isinstance(config, TrainConfig) else dict(config)
     settings = from_upstream(settings, {}, live) if is_upstream(settings) else settings
-    settings |= {"live": True} if live else {}
+    settings |= own | ({"live": True} if live else {})
     stored = Run.open(out) if (out / CARD).exists() and not force else None
     asked = stored.config.changed(settings) if stored else _new_config(settings)
     dataset, connection = task_class(asked.task).connect(asked, dataset, connection)
     if stored:
-        return _resumable(stored, dataset, asked, connection.workspace), connection
+        return _resumable(stored, dataset, asked, settings, connection.workspace), connection
     unused = asked.unused(has_dataset=dataset is not None, records=bool(connection.record))
     unused = {key: need for key, need in unused.items() if key.split(".")[0] in settings}
     if unused and _is_stored_config(config):
@@ -150,10 +167,12 @@ def _create(
     return run
 
 
-def _resumable(run: Run, dataset: Dataset, asked: TrainConfig, workspace: Workspace) -> Run:
+def _resumable(
+    run: Run, dataset: Dataset, asked: TrainConfig, given: Collection[str], workspace: Workspace
+) -> Run:
     same_task = asked.task == run.config.task
     keys = changed_keys(dict(asked), dict(run.config)) if same_task else ["task"]
-    changes = describe_changes(keys, run.config, asked)
+    changes = describe_changes(keys, run.config, asked) or run.changed_inputs(given)
     if (
         dataset is not None
         and (revision := open_dataset(dataset, workspace)).id != run.provenance.revision

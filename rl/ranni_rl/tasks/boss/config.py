@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, StringConstraints
 
 from ranni_datasets.game.profile import Character
 from ranni_datasets.splits import FOLDS
@@ -12,6 +12,7 @@ from ranni_rl.ppo.config import Share
 from ranni_rl.rewards import FINAL_DODGE_PENALTY, RewardTerms
 from ranni_rl.runs.config import TrainConfig
 
+SHAPERS = ("dodge_window", "world_model", "rudder")
 # A shaper that is on takes these for the keys left out.
 USUAL_SHAPING = {
     "dodge_window_reward": 2.0,
@@ -35,11 +36,18 @@ LIVE = {
 }
 LIVE_FINE_TUNING = {"learning_rate": 1e-4, "ent_coef": 0.0}  # so as not to undo a good policy
 
+CodeName = Annotated[str, StringConstraints(pattern=r"^\w+$")]
+
 NEEDS_ATTACKS = Needs("attack_penalty *damage_reward win_reward", "the fight task", lambda _: False)
 NEEDS_DEATHS = Needs("death_penalty", "the fight task, or --host", lambda x: x.config.live)
 _NEEDS = (
     Needs("correct_timing", "--host", lambda x: x.config.live),
     Needs("late_release_prob", "the twin, which --host replaces", lambda x: not x.config.live),
+    Needs(
+        "hidden_sizes activation shared_trunk mixed_precision lstm_sizes",
+        "the built-in network",
+        lambda x: not x.config.network,
+    ),
     Needs("test_fold include_*", "--dataset", lambda x: x.has_dataset),
     Needs("final_damage_reward", "a damage_reward above 0", lambda x: x.config.damage_reward),
     Needs(
@@ -91,7 +99,7 @@ _NEEDS = (
 class BossConfig(RewardTerms, TrainConfig):
     DEFAULTS: ClassVar[dict[str, Any]] = {}  # the task's own
     INIT_DEFAULTS: ClassVar[dict[str, Any]] = {}  # those that replace them with `init`
-    INPUT_KEYS = ("init", "dodge_window_model", "world_model", "rudder_model")
+    INPUT_KEYS = ("init", "twin", "dodge_window_model", "world_model", "rudder_model")
     NEEDS = (*TrainConfig.NEEDS, *_NEEDS)
 
     correct_timing: bool = Field(
@@ -99,6 +107,14 @@ class BossConfig(RewardTerms, TrainConfig):
         description="Measure the live game's speed first, and match the step rate to it",
     )
     init: str | None = Field(default=None, description="A run or a clone to start from")
+    twin: str | None = Field(
+        default=None, description="A twin's or a run's folder, or `shipped`, in place of a dataset"
+    )
+    network: CodeName | None = Field(default=None, description="Your own Flax module")
+    reward_function: CodeName | None = Field(default=None, description="Your own reward function")
+    extra_observations: tuple[CodeName, ...] = Field(
+        default=(), description="Your own observation groups"
+    )
     character: str | Character = Field(
         default="recorded", description="A preset of the profile, or its keys in full"
     )
@@ -154,6 +170,14 @@ class BossConfig(RewardTerms, TrainConfig):
             settings.get("damage_reward") == 0 and {"final_damage_reward": None},
         ]
         return {key: value for layer in layers if layer for key, value in layer.items()}
+
+    @property
+    def own_code(self) -> tuple[str, ...]:
+        return tuple(filter(None, (self.network, self.reward_function, *self.extra_observations)))
+
+    @property
+    def may_be_recurrent(self) -> bool:
+        return bool(self.lstm_sizes or self.network)
 
     def uses(self, shaper: str) -> bool:
         """Any key that starts with a shaper's name turns it on, unless it is 0."""

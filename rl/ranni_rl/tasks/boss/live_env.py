@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
+import jax
 import numpy as np
 from scipy.special import expit
 
@@ -38,21 +39,33 @@ class LiveBossEnvironment:
         )
         self._moves = MoveWatch(run, recorder)
         self.can_wait = recorder.game.link.clock.virtual  # A real boss would not.
+        self._observation = example = self.example_observation
+        self._own_reward = run.own_reward and jax.jit(run.own_reward)
+        if self._own_reward:  # It compiles now, before play starts.
+            step = TimeStep(0.0, False, False, dict.fromkeys(self.event_names, False))
+            self._own_reward(example, run.actions.from_keys(NO_KEYS), example, step, 0.0)
+
+    def calibrate(self) -> None:
+        if self._config.correct_timing:
+            calibrate(self._recorder.game, self._run.twin)
 
     def reset(self) -> Observation:
         self._moves.report()
         self._encoder.reset()
         sample = self._recorder.reset(self._config.episode_steps, fresh=not self._run.REFILLS_HP)
-        return self._encoder.see(sample, NO_KEYS)
+        self._observation = self._encoder.see(sample, NO_KEYS)
+        return self._observation
 
     def release(self) -> None:
         self._recorder.let_go()
         self._moves.report()
 
     def step(
-        self, action: np.ndarray, logits: np.ndarray, progress: float
+        self, action: np.ndarray, logits: np.ndarray | None, progress: float
     ) -> tuple[Observation, TimeStep]:
-        keys, key_probs = map(self._run.actions.to_keys, (action, expit(logits.astype(float))))
+        to_keys = self._run.actions.to_keys
+        keys = to_keys(action)
+        key_probs = None if logits is None else to_keys(expit(logits.astype(float)))
 
         def reward(sample: Sample) -> float:
             events = events_of(sample, keys, self._recorder.game.sampler.latest)
@@ -71,13 +84,25 @@ class LiveBossEnvironment:
         outcome = TimeStep(
             reward(sample), terminated, bool(sample.outcome) and not terminated, events
         )
-        return self._encoder.see(sample, keys), outcome
+        before, self._observation = self._observation, self._encoder.see(sample, keys)
+        if self._own_reward:
+            own = self._own_reward(before, action, self._observation, outcome, float(progress))
+            outcome = outcome._replace(reward=float(own))
+        return self._observation, outcome
 
 
 @contextmanager
 def open_live_learner(
     run: BossRun, connection: Connection, shapers: Sequence[Shaper]
 ) -> Iterator[AsyncPpo]:
+    with open_live_environment(run, connection) as environment:
+        learner = AsyncPpo(environment, run.network, run.config, shapers)
+        environment.calibrate()
+        yield learner
+
+
+@contextmanager
+def open_live_environment(run: BossRun, connection: Connection) -> Iterator[LiveBossEnvironment]:
     setup = training_setup(run, connection)
     dataset = connection.record or live_dataset(run, setup.boss)
     with closing(Game(setup, live_rules(run), run.actions.used)) as game:
@@ -89,8 +114,5 @@ def open_live_learner(
             known_anim_ids=known_anim_ids(run),
         )
         with closing(recorder):
-            learner = AsyncPpo(LiveBossEnvironment(run, recorder), run.network, run.config, shapers)
-            if run.config.correct_timing:
-                calibrate(game, run.twin)
             note(f"Every step is stored in '{dataset}'.")
-            yield learner
+            yield LiveBossEnvironment(run, recorder)

@@ -4,24 +4,19 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ranni_datasets.errors import RanniError
-from ranni_datasets.game.profile import load_character
 from ranni_datasets.revision import open_dataset
 from ranni_datasets.storage.store import Workspace
 from ranni_datasets.ui.console import note
 from ranni_models.artifacts.checkpoint import save_tree
 from ranni_models.artifacts.provenance import Provenance
 from ranni_models.episodes import training_episodes
-from ranni_models.observations.groups import SPACES
 from ranni_models.twin.fitting.train import train_twin
-from ranni_models.twin.tables import SHIPPED_TWIN, Twin
 from ranni_rl.runs.files import INITIAL, TWIN
-from ranni_rl.runs.run import Dataset, RunCard
-from ranni_rl.tasks.boss.config import BossConfig
-from ranni_rl.tasks.boss.run import BossRun
+from ranni_rl.runs.run import Dataset
+from ranni_rl.tasks.boss.config import SHAPERS, BossConfig
+from ranni_rl.tasks.boss.run import BossRun, load_twin, new_card
 from ranni_rl.tasks.boss.shaper_models import named_models, store_shaper_models
 from ranni_rl.tasks.boss.warm_start import initial_params
-
-SHAPERS = ("dodge_window", "world_model", "rudder")
 
 
 def prepare_run[Task: BossRun](
@@ -30,9 +25,13 @@ def prepare_run[Task: BossRun](
     origin = BossRun.open(config.init) if config.init else None
     if origin and origin.config.task != config.task:
         raise RanniError(f"{config.init} plays the {origin.config.task} task, not {config.task}.")
+    if config.twin and dataset is not None:
+        raise RanniError("--twin takes the place of a twin fitted to --dataset. Leave one out.")
     revision = None if dataset is None else open_dataset(dataset, workspace)
-    if revision is None and not (origin or config.live):
-        raise RanniError(f"{out} holds no run to resume. Name the recordings with --dataset.")
+    if revision is None and not (origin or config.live or config.twin):
+        raise RanniError(
+            f"{out} holds no run to resume. Name the recordings with --dataset, or a --twin."
+        )
     if (shaped := any(map(config.uses, SHAPERS))) and revision is None:
         raise RanniError("Shapers are fitted to recordings. Name them with --dataset.")
     named = named_models(config, revision) if revision else {}
@@ -40,7 +39,7 @@ def prepare_run[Task: BossRun](
         note(f"Fitting a twin to {revision}.")
         twin = train_twin(revision, test_fold=config.test_fold, **config.included)
     else:  # Live play needs a twin only for its list of moves and their timing.
-        twin = origin.twin if origin else Twin.load(SHIPPED_TWIN)
+        twin = origin.twin if origin and not config.twin else load_twin(config.twin)
     provenance = twin.card.provenance
     others = [model.card.provenance for model in named.values()]
     others += [origin.provenance] if origin else []
@@ -49,16 +48,7 @@ def prepare_run[Task: BossRun](
         others.append(Provenance.of(every, config.test_fold))
     for other in others:
         provenance = provenance.including(other)
-    character = load_character(config.character, provenance.boss, workspace)
-    observations, actions = SPACES[config.task]
-    card = RunCard(
-        provenance=provenance,
-        config=config,
-        character=character,
-        observations=observations,
-        actions=actions.chosen,
-    )
-    run = task(out, card)
+    run = task(out, new_card(config, provenance, workspace))
 
     def fill_folder() -> None:
         twin.save(out / TWIN)

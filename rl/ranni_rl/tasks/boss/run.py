@@ -1,6 +1,7 @@
 """A run against a boss: its twin, what it observes, the keys that it presses, and its policy."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -11,22 +12,36 @@ import polars as pl
 from ranni_datasets.errors import RanniError
 from ranni_datasets.game.profile import Character, load_character
 from ranni_datasets.selection import Selection
+from ranni_datasets.storage.store import Workspace
+from ranni_datasets.ui.console import note
+from ranni_models.artifacts.folder import CARD_NAME
+from ranni_models.artifacts.provenance import Provenance
 from ranni_models.cloning.model import Clone
 from ranni_models.observations.actions import DODGE, FORWARD, KEYS, ActionSet
 from ranni_models.observations.encoder import Encoder
-from ranni_models.observations.groups import FORMAT_1_SPACES
+from ranni_models.observations.groups import FORMAT_1_SPACES, SPACES
+from ranni_models.observations.own_groups import add_group
 from ranni_models.observations.tables import EncoderParams
+from ranni_models.policies.foreign import traceable
 from ranni_models.policies.policy import Policy, PolicyFunction
 from ranni_models.runtime import prepare_jax
 from ranni_models.twin.encoder_params import encoder_params
 from ranni_models.twin.sim.fight import FightParams, fight_params
-from ranni_models.twin.tables import Twin
+from ranni_models.twin.tables import SHIPPED_TWIN, Twin
+from ranni_rl.ppo.config import NetworkConfig
 from ranni_rl.ppo.distributions import MultiBernoulli
 from ranni_rl.ppo.network import ActorCritic, Network
+from ranni_rl.ppo.own_network import own_network
 from ranni_rl.runs.files import TWIN
+from ranni_rl.runs.own_code import fingerprint, name_of, part_named
+from ranni_rl.runs.registry import DEFAULT_TASK, task_class
 from ranni_rl.runs.run import Run, RunCard
 from ranni_rl.tasks.boss.config import BossConfig
+from ranni_rl.tasks.boss.own_reward import OwnReward
 from ranni_rl.tasks.boss.policy import greedy_policy
+
+SHIPPED = "shipped"
+TwinLike = Twin | Path | str | None
 
 
 @dataclass(frozen=True)
@@ -36,6 +51,16 @@ class BossRun(Run[BossConfig]):
 
     clone: Clone | None = None  # plays in place of a trained network
     function: PolicyFunction | None = None  # likewise
+    given_twin: Twin | None = field(default=None, compare=False)  # if there is no run's folder
+
+    @classmethod
+    def of_twin(cls, twin: TwinLike = None, **settings: Any) -> Self:
+        """A task in a twin, with no policy yet."""
+        config, loaded = cls.CONFIG.parse(settings, "The settings"), load_twin(twin)
+        card = new_card(config, loaded.card.provenance)
+        return cls(
+            Path(twin if isinstance(twin, Path | str) else "the twin"), card, given_twin=loaded
+        )
 
     @classmethod
     def of_clone(cls, folder: Path) -> Self:
@@ -45,8 +70,32 @@ class BossRun(Run[BossConfig]):
         settings = {"task": task, "test_fold": provenance.test_fold, "character": "recorded"}
         return cls(folder, RunCard(provenance=provenance, config=cls.CONFIG(**settings)), clone)
 
-    def with_policy(self, function: PolicyFunction) -> Self:
-        return replace(self, clone=None, function=function)
+    def with_policy(self, function: Callable, *, batched: bool = False) -> Self:
+        example = self.encoder.zeros(self.encoder_params)
+        return replace(self, clone=None, function=traceable(function, example, batched))
+
+    def changed_inputs(self, keys: Collection[str]) -> list[str]:
+        unused = self.finished and not {"network", "reward_function", "extra_observations"} & {
+            *keys
+        }
+        changes = [
+            f"other code for {x}" for x in self.card.own_code if not unused and self._edited(x)
+        ]
+        if (
+            "twin" in keys
+            and self.config.twin
+            and not load_twin(self.config.twin).equals(self.twin)
+        ):
+            changes.append(f"the tables that {self.config.twin} had before it was edited")
+        return changes
+
+    def _edited(self, name: str) -> bool:
+        return self.card.own_code.get(name) != fingerprint(part_named(name))
+
+    def _own_part(self, name: str) -> Any:
+        if self._edited(name):
+            note(f"The code of {name} has changed since {self.folder} was trained with it.")
+        return part_named(name)
 
     @property
     def finished(self) -> bool:
@@ -59,11 +108,12 @@ class BossRun(Run[BossConfig]):
     @property
     def learned_in_its_twin(self) -> bool:
         """And from nothing else, so that its config and revision are enough to repeat it."""
-        return not (self.clone or self.function or self.config.init or self.config.live)
+        config = self.config
+        return not (self.clone or self.function or config.init or config.live or config.twin)
 
     @cached_property
     def twin(self) -> Twin:
-        return Twin.load(self.folder / TWIN)
+        return self.given_twin or Twin.load(self.folder / TWIN)
 
     @property
     def character(self) -> Character:
@@ -74,8 +124,10 @@ class BossRun(Run[BossConfig]):
         margins = self.config.soft_margin, self.config.hard_margin
         return fight_params(self.twin, self.character, *margins)
 
-    @property
+    @cached_property
     def encoder(self) -> Encoder:
+        for name in self.config.extra_observations:
+            add_group(name, self._own_part(name))
         return Encoder(self.card.observations or FORMAT_1_SPACES[self.config.task][0])
 
     @cached_property
@@ -93,7 +145,18 @@ class BossRun(Run[BossConfig]):
         chosen = self.actions.chosen
         forward = tuple(index for index, key in enumerate(chosen) if key == KEYS[FORWARD])
         distribution = MultiBernoulli(len(chosen), usually_down=forward)
-        return ActorCritic(distribution, self.config, self.encoder_params.tables.token_count)
+        config, token_count = self.config, self.encoder_params.tables.token_count
+        if config.network:
+            module = self._own_part(config.network)
+            return own_network(module, distribution, token_count, config.initial_key_prob)
+        # Only its own keys, so that runs which differ in others share their compiled policy.
+        sizes = NetworkConfig(**config.model_dump(include={*NetworkConfig.model_fields}))
+        return ActorCritic(distribution, sizes, token_count)
+
+    @property
+    def own_reward(self) -> OwnReward | None:
+        name = self.config.reward_function
+        return OwnReward(self._own_part(name), self.actions.chosen) if name else None
 
     @cached_property
     def params(self) -> Any:
@@ -112,6 +175,8 @@ class BossRun(Run[BossConfig]):
         inputs = self.encoder, self.encoder_params, self.actions
         if self.function:
             return Policy.from_function(self.function, *inputs)
+        if self.given_twin:
+            raise RanniError("A twin has no policy of its own. Give it one with with_policy.")
         return greedy_policy(self.network, self.params, *inputs)
 
     @property
@@ -128,3 +193,36 @@ class BossRun(Run[BossConfig]):
         if self.clone:  # It may need the rows' video.
             return self.clone.keys_down(selection, steps)[:, DODGE].astype(np.float64)
         return self.policy.dodge_probs(steps)
+
+
+def open_twin(twin: TwinLike = None, task: str = DEFAULT_TASK, **settings: Any) -> BossRun:
+    """A task in a twin, to give a policy with `with_policy`. `settings` are keys of `rl train`."""
+    if not issubclass(kind := task_class(task), BossRun):
+        raise RanniError(f"The {task} task has no twin. Choose from {', '.join(SPACES)}.")
+    if reward := settings.get("reward_function"):
+        settings["reward_function"] = name_of(reward)
+    if groups := settings.get("extra_observations"):
+        settings["extra_observations"] = [name_of(group) for group in groups]
+    return kind.of_twin(twin, **settings | {"task": task})
+
+
+def load_twin(twin: TwinLike) -> Twin:
+    """From its folder, or from a run's or a clone's. By default it is the shipped one."""
+    if isinstance(twin, Twin):
+        return twin
+    folder = SHIPPED_TWIN if twin in (None, SHIPPED) else Path(twin or "")
+    return Twin.load(folder / TWIN if (folder / TWIN / CARD_NAME).is_file() else folder)
+
+
+def new_card(config: BossConfig, provenance: Provenance, workspace: Workspace = None) -> RunCard:
+    groups, actions = SPACES[config.task]
+    for name in config.extra_observations:
+        add_group(name, part_named(name))
+    return RunCard(
+        provenance=provenance,
+        config=config,
+        character=load_character(config.character, provenance.boss, workspace),
+        observations=tuple(dict.fromkeys((*groups, *config.extra_observations))),
+        actions=actions.chosen,
+        own_code={name: fingerprint(part_named(name)) for name in config.own_code},
+    )

@@ -14,6 +14,7 @@ from ranni_rl.ppo.environment import Environment
 from ranni_rl.ppo.learner import Ppo
 from ranni_rl.runs.run import Connection, Dataset
 from ranni_rl.tasks.boss.config import BossConfig
+from ranni_rl.tasks.boss.own_reward import Rewarded
 from ranni_rl.tasks.boss.preparation import prepare_run
 from ranni_rl.tasks.boss.run import BossRun
 from ranni_rl.tasks.boss.shaper_models import load_shapers
@@ -38,6 +39,10 @@ class BossTask(BossRun):
     ) -> tuple[Self, Callable[[], None]]:
         return prepare_run(cls, out, dataset, config, workspace)
 
+    def environment(self) -> Environment:
+        environment, reward = type(self).ENVIRONMENT(self), self.own_reward
+        return Rewarded(environment, reward) if reward else environment
+
     @contextmanager
     def open_learner(self, connection: Connection) -> Iterator[Ppo]:
         shapers = load_shapers(self)
@@ -47,7 +52,7 @@ class BossTask(BossRun):
             with open_live_learner(self, connection, shapers) as learner:
                 yield learner
         else:
-            yield Ppo(type(self).ENVIRONMENT(self), self.network, self.config, shapers)
+            yield Ppo(self.environment(), self.network, self.config, shapers)
 
     def describe(self, metrics: dict[str, float]) -> str:
         blows = metrics.get("blows_per_1000")

@@ -47,7 +47,7 @@ def initial_params(run: BossRun, origin: BossRun) -> Any:
 
 
 def _has_same_network(run: BossRun, other: BossRun) -> bool:
-    shape = set(NetworkConfig.model_fields) - {"mixed_precision"}
+    shape = set(NetworkConfig.model_fields) - {"mixed_precision"} | {"network"}
     ours, theirs = (
         (x.encoder, x.actions, x.config.model_dump(include=shape)) for x in (run, other)
     )

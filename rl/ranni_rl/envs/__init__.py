@@ -1,0 +1,1 @@
+"""The twin and the live game as environments for other trainers."""

@@ -37,7 +37,7 @@ def test_features_writes_both_outputs_or_neither(inputs, workspace, command, sou
     assert {path: path.read_bytes() for path in workspace.iterdir()} == before
     run(f"{line} {option} mine --chart new --force")
     run(f"{line} {option} mine --chart new")
-    assert json.loads(Path("mine").read_text()) and "<svg" in Path("new").read_text()
+    assert json.loads(Path("mine").read_text()) and "<chart-group>" in Path("new").read_text()
 
 
 def test_the_python_writers_refuse_too(inputs):

@@ -2,6 +2,7 @@
 
 import pytest
 from playwright.sync_api import expect
+from support import add, refused
 
 from ranni_datasets.ui.charts import Chart, Mark, Series
 from ranni_datasets.ui.page import Section, Table, write_page
@@ -17,13 +18,14 @@ def page(browser_page, tmp_path):
     line = Chart([wins, other], "hours", "rate", percent=True, marks=[Mark("rest", 1, 1.5)])
     bars = Chart([Series("hits", ["one", HOSTILE], [3, 4])], "attack", "hits", title=HOSTILE)
     wide = Table([HOSTILE] * 9, [[None] * 9])
-    sections = [Section("Line", [HOSTILE], wide, [line]), Section("Bars", charts=[bars])]
+    sections = [Section("Line", [f"`{HOSTILE}`"], wide, [line]), Section("Bars", charts=[bars])]
     write_page(tmp_path / "page.html", HOSTILE, sections)
     browser_page.goto((tmp_path / "page.html").as_uri())
     return browser_page
 
 
 def test_keys_and_pointer_read_a_chart_and_its_legend_hides_a_series(page):
+    expect(page.locator("code")).to_have_text(HOSTILE)
     spoken = page.get_by_role("status")
     page.locator("canvas").first.press("End")
     expect(spoken.first).to_have_text(f"hours: 2. wins: 50% (40% to 75%). {HOSTILE}: 30%")
@@ -49,3 +51,8 @@ def test_a_page_reflows_to_a_phone_and_follows_dark_mode(page):
     page.wait_for_function(f"{DRAWN}.data.datasets[0].borderColor !== '{light}'")
     expect(page.locator("body")).to_have_css("background-color", "rgb(20, 24, 31)")
     assert "Copyright (c) 2014" in page.content()  # Chart.js's licence travels with it.
+
+
+def test_a_condition_that_nothing_meets_says_so():
+    add("d", 1)
+    assert "No episode of d@" in refused("datasets view --dataset d --where 'steps < 0'")

@@ -43,7 +43,7 @@ def test_the_world_model_beats_its_baselines_and_sees_the_dodge(world_folder, si
     assert scores["next animation: at changes"].interval[0] > 0.25
     for name in ("hit now: mean probability", "hit ahead: effect of a press"):
         assert scores[name].value == pytest.approx(scores[name].baseline, rel=0.3)
-    assert (tmp_path / "page.html").read_text().count("<svg") == 2
+    assert (tmp_path / "page.html").read_text().count('"recorded, press"') >= 20
 
 
 def test_hit_chances_for_one_state_or_many(world_folder):
@@ -150,7 +150,7 @@ def test_credit_sums_to_the_return_and_moves_off_the_hits(
     monkeypatch.chdir(simulated.store.workspace)
     page = tmp_path / "c.html"
     run(f"models credit {rudder_folder} --dataset sim --episode twin-seed0-3 --out {page}")
-    assert "<svg" in page.read_text()
+    assert '"at a press"' in page.read_text()
 
 
 def test_real_presses_inside_a_window_get_more_credit(margit):

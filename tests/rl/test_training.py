@@ -43,7 +43,7 @@ def test_the_policy_beats_the_baselines_on_unseen_episodes(dodge_run, simulated,
     assert verdict["twin"]["presses_per_1000"] < 70
     browser_page.goto((dodge_run.folder / "report.html").as_uri())
     assert browser_page.inner_text("h1") == "Run <b>first"
-    assert browser_page.locator("svg").count() == 3
+    assert browser_page.locator("figure", has_text="Entropy").locator("canvas").is_visible()
     assert "SIMULATED" in browser_page.inner_text("body")
 
 

@@ -27,7 +27,8 @@ function valueText(spec, label, point) {
 const wrapped = (text, width) => text.match(new RegExp(`\\S.{0,${width}}(?=\\s|$)|\\S+`, "g"));
 
 function dataset(spec, { label, style, colour, points }, index) {
-  const dotted = style === "line" && points.length <= MAX_DOTTED_POINTS && !spec.to_scale;
+  const plain = spec.to_scale || spec.series.some((other) => other.style === "points");
+  const dotted = style === "line" && points.length <= MAX_DOTTED_POINTS && !plain;
   const bars = style === "bars" || hasNames(spec);
   return {
     label,
@@ -42,7 +43,7 @@ function dataset(spec, { label, style, colour, points }, index) {
     backgroundColor: faded(colour, bars ? 0.7 : style === "area" ? 0.45 : 1),
     borderWidth: bars ? 0 : style === "line" ? 2 : 1.5,
     borderDash: style === "dashed" ? [5, 4] : [],
-    pointRadius: style === "points" ? 3.5 : dotted || points.length === 1 ? 2 : 0,
+    pointRadius: style === "points" ? 3 : dotted || points.length === 1 ? 2 : 0,
     pointHoverRadius: 5,
   };
 }
@@ -129,7 +130,8 @@ function drawBand(ctx, { scales }, { points, colour }) {
 function drawWhiskers(ctx, chart, series, index) {
   const sideways = chart.options.indexAxis === "y";
   const scale = chart.scales[sideways ? "x" : "y"];
-  ctx.fillStyle = cssColour(sideways || series.style === "bars" ? "ink" : series.colour);
+  const onBars = sideways || series.style === "bars";
+  ctx.fillStyle = onBars ? cssColour("ink") : faded(series.colour, 0.4);
   chart.getDatasetMeta(index).data.forEach(({ x, y }, place) => {
     const point = series.points[place];
     if (!hasInterval(point)) return;

@@ -1,12 +1,13 @@
 """The one HTML page shell. Pages are single files, fetch nothing, and escape all text."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from ranni_datasets.ui.charts import Chart
 from ranni_datasets.ui.console import format_cell
@@ -50,7 +51,13 @@ def templates(package: str = "ranni_datasets") -> Environment:
         "sections": (),
     }
     environment.globals.update(helpers)
+    environment.filters["prose"] = _prose
     return environment
+
+
+def _prose(text: str) -> Markup:
+    """Escaped, and with what is between backticks as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 TEMPLATES = templates()

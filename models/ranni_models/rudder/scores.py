@@ -2,13 +2,12 @@
 
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from ranni_datasets.outputs import check_outputs, output_file, stored_files
 from ranni_datasets.revision import Revision
 from ranni_datasets.storage.store import Workspace
-from ranni_datasets.ui.charts import BLUE, GREEN, RED, chart, panels
+from ranni_datasets.ui.charts import Chart, Mark, Series
 from ranni_datasets.ui.page import Section, write_page
 from ranni_features.windows import dodge_windows
 from ranni_models.artifacts.folder import EVAL_COMMAND
@@ -72,24 +71,31 @@ def draw_credit(episode: pl.DataFrame, path: Path | str, *, force: bool = False)
 
 
 def _draw(episode: pl.DataFrame, path: Path) -> None:
-    parts = list(episode.head(MAX_PANELS * STEPS_A_PANEL).iter_slices(STEPS_A_PANEL))
-    figure, grid = panels(len(parts), width_in=11, height_in=1.7)
-    for axes, rows in zip(grid, parts, strict=True):
-        axes.bar(rows["step"], rows["credit"], width=1, color=np.where(rows["dodge"], GREEN, BLUE))
-        for event, height, marker, colour in (("dodge", 1.1, "v", GREEN), ("hit", -1.3, "x", RED)):
-            steps = rows.filter(event)["step"]
-            axes.plot(steps, [height] * len(steps), marker, color=colour, markersize=4)
-        axes.set(
-            xlim=(rows["step"][0] - 1, rows["step"][0] + STEPS_A_PANEL), ylabel="credit, in hits"
-        )
-    grid[-1].set_xlabel("step")
+    shown = episode.head(MAX_PANELS * STEPS_A_PANEL)
     text = (
-        "Triangles are presses, with their credit in green, and crosses are hits. Credit falls as "
-        "an attack begins and rises at a press that will dodge it. "
-        f"It sums to {episode['credit'].sum():.1f}."
+        "Credit is the blame for hits, moved to the steps that made them likely. It falls as an "
+        "attack begins, and rises at a press that will dodge it. "
+        f"It sums to {episode['credit'].sum():.1f}, with {episode['hit'].sum()} hits."
     )
-    write_page(
-        path,
-        "RUDDER",
-        [Section(f"Episode {episode['episode_id'][0]}", [text], chart=chart(figure))],
+    cut = [f"Only the first {len(shown):,} steps are drawn."] * (len(shown) < len(episode))
+    sections = [
+        Section(f"Steps {rows['step'][0]:,} to {rows['step'][-1]:,}", charts=[_credit_chart(rows)])
+        for rows in shown.iter_slices(STEPS_A_PANEL)
+    ]
+    about = Section(f"Episode {episode['episode_id'][0]}", [text, *cut])
+    write_page(path, "RUDDER", [about, *sections])
+
+
+def _credit_chart(rows: pl.DataFrame) -> Chart:
+    idle, pressed = (
+        rows.filter(pl.col("dodge").fill_null(False) == x).select("step", "credit")
+        for x in (False, True)
     )
+    series = [
+        Series("at a press", *pressed, style="points", colour="green"),
+        Series("at other steps", *idle, style="bars", colour="blue"),
+    ]
+    marks = [Mark("hit", step, colour="red") for step in rows.filter("hit")["step"]]
+    first = rows["step"][0]
+    span = (first - 1, first + STEPS_A_PANEL)
+    return Chart(series, "step", "credit, in hits", marks=marks, x_range=span)

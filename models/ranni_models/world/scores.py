@@ -51,7 +51,7 @@ def evaluate_world(
     )
     if page is not None:
         with output_file(page, EVAL_COMMAND, force=force) as scratch:
-            draw_world(report, rows, tables.strikes(fights), scratch)
+            draw_world(report, rows, fights, scratch)
     return report
 
 

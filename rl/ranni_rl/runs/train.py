@@ -89,7 +89,7 @@ def train(
     require_agreement(hashlib.sha256(run.card.model_dump_json().encode()).digest())
     with sole_writer(run.folder / LOCK, "rl train"):
         set_aside_damaged(run.folder)
-        if from_leader(np.bool_(run.finished)):
+        if was_finished := from_leader(np.bool_(run.finished)):
             note(f"{out} has already finished training.")
         else:
             (run.folder / RANDOM_CHECK).unlink(missing_ok=True)
@@ -97,6 +97,8 @@ def train(
             write_report(run)
         if jax.process_index() == 0:
             _check_against_random(run)
+            if not was_finished:
+                write_report(run)  # Again, now that it has that check to conclude from.
     return run
 
 

@@ -12,7 +12,8 @@ from ranni_datasets.ui.page import Section, Table
 from ranni_datasets.util.files import read_json, write_bytes
 from ranni_rl.runs.files import VERDICTS
 
-NOT_JUDGED = "Not judged yet: `rl eval` fills this in."
+_UNJUDGED_MARK = "Not judged yet:"
+NOT_JUDGED = f"{_UNJUDGED_MARK} `rl eval` fills this in."
 
 
 def keep_verdict(report: Path, label: str, verdict: dict[str, Any]) -> Path:
@@ -26,7 +27,7 @@ def keep_verdict(report: Path, label: str, verdict: dict[str, Any]) -> Path:
 
 def keep_report(report: Path) -> None:
     """Before it is replaced, keep a report that is the only copy of its verdict."""
-    if not report.is_file() or NOT_JUDGED.encode() in (page := report.read_bytes()):
+    if not report.is_file() or _UNJUDGED_MARK.encode() in (page := report.read_bytes()):
         return
     folder = report.with_name(VERDICTS)
     alike = (path for path in folder.glob("*.html") if path.stat().st_size == len(page))

@@ -16,6 +16,14 @@ from ranni_rl.tasks.udp.run import UdpRun
 
 EPISODES = 20
 TRAINING_SHARE = 0.2
+_MEANINGS = {
+    "rooms": "how many rooms an episode reached.",
+    "chests": "how many chests an episode opened.",
+    "extrinsic": "the game's own reward.",
+    "e3b": "the bonus for a frame unlike the episode's earlier ones.",
+    "model": "the bonus for a frame that the policy's model failed to predict.",
+    "missing": "steps on which the game did not answer.",
+}
 
 
 class UdpAssessment(Document):
@@ -25,13 +33,27 @@ class UdpAssessment(Document):
     def rows(self) -> list[tuple[str, ...]]:
         return [metric.row(2) for metric in self.measures]
 
+    def conclusion(self) -> Section:
+        main = self.measures[0]
+        value, baseline = main.row(2)[1:3]
+        low, high = main.interval or (-np.inf, np.inf)
+        other = main.baseline or 0
+        side = "above" if low > other else "below" if high < other else "not clearly apart from"
+        return Section(
+            "Conclusion",
+            [self.basis.removesuffix(".") + "."],
+            Table(METRIC_HEADER, self.rows()),
+            lead=f"Its {main.name} score, {value}, is {side} {main.baseline_name}'s {baseline}.",
+            terms=[(x.name, _MEANINGS[x.name]) for x in self.measures],
+        )
+
     def print(self) -> None:
         print_table(METRIC_HEADER, self.rows(), self.basis)
 
 
 def assess(run: UdpRun, seed: int) -> UdpAssessment:
     found = (_in_the_bundled_game if run.config.udp_demo else _in_training)(run, seed)
-    write_report(run, [Section("Verdict", [found.basis], Table(METRIC_HEADER, found.rows()))])
+    write_report(run, [found.conclusion()])
     return found
 
 

@@ -15,6 +15,7 @@ from ranni_datasets.game.arena import Boundary, look_up, read_boundary
 from ranni_datasets.game.profile import load_profile
 from ranni_ingest import Setup
 from ranni_ingest.siphon.conditions import parse_condition
+from ranni_ingest.siphon.sampler import OPTIONAL_READS
 
 OPERATORS = {"<": operator.lt, "<=": operator.le, "==": operator.eq, "!=": operator.ne}
 OPERATORS |= {">": operator.gt, ">=": operator.ge}
@@ -54,7 +55,10 @@ def test_upstreams_files_load_unchanged_and_agree_with_our_presets(shared):
     ours = Setup.load()
     assert (theirs.host, theirs.save_file) == ("localhost:50051", None)
     assert (theirs.start, theirs.stops, theirs.bindings) == (ours.start, ours.stops, ours.bindings)
-    assert all(theirs.memory.attributes[name] == x for name, x in ours.memory.attributes.items())
+    lacking = ours.memory.attributes.keys() - theirs.memory.attributes.keys()
+    assert lacking == set(OPTIONAL_READS)
+    for name in ours.memory.attributes.keys() - lacking:
+        assert theirs.memory.attributes[name] == ours.memory.attributes[name]
     dumped = json.loads(theirs.memory.model_dump_json())["attributes"]
     assert dumped == parse_config_file(files / "er_siphon_config.toml")[2]
 

@@ -6,7 +6,7 @@ from ranni_datasets.ui.console import with_interval
 from ranni_models.evaluation.intervals import rate_ratio_interval
 from ranni_models.evaluation.metrics import bootstrap_metrics, weighted_mean
 from ranni_models.evaluation.off_policy import LoggedData, estimate_rates, observed_rates
-from ranni_rl.tasks.boss.twin_scores import _ratio_scores
+from ranni_rl.tasks.boss.twin_scores import _ratio
 
 EPISODES, STEPS = 20, 500
 
@@ -19,11 +19,11 @@ def test_few_hits_get_poissons_exact_interval(hits):
     pressed = np.random.default_rng(0).random(hit.size) < 0.1
     step, chance = np.tile(np.arange(STEPS), EPISODES), np.full(hit.size, 0.1)
     logged = LoggedData(step, pressed, chance, hit.ravel(), 0 * step, step >= 0, 9)
-    in_a_fight = _ratio_scores("hits_per_1000", 1000 * hit.sum(axis=1), np.full(EPISODES, STEPS), 0)
+    _, in_a_fight = _ratio("hits_per_1000", 1000 * hit.sum(axis=1), np.full(EPISODES, STEPS), 0)
     for found in (
         observed_rates(hit, hit).hits_interval,
         estimate_rates(logged, chance).hits_interval,
-        in_a_fight["hits_interval"],
+        in_a_fight,
     ):
         assert found[0] <= low
         assert found[1] == pytest.approx(high)
@@ -41,7 +41,7 @@ def test_a_measure_of_few_events_has_an_exact_interval_or_none():
     assert share.interval == pytest.approx(tuple(binomtest(0, 40).proportion_ci()))
     assert (flat.value, flat.interval, of_nothing.value) == (1, None, None)
     one_win = np.arange(EPISODES) == 0
-    assert _ratio_scores("kill_s", 90.0 * one_win, one_win, 0)["kill_s_interval"] is None
+    assert _ratio("kill_s", 90.0 * one_win, one_win, 0)[1] is None
 
 
 def test_a_ratio_of_few_hits_is_not_pinned_to_zero():

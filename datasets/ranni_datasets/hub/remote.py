@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import httpx2
-from huggingface_hub import HfApi, errors
+from huggingface_hub import HfApi, constants, errors
 
 from ranni_datasets.errors import DamagedDataError, RanniError
 from ranni_datasets.hub.layout import locate
@@ -25,6 +25,8 @@ MOVED_STATUSES = (409, 412)
 MAX_SUMMARY_FILES = 1000  # A repository's summary may leave files out of a longer list.
 # The Xet client raises built-in errors, with the status only in their text.
 _XET_STATUS = re.compile(r"HTTP status \w+ error \((\d{3}) ?([^)]*)\)")
+# A huge HF_HUB_ETAG_TIMEOUT means "never", but the client's sockets overflow past 24 days.
+constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 20 * 86_400)
 
 
 class HubUnreachableError(RanniError):

@@ -126,8 +126,8 @@ class _Video:
         `boss` and `hero` hold the share of HP at each.
         """
         gap = slice(last + 1, next)
-        walked_s = (self.hero[gap] > 0).sum() / self.step_hz
-        dark_s = self.readings["dark"][gap].sum() / self.step_hz
+        walked_s = float((self.hero[gap] > 0).sum()) / self.step_hz
+        dark_s = float(self.readings["dark"][gap].sum()) / self.step_hz
         scene_s = (next - last - 1) / self.step_hz - walked_s - dark_s
         rise, full = boss[1] - boss[0], boss[1] >= FULL
         if hero[0] == 0 and hero[1] > 0.5 and (full or rise > SAME):

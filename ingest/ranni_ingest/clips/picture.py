@@ -45,7 +45,8 @@ class Picture:
         ]
         shares = _LUMA_SHARES.get(frame.colorspace, _BT601)
         to_bgr = _to_bgr(shares, frame.color_range == _FULL_RANGE)
-        return cls(planes, to_bgr, (0, 0, *planes[0].shape[::-1]))
+        height, width = planes[0].shape
+        return cls(planes, to_bgr, (0, 0, width, height))
 
     @property
     def shape(self) -> tuple[int, ...]:

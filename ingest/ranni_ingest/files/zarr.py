@@ -51,7 +51,7 @@ def _episode(root: Path, folder: Path, options: ImportOptions) -> Episode:
             actions[action] = actions.get(action, False) | mask
     samples = interpret(attributes, len(state))
     step, fps = np.arange(len(state)), float(attrs["fps"])
-    frames = _open(folder / "frames") if (folder / "frames").exists() else np.empty(0)
+    frames: Any = _open(folder / "frames") if (folder / "frames").exists() else np.empty(0)
     columns = samples.columns | dodge_column(actions)
     columns |= {name: np.append(lost[1:], np.nan) for name, lost in samples.hp_lost.items()}
     columns["video_time_s"] = np.where(step < frames.shape[0], step / fps, np.nan)
@@ -71,7 +71,8 @@ def _episode(root: Path, folder: Path, options: ImportOptions) -> Episode:
 
     def write_video(path: Path) -> None:
         try:
-            encode_frames((frames[i].transpose(1, 2, 0) for i in range(frames.shape[0])), fps, path)
+            pictures = (np.moveaxis(frames[i], 0, -1) for i in range(frames.shape[0]))
+            encode_frames(pictures, fps, path)
         except (RuntimeError, ValueError) as error:
             raise RanniError(f"{folder} has unreadable frames ({error}). Leave it out.") from error
 

@@ -12,7 +12,7 @@ KEPT_READS = 512
 
 
 class Compass:
-    """Gives no facing until the boss's turns have shown the game's convention, and then keeps it."""
+    """Gives no facing until the boss's turns have shown the game's convention, then keeps it."""
 
     HEADING = "NpcHeading"
 

@@ -146,12 +146,13 @@ def _senses(game: Game) -> Iterator[Finding]:
         yield Finding("values change", False, f"never changed: {', '.join(trial.frozen)}", patched)
     else:
         yield Finding("values change", True, "animations and positions do")
-    for check, (columns, evidence) in trial.sensed.items():
+    for check, sensed in trial.sensed.items():
         if not game.link.defines(attribute := CHECKED_ATTRIBUTES[check]):
             yield Finding(check, True, f"left out: the Siphon TOML has no {attribute}", "", False)
         else:
-            proved = bool(columns)
-            yield Finding(check, proved, evidence, cure.format(attribute) * (not proved), False)
+            proved = bool(sensed.columns)
+            advice = "" if proved else cure.format(attribute)
+            yield Finding(check, proved, sensed.evidence, advice, False)
 
 
 def _reset_keys(setup: Setup) -> Finding:

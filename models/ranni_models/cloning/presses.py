@@ -55,7 +55,9 @@ def match(presses: np.ndarray, held: np.ndarray, step: np.ndarray, step_hz: floa
     return Matches(presses, right, real)
 
 
-def predicted_presses(probs: np.ndarray, step: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+def predicted_presses(
+    probs: np.ndarray, step: np.ndarray, thresholds: np.ndarray | float
+) -> np.ndarray:
     down = probs[:, 0] > thresholds
     return down & ~before(down, step)
 
@@ -71,4 +73,4 @@ def tune_thresholds(
         scores.append(
             2 * found.right.sum(0) / np.maximum(found.predicted.sum(0) + found.real.sum(0), 1)
         )
-    return candidates[np.argmax(scores, axis=0)]
+    return candidates[np.stack(scores).argmax(axis=0)]

@@ -118,7 +118,7 @@ def bootstrap_metrics(listed: Sequence[tuple], episode_ids: Any, seed: int) -> l
             baseline_name=baseline_name,
         )
         for (name, statistic, baseline, baseline_name), values in zip(
-            listed, np.transpose(found), strict=True
+            listed, np.array(found, float).T, strict=True
         )
     ]
 

@@ -41,7 +41,8 @@ def encoder_tables(twin: Twin) -> EncoderTables:
     )
     overrun_steps = np.zeros((ends[-1], len(steps)), np.float32)
     overrun_steps[starts[move] + edges["move_step"].to_numpy(), next_move] = edges["overrun_steps"]
-    forecast = np.pad(forecast_strikes(twin_params(twin), FORECAST_STEPS), ((starts[1], 0), (0, 0)))
+    first = int(starts[1])  # the token of the first known move
+    forecast = np.pad(forecast_strikes(twin_params(twin), FORECAST_STEPS), ((first, 0), (0, 0)))
     later = pl.col("move_step") < pl.col("move_step").filter(pl.col("strike").is_not_null()).max()
     to_come = twin.moves.select(later.over("boss_anim_id").fill_null(False)).to_series().to_numpy()
     return EncoderTables(
@@ -50,6 +51,6 @@ def encoder_tables(twin: Twin) -> EncoderTables:
         ends - 1,
         overrun_steps,
         forecast,
-        np.pad(to_come, (starts[1], 0)),
+        np.pad(to_come, (first, 0)),
         np.array(hero_ranges, np.int32),
     )

@@ -85,7 +85,7 @@ def draw(world: World, width: int, height: int) -> np.ndarray:
 
 def _sector(tip: complex, heading: float, radius: float, arc_deg: float) -> list[complex]:
     angles = heading + math.radians(arc_deg) * np.linspace(-0.5, 0.5, 25)
-    rim = [*(tip + radius * np.exp(1j * angles))]
+    rim = (tip + radius * np.exp(1j * angles)).tolist()
     return rim if arc_deg == 360 else [tip, *rim, tip]
 
 

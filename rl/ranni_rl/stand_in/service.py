@@ -211,13 +211,16 @@ class Service:
         if (folder := stored.get(request.session_id)) is None:
             return context.abort(grpc.StatusCode.NOT_FOUND, "No such recording")
         with self._state_lock:
-            for path in filter(Path.exists, (folder / name for name in (OLD_RECORDING, *FILES))):
-                for chunk in _chunks(path):
-                    yield chunk
-                    if self._faults.cut_downloads > 0:
-                        self._faults.cut_downloads -= 1
-                        context.abort(grpc.StatusCode.UNAVAILABLE, "Connection lost")
+            paths = filter(Path.exists, (folder / name for name in (OLD_RECORDING, *FILES)))
+            held = []  # The last chunk follows the deletion, as a client may hang up on getting it.
+            for chunk in (chunk for path in paths for chunk in _chunks(path)):
+                yield from held
+                if held and self._faults.cut_downloads > 0:
+                    self._faults.cut_downloads -= 1
+                    context.abort(grpc.StatusCode.UNAVAILABLE, "Connection lost")
+                held = [chunk]
             shutil.rmtree(folder)
+        yield from held
         return None
 
     def StreamFrames(self, request: Any, context: Any) -> Iterator[Any]:

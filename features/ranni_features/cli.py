@@ -61,8 +61,8 @@ def windows(
     from ranni_features.windows.file import EXPORT_COMMAND
     from ranni_features.windows.measure import CHART_COMMAND
 
-    require_page_name(chart)
     check_outputs({EXPORT_COMMAND: export, CHART_COMMAND: chart}, force=force, inputs=[file])
+    require_page_name(chart)
     if dataset is not None and file is None:
         found = api.dodge_windows(dataset, method=method)
     elif file is not None and dataset is None:

@@ -28,7 +28,7 @@ def fight(presses=(), hits=None, cycles=12, filmed=False, **details):
     columns = {
         "boss_anim_id": np.tile(np.repeat([IDLE, HEAVY, DOUBLE, IDLE], [20, 30, 20, 20]), cycles),
         "hero_anim_id": np.full(len(steps), 10020100),
-        "dodge": np.isin(steps % CYCLE, presses),
+        "dodge": np.where(presses is None, np.nan, np.isin(steps % CYCLE, presses or ())),
         "damage_taken": np.array([hits.get(x % CYCLE, 0.0) for x in steps], float),
     }
     if filmed:  # The video starts two seconds before the episode, and its grey tells each frame.
@@ -103,6 +103,13 @@ def test_a_boss_with_no_profile_is_timed_from_hits_where_there_are_enough():
     assert (double.rolls, double.damage, double.opening) == ([], [41], None)
     store("calm", fight(hits={}, boss="godrick"))
     assert "no attack" in refused("features guide --dataset calm")
+
+
+def test_a_video_at_another_rate_gives_clips_and_no_figures():
+    filmed = fight(None, cycles=1, filmed=True, step_hz=12, source="video")
+    store("d", fight(presses=[22]), filmed)
+    guide = write_guide("d", "guide.html")
+    assert ([x.runs for x in guide.attacks], {*guide.clips}) == ([12, 12], {HEAVY, DOUBLE})
 
 
 def test_a_clip_shows_its_cue_on_the_frame_of_the_best_press():

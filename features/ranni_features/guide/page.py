@@ -53,7 +53,8 @@ def write_guide(
     check_outputs({COMMAND: out}, force=force)
     episodes = clean_episodes(open_dataset(dataset, workspace))
     # A player's habits would decide which attacks seem dangerous. Random play has none.
-    fights = load_fights(episodes.preferring(IS_RANDOM))
+    random = episodes.where(IS_RANDOM)
+    fights = load_fights(random) if len(random.episodes) else players_fights(episodes.revision)
     sources = window_sources(fights)
     windows = best_windows(sources)
     if not (attacks := list_attacks(fights, windows)):

@@ -53,7 +53,7 @@ class Holdout:
 
     def unknown_moves(self, known_ids: Any) -> UnknownMoves | None:
         read = self.labelled.filter(~pl.col("missed"))
-        return unknown_moves(known_ids, read["boss_anim_id"], read["hit"])
+        return unknown_moves(known_ids, read["boss_anim_id"], read["hit"], self.profile)
 
     def score(self, policy: Policy, seed: int = 0) -> DodgeRates:
         return estimate_rates(self.logged, policy.dodge_probs(self.steps), seed)

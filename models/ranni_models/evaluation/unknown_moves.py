@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ranni_datasets.game.profile import Profile
 from ranni_datasets.ui.console import counted
 from ranni_datasets.util.files import Document
 
@@ -14,11 +15,13 @@ class UnknownMoves(Document):
     boss_anim_ids: tuple[int, ...]  # the commonest first
     steps_share: float
     hits_share: float | None  # unknown where there were no hits
+    labels: tuple[str, ...] = ()  # the ids with their names, if a profile was given
 
     @property
     def warning(self) -> str:
         ids = self.boss_anim_ids
-        named = ", ".join(map(str, ids[:MAX_NAMED])) + ", ..." * (len(ids) > MAX_NAMED)
+        labels = self.labels or [*map(str, ids)]
+        named = ", ".join(labels[:MAX_NAMED]) + ", ..." * (len(ids) > MAX_NAMED)
         hits = "" if self.hits_share is None else f" and {100 * self.hits_share:.3g}% of hits"
         return (
             f"The boss used {counted(len(ids), 'unknown move')} ({named}), on "
@@ -27,15 +30,19 @@ class UnknownMoves(Document):
         )
 
 
-def unknown_moves(known_ids: Any, boss_anim_id: Any, hit: Any) -> UnknownMoves | None:
+def unknown_moves(
+    known_ids: Any, boss_anim_id: Any, hit: Any, profile: Profile | None = None
+) -> UnknownMoves | None:
     """`boss_anim_id` and `hit` have an entry for each step that was read. None if all are known."""
     boss_anim_id, hit = np.asarray(boss_anim_id), np.asarray(hit, bool)
     unknown = ~np.isin(boss_anim_id, np.asarray(known_ids))
     if not unknown.any():
         return None
     ids, steps = np.unique(boss_anim_id[unknown], return_counts=True)
+    commonest = tuple(ids[np.argsort(-steps, kind="stable")].tolist())
     return UnknownMoves(
-        boss_anim_ids=tuple(ids[np.argsort(-steps, kind="stable")].tolist()),
+        boss_anim_ids=commonest,
+        labels=tuple(map(profile.move_label, commonest)) if profile else (),
         steps_share=float(unknown.mean()),
         hits_share=float(unknown[hit].mean()) if hit.any() else None,
     )

@@ -1,0 +1,66 @@
+"""What the encoder knows of a boss from a spatial twin. `twin/spatial/forecast.py` builds it."""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+
+from ranni_datasets.game.profile import ID_PREFIX
+
+TICK_S = 1 / 30  # the resolution of tables by the time in an animation
+# The hero's actions: `HERO_ACTIONS` in order, and after them the staggers.
+FREE, ROLL, BACKSTEP, SWING, CRITICAL, FLASK, FIRST_STAGGER = range(7)
+HERO_TOKEN_S, HERO_TOKENS = 0.1, 30  # for each action
+BOSS_TOKEN_S, BOSS_TOKENS = 0.15, 32  # for each move
+
+
+class Threat(NamedTuple):
+    """A strike to come, by the ensemble's mean. Times are in its move."""
+
+    start_s: Any
+    end_s: Any
+    s_per_m: Any
+    range: Any
+    half_arc: Any
+    centre: Any
+    damage_frac: Any
+    advance: Any  # how far the boss moves forward before it
+
+
+class SpatialTables(NamedTuple):
+    step_s: Any
+    anim_ids: Any  # [move]; move 0 is every unknown one
+    flinch_ranges: Any  # [range, (lowest id, highest id)]
+    hero_ranges: Any  # [range, (lowest id, highest id, action)]
+    threats: Any  # [move, tick, (next, the one after) x Threat]
+    outlook: Any  # [move, tick, (seconds until any strike is likely, seconds left in the move)]
+    roll_s: Any  # [action]
+    iframes_s: Any
+    heal_s: Any
+    flasks: Any
+
+    @property
+    def hero_token_count(self) -> int:
+        return len(self.roll_s) * HERO_TOKENS
+
+    @property
+    def token_count(self) -> int:
+        return self.hero_token_count + len(self.anim_ids) * BOSS_TOKENS
+
+
+def tick(time_s: Any, count: int) -> Any:
+    return jnp.clip(time_s / TICK_S + 0.5, 0, count - 1).astype(jnp.int32)
+
+
+def hero_action_of(hero_ranges: Any, anim_id: Any) -> Any:
+    """For NumPy and JAX alike."""
+    lowest, highest, actions = hero_ranges.T
+    own = (anim_id % ID_PREFIX)[..., None]
+    return (actions * ((lowest <= own) & (own <= highest))).max(axis=-1)
+
+
+def token_map(source: SpatialTables, target: SpatialTables) -> np.ndarray:
+    """For each of the target's tokens, the source's for the same thing, or for an unknown move."""
+    move = (target.anim_ids[:, None] == source.anim_ids).argmax(axis=1)
+    boss = source.hero_token_count + move[:, None] * BOSS_TOKENS + np.arange(BOSS_TOKENS)
+    return np.append(np.arange(target.hero_token_count), boss)

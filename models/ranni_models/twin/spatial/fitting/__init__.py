@@ -1,0 +1,1 @@
+"""Fitting the spatial twin. Pure NumPy, in continuous time."""

@@ -21,6 +21,8 @@ from ranni_models.twin.sim.fight import (
     reset_fight,
     step_fight,
 )
+from ranni_models.twin.spatial import fight as spatial
+from ranni_models.twin.spatial.params import SpatialParams
 
 CHUNK_STEPS = 128
 
@@ -34,10 +36,35 @@ class FightTrajectory(NamedTuple):
     valid: Any
 
 
+class Simulator(NamedTuple):
+    """Pure functions of a twin's params and one state, which take their chances as uniforms."""
+
+    reset: Callable
+    observe: Callable
+    step: Callable
+    reset_draws: int
+    step_draws: int
+
+
+def _step_fight(params: FightParams, state: FightState, keys: Array, uniforms: Array) -> tuple:
+    return step_fight(params, state, keys, StepNoise(*uniforms))
+
+
+SIMULATORS = {
+    FightParams: Simulator(
+        reset_fight, observe_fight, _step_fight, len(Abilities._fields), len(StepNoise._fields)
+    ),
+    SpatialParams: Simulator(
+        spatial.reset, spatial.observe, spatial.step, spatial.RESET_DRAWS, spatial.STEP_DRAWS
+    ),
+}
+type TwinParams = FightParams | SpatialParams
+
+
 def play_fights(
-    params: FightParams, policy: Policy, count: int, seed: int, max_steps: int, *, refill_hp: bool
+    params: TwinParams, policy: Policy, count: int, seed: int, max_steps: int, *, refill_hp: bool
 ) -> Iterator[tuple[FightTrajectory, FightState]]:
-    """Rows, a chunk at a time, and the states after them. Each episode draws its own abilities."""
+    """Rows, a chunk at a time, and the states after them. Each episode draws its own twin."""
     key = jax.random.key(seed)
     carry = _reset(params, policy.initial_state, key, count)
     for chunk in range(-(-max_steps // CHUNK_STEPS)):
@@ -49,27 +76,30 @@ def play_fights(
 
 
 @jax.jit(static_argnums=3)
-def _reset(params: FightParams, policy_state: Any, key: Array, count: int) -> tuple:
-    draws = jax.random.uniform(key, (count, len(Abilities._fields)))
-    return jax.vmap(lambda own: (reset_fight(params, own), policy_state))(draws)
+def _reset(params: TwinParams, policy_state: Any, key: Array, count: int) -> tuple:
+    simulator = SIMULATORS[type(params)]
+    draws = jax.random.uniform(key, (count, simulator.reset_draws))
+    return jax.vmap(lambda own: (simulator.reset(params, own), policy_state))(draws)
 
 
 @jax.jit(static_argnums=1)
 def _play(
-    params: FightParams, act: Callable, policy_params: Any, carry: tuple, key: Array, refill_hp: Any
+    params: TwinParams, act: Callable, policy_params: Any, carry: tuple, key: Array, refill_hp: Any
 ) -> tuple[Any, FightTrajectory]:
+    simulator = SIMULATORS[type(params)]
+
     def step(carry: tuple[FightState, Any], uniforms: Array) -> tuple[tuple, FightTrajectory]:
         state, policy_state = carry
-        raw, valid = observe_fight(params, state), (state.hero_hp > 0) & (state.boss_hp > 0)
+        raw, valid = simulator.observe(params, state), (state.hero_hp > 0) & (state.boss_hp > 0)
         policy_state, key_probs = act(policy_params, policy_state, raw)
         keys = uniforms[: len(KEYS)] < key_probs
-        after, info = step_fight(params, state, keys, StepNoise(*uniforms[len(KEYS) :]))
+        after, info = simulator.step(params, state, keys, uniforms[len(KEYS) :])
         after = after._replace(
             hero_hp=jnp.where(valid & ~refill_hp, after.hero_hp, state.hero_hp),
             boss_hp=jnp.where(valid, after.boss_hp, state.boss_hp),
         )
         return (after, policy_state), FightTrajectory(raw, keys, info, valid)
 
-    shape = (CHUNK_STEPS, len(KEYS) + len(StepNoise._fields), len(carry[0].hero_hp))
+    shape = (CHUNK_STEPS, len(KEYS) + simulator.step_draws, len(carry[0].hero_hp))
     play = jax.vmap(lambda carry, uniforms: jax.lax.scan(step, carry, uniforms), in_axes=(0, 2))
     return play(carry, jax.random.uniform(key, shape))

@@ -34,7 +34,7 @@ class Hero(NamedTuple):
     damage: Any
     stance_damage: Any
     travelled: Any  # [action, tick]
-    roll_scale: Any  # [eighths of a turn from the boss's direction]
+    roll_scale: Any  # [forward, sideways or back]
     roll_scatter: Any  # likewise, in radians
     lag_s: Any  # [member]: from a read until the game acts on that step's keys
     jitter_s: Any
@@ -101,7 +101,6 @@ class Starts(NamedTuple):
     boss: Any
     heading: Any
     move: Any
-    clock_s: Any
     boss_hp_frac: Any
     opening_count: Any
 

@@ -177,10 +177,10 @@ def _fit_roll_directions(tracks: Tracks, travelled: np.ndarray, lag_s: float) ->
     held = _held_direction(tracks)[tracks.row_at(start_s - lag_s)]
     to_boss = tracks.at(tracks.boss - tracks.hero, start_s)
     moved = tracks.at(tracks.hero, start_s + early_s) - tracks.at(tracks.hero, start_s)
-    eighths = np.round(np.abs(np.angle(held)) / (np.pi / 4))
-    clear = (held != 0) & ((eighths >= 2) | (np.abs(to_boss) > tracks.contact + travelled[9]))
+    side = 1 - np.sign(held.real)
+    clear = (held != 0) & ((side > 0) | (np.abs(to_boss) > tracks.contact + travelled[9]))
     veers = np.abs(np.angle(moved * np.conj(to_boss * held)))
-    kinds = [clear & (eighths == x) for x in range(5)]
+    kinds = [clear & (side == x) for x in range(3)]
     usual = measured(np.abs(moved[clear]), 1)
     return {
         "roll_scale": np.array([measured(np.abs(moved[x]), usual) / usual for x in kinds]),

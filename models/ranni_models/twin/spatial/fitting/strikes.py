@@ -14,9 +14,10 @@ from ranni_models.observations.spatial_tables import FIRST_STAGGER, TICK_S
 from ranni_models.twin.spatial.fitting.tracks import Tracks
 from ranni_models.twin.spatial.params import EDGE_WIDTH, MEMBERS, NEVER_S, Strikes, reach_margin
 
-S_PER_M = 1 / np.array([np.inf, 60, 50, 40, 32, 25, 20, 16, 12, 9])  # The first is a weapon's.
+S_PER_M = 1 / np.array([np.inf, 50, 60, 40, 32, 25, 20, 16, 12, 9])  # The first is a weapon's.
 SAME_STRIKE_S = 0.12  # Hits with a smaller gap between them are of one strike.
-LEAST_ACTIVE_S = 0.09
+LEAST_ACTIVE_S = 0.04
+BEYOND_WEAPONS = 9  # A hit from further is taken for a missile's, unless its timing says otherwise.
 STRAY_PROB = 0.01  # of a hit from outside the sector, as when a flinch hid a change of move
 LEAST_CHANCE = 0.12  # Below this, a strike is taken for such strays.
 SWEEPS, MAX_SWINGS, TIMES_TRIED = 4, 200, 3
@@ -73,7 +74,8 @@ def find_timings(time_s: np.ndarray, distance: np.ndarray) -> list[Timing]:
     while len(time_s):
         thrown_s = time_s - S_PER_M[:, None] * distance
         support = (np.abs(thrown_s[..., None] - thrown_s[:, None]) < 0.03).sum(axis=-1)
-        score = np.where(S_PER_M[:, None] > 0, support / 1.3 - 2, support)
+        as_missile = np.where(distance > BEYOND_WEAPONS, support + 0.5, support / 1.3 - 2)
+        score = np.where(S_PER_M[:, None] > 0, as_missile, support)
         speed, seed = np.unravel_index(score.argmax(), score.shape)
         after_s = thrown_s[speed] - thrown_s[speed, seed]
         inside = np.abs(after_s) < 0.03
@@ -92,7 +94,7 @@ def _swings(
     """Where the hero was exposed to each swing, as [swing, time] with NaN if not, and if it hit."""
     runs = np.setdiff1d(np.flatnonzero(tracks.moves.index == move), hit_runs)
     thrown_s = tracks.moves.start_s[runs, None] + timing.start_s
-    active_s = np.linspace(TICK_S / 3, timing.end_s - timing.start_s - TICK_S, TIMES_TRIED)
+    active_s = np.linspace(TICK_S / 3, timing.end_s - timing.start_s - TICK_S / 2, TIMES_TRIED)
     time_s = thrown_s + timing.s_per_m * tracks.at(tracks.distance, thrown_s) + active_s
     exposed = is_exposed(tracks, iframes_s, time_s) & (time_s < tracks.moves.end_s[runs, None])
     misses = np.where(exposed, tracks.offset_at(time_s), np.nan)[exposed.any(axis=1)]
@@ -127,7 +129,7 @@ def _describe(tracks: Tracks, timing: Timing, its: np.ndarray, rng: np.random.Ge
     return {
         "start_s": timing.start_s,
         "s_per_m": timing.s_per_m,
-        "end_s": timing.end_s + rng.exponential(0.1 / len(its), MEMBERS),
+        "end_s": timing.end_s + rng.exponential(0.08 / np.sqrt(len(its)), MEMBERS),
         "damage": np.nanmean(damage),
         "stagger": np.bincount(stagger[stagger >= 0]).argmax(),
         "hits": len(its),

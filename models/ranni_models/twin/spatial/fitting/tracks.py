@@ -19,7 +19,7 @@ COLUMNS = (
     *NEEDED,
     *("damage_taken", "damage_dealt", "hero_hp", "hero_hp_frac", "boss_hp", "boss_stance"),
     *("hero_stamina", "hero_stamina_frac", "actions", "dodge", "key_delay_s", "release_delay_s"),
-    "terminated",
+    *("terminated", "arena_distance"),
 )
 EPISODE_GAP_S = 1000  # between episodes, on the one time line
 RESTART_S = 0.15  # A clock that falls this far behind has started again.
@@ -125,7 +125,7 @@ class Tracks:
         )
         rows = steps.filter(~pl.col("flagged")).drop_nulls(list(NEEDED))
         shown = rows.filter(~pl.col("flinching"))
-        anim_ids = np.append(-1, shown["boss_current_anim_id"].unique().sort())
+        anim_ids = np.array([-1, *shown["boss_current_anim_id"].unique().sort()])
         move = anim_ids.searchsorted(shown["boss_current_anim_id"])
         # A broken stance is one run, even if its animation loops.
         moves = _runs(shown, "boss", move, (shown["boss_stance"] <= 0).fill_null(False).to_numpy())

@@ -9,6 +9,7 @@ import polars as pl
 
 from ranni_datasets.errors import LaterVersionError
 from ranni_models.nn.observation import Observation
+from ranni_models.observations import spatial_groups as spatial_groups  # It adds to `GROUPS`.
 from ranni_models.observations.groups import GROUPS
 from ranni_models.observations.raw import RawObservation, recorded_observations, run_along_episodes
 from ranni_models.observations.tables import EncoderParams

@@ -100,7 +100,10 @@ def threats(params: EncoderParams, clock: Clock, positions: Array, boss_angle: A
     table, (distance, bearing) = params.tables.threats, _offset(positions, boss_angle)
     row, size = table[clock.index, tick(clock.time_s, table.shape[1])], len(Threat._fields)
     features = []
-    for threat, knots in ((Threat(*row[:size]), IMPACT_KNOTS_S), (Threat(*row[size:]), LATER_KNOTS_S)):
+    for threat, knots in (
+        (Threat(*row[:size]), IMPACT_KNOTS_S),
+        (Threat(*row[size:]), LATER_KNOTS_S),
+    ):
         flight_s = threat.s_per_m * distance - clock.time_s
         to_come = threat.end_s + flight_s > 0
         depth = threat.range + threat.advance - distance

@@ -10,6 +10,7 @@ TASKS = {
     "dodge": "ranni_rl.tasks.dodge.task:DodgeTask",
     "move": "ranni_rl.tasks.move:MoveTask",
     "fight": "ranni_rl.tasks.fight:FightTask",
+    "spatial": "ranni_rl.tasks.spatial.task:SpatialTask",
     "duel": "ranni_rl.tasks.duel:DuelTask",
     "udp": "ranni_rl.tasks.udp.task:UdpTask",
 }

@@ -1,5 +1,7 @@
 """The fight task: move, dodge and attack, until the boss or the hero dies."""
 
+from functools import partial
+
 import numpy as np
 
 from ranni_models.evaluation.intervals import share_interval
@@ -51,15 +53,16 @@ class FightTask(BossTask):
     CONFIG, ENVIRONMENT = FightConfig, FightEnvironment
     REFILLS_HP = False
 
-    def assess(self, seed: int) -> TwinVerdict:
+    def scripts(self) -> dict[str, Policy]:
         script_args = self.encoder_params, self.twin.step_hz
-        scripts = {
+        return {
             "attack_blindly": fighter(*script_args, attack_below=np.inf),
             "windows_and_openings": windows_and_openings(*script_args),
         }
-        return judge_in_twin(
-            self, scripts, lambda policy: self.score(policy, JUDGED_FIGHTS, seed), JUDGED_FIGHTS
-        )
+
+    def assess(self, seed: int) -> TwinVerdict:
+        score = partial(self.score, fights=JUDGED_FIGHTS, seed=seed)
+        return judge_in_twin(self, self.scripts(), score, JUDGED_FIGHTS)
 
     def score(self, policy: Policy, fights: int, seed: int) -> TwinScores:
         totals, scores = self._play(policy, fights, seed), {}

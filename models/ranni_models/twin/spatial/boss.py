@@ -58,7 +58,12 @@ def moved(params: SpatialParams, member: Array, boss: BossState, hero: Array) ->
 
 
 def strike(
-    params: SpatialParams, member: Array, boss: BossState, before: Array, after: Array, hero: HeroStep
+    params: SpatialParams,
+    member: Array,
+    boss: BossState,
+    before: Array,
+    after: Array,
+    hero: HeroStep,
 ) -> tuple[Array, Array, Array]:
     """Whether the move's next strike lands, when, and whether it is over.
 

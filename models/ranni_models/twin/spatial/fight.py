@@ -116,7 +116,9 @@ def step(
     opened = _is_open_to_critical(params, state.boss, before)
     hero, acted = step_hero(params, member, state.hero, keys, to_boss, opened, uniforms[:2])
     hero = hero._replace(position=_outside_body(params, hero.position, state.boss.position))
-    boss = _inside_arena(params, state.boss, bosses.moved(params, member, state.boss, hero.position))
+    boss = _inside_arena(
+        params, state.boss, bosses.moved(params, member, state.boss, hero.position)
+    )
     offset = _offset(hero, boss)
 
     lands, hit_s, is_over = bosses.strike(params, member, boss, before, offset, acted)

@@ -76,7 +76,9 @@ def step_hero(
     start_s = jnp.minimum(jnp.where(is_earlier, earlier_s, newer_s), step_s)
     begins = start_s < step_s
     waiting = select(is_earlier, Press(), hero.press)
-    waiting = select(pressed.action != FREE, select(begins & ~is_earlier, Press(), pressed), waiting)
+    waiting = select(
+        pressed.action != FREE, select(begins & ~is_earlier, Press(), pressed), waiting
+    )
 
     old_way, new_way = _held_direction(hero.keys), _held_direction(keys)
     held = jnp.where(start_s < lag_s, old_way, new_way)
@@ -155,6 +157,8 @@ def _travel(params: SpatialParams, action: Array, from_s: Array, to_s: Array) ->
     def so_far(time_s: Array) -> Array:
         place = jnp.clip(time_s / TICK_S, 0, table.shape[1] - 1.001)
         whole = place.astype(jnp.int32)
-        return (whole + 1 - place) * table[action, whole] + (place - whole) * table[action, whole + 1]
+        return (whole + 1 - place) * table[action, whole] + (place - whole) * table[
+            action, whole + 1
+        ]
 
     return so_far(to_s) - so_far(from_s)

@@ -114,6 +114,14 @@ class SpatialParams(NamedTuple):
     starts: Starts
     arena: DistanceField
 
+    @property
+    def hero_hp(self) -> Any:
+        return self.hero.hp
+
+    @property
+    def boss_hp(self) -> Any:
+        return self.boss.hp
+
 
 def reach_margin(offset: Any, range: Any, half_arc: Any, centre: Any, xp: Any = np) -> Any:
     """How far inside a strike's sector the hero is. `offset` is in the boss's frame."""

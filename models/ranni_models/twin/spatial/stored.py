@@ -50,6 +50,9 @@ class SpatialTwin:
         }
         return pl.DataFrame(columns, nan_to_null=True).filter(pl.col("hits") > 0)
 
+    def equals(self, other: Self) -> bool:
+        return jax.tree.all(jax.tree.map(np.array_equal, self.params, other.params))
+
     def save(self, folder: Path) -> None:
         with saving(folder, self.card):
             save_tree(self.params, folder / PARAMS_NAME)

@@ -40,7 +40,7 @@ def live_rules(run: BossRun, **more: Any) -> Rules:
         "teleport": True,
         "needed": ["HeroSp"] * ("stamina" in run.encoder.groups),
     }
-    return Rules.parse(rules | more, "The options")
+    return Rules.parse(rules | run.LIVE_RULES | more, "The options")
 
 
 def live_dataset(run: BossRun, boss: str) -> str:
@@ -49,15 +49,11 @@ def live_dataset(run: BossRun, boss: str) -> str:
     return name.removesuffix("-live")[:75] + "-live"
 
 
-def known_anim_ids(run: BossRun) -> tuple[int, ...]:
-    return tuple(run.twin.moves["boss_anim_id"].unique().sort())
-
-
 class MoveWatch:
     """Tells the user of moves that the run does not know, whenever there are new ones."""
 
     def __init__(self, run: BossRun, recorder: Recorder) -> None:
-        self._known, self._recorder = known_anim_ids(run), recorder
+        self._known, self._recorder = run.known_anim_ids, recorder
         self._told: set[int] = set()
 
     def report(self) -> UnknownMoves | None:

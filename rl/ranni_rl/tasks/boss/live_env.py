@@ -20,7 +20,6 @@ from ranni_rl.ppo.shaper import Shaper
 from ranni_rl.runs.run import Connection
 from ranni_rl.tasks.boss.live_boss import (
     MoveWatch,
-    known_anim_ids,
     live_dataset,
     live_rules,
     training_setup,
@@ -111,7 +110,7 @@ def open_live_environment(run: BossRun, connection: Connection) -> Iterator[Live
             dataset,
             run.config.task,
             push_to=setup.push_to,
-            known_anim_ids=known_anim_ids(run),
+            known_anim_ids=run.known_anim_ids,
         )
         with closing(recorder):
             note(f"Every step is stored in '{dataset}'.")

@@ -18,7 +18,7 @@ from ranni_models.observations.actions import KEYS
 from ranni_rl.live.adapter import NO_KEYS, OnlinePolicy, choice_of
 from ranni_rl.live.calibration import Stopwatch, Timing, calibrate
 from ranni_rl.runs.run import RunLike
-from ranni_rl.tasks.boss.live_boss import MoveWatch, known_anim_ids, live_dataset, live_rules
+from ranni_rl.tasks.boss.live_boss import MoveWatch, live_dataset, live_rules
 from ranni_rl.tasks.boss.run import BossRun
 
 
@@ -71,24 +71,25 @@ def play(
             config.task,
             video=video,
             push_to=push_to or setup.push_to,
-            known_anim_ids=known_anim_ids(run),
+            known_anim_ids=run.known_anim_ids,
         )
-        stopwatch, moves = Stopwatch(run.twin), MoveWatch(run, recorder)
-        timing = calibrate(game, run.twin, stopwatch) if correct_timing else None
+        stopwatch = Stopwatch(run.twin) if correct_timing and not run.READS_CLOCKS else None
+        timing = calibrate(game, run.twin, stopwatch) if stopwatch else None
+        moves = MoveWatch(run, recorder)
 
         def new_player() -> Callable[[Sample], Choice]:
             keys = NO_KEYS
             moves.report()
             policy.reset()
-            stopwatch.restart()
-            if correct_timing:  # Each episode's attacks refine the step rate for the next.
+            if stopwatch:  # Each episode's attacks refine the step rate for the next.
+                stopwatch.restart()
                 game.rules = game.rules.model_copy(update={"step_hz": stopwatch.step_hz()})
 
             def choose(sample: Sample) -> Choice:
                 nonlocal keys
-                if setup.profile.is_flinch(sample.values.get("NpcAnimId", -1)):
+                if stopwatch and setup.profile.is_flinch(sample.values.get("NpcAnimId", -1)):
                     stopwatch.restart()  # The move underneath may end unseen.
-                else:
+                elif stopwatch:
                     stopwatch.see(sample.values, sample.clock_s * game.speed)
                 frame = stream.latest()[0] if stream else None
                 key_probs = np.abs(policy.see(sample, keys, frame) - flip_probs)

@@ -10,11 +10,10 @@ from ranni_datasets.ui.console import note
 from ranni_models.artifacts.checkpoint import save_tree
 from ranni_models.artifacts.provenance import Provenance
 from ranni_models.episodes import training_episodes
-from ranni_models.twin.fitting.train import train_twin
 from ranni_rl.runs.files import INITIAL, TWIN
 from ranni_rl.runs.run import Dataset
 from ranni_rl.tasks.boss.config import SHAPERS, BossConfig
-from ranni_rl.tasks.boss.run import BossRun, load_twin, new_card
+from ranni_rl.tasks.boss.run import BossRun, new_card
 from ranni_rl.tasks.boss.shaper_models import named_models, store_shaper_models
 from ranni_rl.tasks.boss.warm_start import initial_params
 
@@ -37,9 +36,9 @@ def prepare_run[Task: BossRun](
     named = named_models(config, revision) if revision else {}
     if revision:
         note(f"Fitting a twin to {revision}.")
-        twin = train_twin(revision, test_fold=config.test_fold, **config.included)
+        twin = task.fit_twin(revision, config)
     else:  # Live play needs a twin only for its list of moves and their timing.
-        twin = origin.twin if origin and not config.twin else load_twin(config.twin)
+        twin = origin.twin if origin and not config.twin else task.load_twin(config.twin)
     provenance = twin.card.provenance
     others = [model.card.provenance for model in named.values()]
     others += [origin.provenance] if origin else []

@@ -11,6 +11,7 @@ import polars as pl
 
 from ranni_datasets.errors import RanniError
 from ranni_datasets.game.profile import Character, load_character
+from ranni_datasets.revision import Revision
 from ranni_datasets.selection import Selection
 from ranni_datasets.storage.store import Workspace
 from ranni_datasets.ui.console import note
@@ -48,15 +49,35 @@ TwinLike = Twin | Path | str | None
 class BossRun(Run[BossConfig]):
     DESCRIPTION = "a run against a boss"
     REFILLS_HP: ClassVar[bool] = True  # so that an episode is neither won nor lost
+    READS_CLOCKS: ClassVar[bool] = False  # the animations' own, so the game need not be timed first
+    LIVE_RULES: ClassVar[dict[str, Any]] = {}  # those of live play that the task changes
 
     clone: Clone | None = None  # plays in place of a trained network
     function: PolicyFunction | None = None  # likewise
     given_twin: Twin | None = field(default=None, compare=False)  # if there is no run's folder
 
     @classmethod
+    def spaces(cls, task: str) -> tuple[tuple[str, ...], ActionSet]:
+        """The groups and the keys of a new run."""
+        return SPACES[task]
+
+    @classmethod
+    def fit_twin(cls, revision: Revision, config: BossConfig) -> Twin:
+        from ranni_models.twin.fitting.train import train_twin  # Playing has no need of it.
+
+        return train_twin(revision, test_fold=config.test_fold, **config.included)
+
+    @classmethod
+    def load_twin(cls, twin: TwinLike) -> Twin:
+        """From its folder, or from a run's or a clone's. By default it is the shipped one."""
+        if isinstance(twin, Twin):
+            return twin
+        return Twin.load(SHIPPED_TWIN if twin in (None, SHIPPED) else twin_folder(Path(twin or "")))
+
+    @classmethod
     def of_twin(cls, twin: TwinLike = None, **settings: Any) -> Self:
         """A task in a twin, with no policy yet."""
-        config, loaded = cls.CONFIG.parse(settings, "The settings"), load_twin(twin)
+        config, loaded = cls.CONFIG.parse(settings, "The settings"), cls.load_twin(twin)
         card = new_card(config, loaded.card.provenance)
         return cls(
             Path(twin if isinstance(twin, Path | str) else "the twin"), card, given_twin=loaded
@@ -84,7 +105,7 @@ class BossRun(Run[BossConfig]):
         if (
             "twin" in keys
             and self.config.twin
-            and not load_twin(self.config.twin).equals(self.twin)
+            and not self.load_twin(self.config.twin).equals(self.twin)
         ):
             changes.append(f"the tables that {self.config.twin} had before it was edited")
         return changes
@@ -113,7 +134,25 @@ class BossRun(Run[BossConfig]):
 
     @cached_property
     def twin(self) -> Twin:
-        return self.given_twin or Twin.load(self.folder / TWIN)
+        return self.given_twin or self.load_twin(self.folder / TWIN)
+
+    @property
+    def known_anim_ids(self) -> tuple[int, ...]:
+        return tuple(self.twin.moves["boss_anim_id"].unique().sort())
+
+    @property
+    def assumed_abilities(self) -> list[dict[str, Any]]:
+        """The range and the basis of each ability that its twin's scores rest on."""
+        own = {name: span for name, span in self.character.abilities.items() if span != (1, 1)}
+        return [
+            *(x for x in self.twin.abilities.drop("samples").to_dicts() if x["name"] not in own),
+            *({"name": k, "low": x[0], "high": x[1], "basis": "assumed"} for k, x in own.items()),
+        ]
+
+    def params_of(self, origin: BossRun) -> Any:
+        """Those of a run with the same network, groups and keys; None if its tokens differ."""
+        tables = self.encoder_params.tables, origin.encoder_params.tables
+        return origin.params if all(map(np.array_equal, *tables, strict=True)) else None
 
     @property
     def character(self) -> Character:
@@ -206,16 +245,12 @@ def open_twin(twin: TwinLike = None, task: str = DEFAULT_TASK, **settings: Any) 
     return kind.of_twin(twin, **settings | {"task": task})
 
 
-def load_twin(twin: TwinLike) -> Twin:
-    """From its folder, or from a run's or a clone's. By default it is the shipped one."""
-    if isinstance(twin, Twin):
-        return twin
-    folder = SHIPPED_TWIN if twin in (None, SHIPPED) else Path(twin or "")
-    return Twin.load(folder / TWIN if (folder / TWIN / CARD_NAME).is_file() else folder)
+def twin_folder(folder: Path) -> Path:
+    return folder / TWIN if (folder / TWIN / CARD_NAME).is_file() else folder
 
 
 def new_card(config: BossConfig, provenance: Provenance, workspace: Workspace = None) -> RunCard:
-    groups, actions = SPACES[config.task]
+    groups, actions = task_class(config.task).spaces(config.task)
     for name in config.extra_observations:
         add_group(name, part_named(name))
     return RunCard(

@@ -171,10 +171,5 @@ def _cell(scores: dict, name: str, digits: int) -> str:
 
 
 def _parameters(run: BossRun) -> list[AbilityRange]:
-    own = {name: span for name, span in run.character.abilities.items() if span != (1, 1)}
-    twins = run.twin.abilities.drop("samples").to_dicts()
-    every = [
-        *(AbilityRange(**row) for row in twins if row["name"] not in own),
-        *(AbilityRange(name=name, low=x[0], high=x[1], basis="assumed") for name, x in own.items()),
-    ]
+    every = [AbilityRange(**row) for row in run.assumed_abilities]
     return [x for x in every if not (run.REFILLS_HP and x.name.startswith(_ABOUT_HP))]

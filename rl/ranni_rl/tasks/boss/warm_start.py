@@ -38,8 +38,8 @@ class Demonstrations(NamedTuple):
 
 def initial_params(run: BossRun, origin: BossRun) -> Any:
     """The origin's params, if the networks match. Otherwise its policy is distilled."""
-    if origin.clone is None and _has_same_network(run, origin):
-        return origin.params
+    if origin.clone is None and _has_same_network(run, origin) and (same := run.params_of(origin)):
+        return same
     note(f"Teaching the new network to act as {origin.folder} does.")
     if origin.clone and origin.frame_size:  # The twin has no frames to show it.
         return _distil(run, _recorded(origin, origin.clone))
@@ -51,8 +51,7 @@ def _has_same_network(run: BossRun, other: BossRun) -> bool:
     ours, theirs = (
         (x.encoder, x.actions, x.config.model_dump(include=shape)) for x in (run, other)
     )
-    tables = run.encoder_params.tables, other.encoder_params.tables
-    return ours == theirs and all(map(np.array_equal, *tables, strict=True))
+    return ours == theirs
 
 
 def _simulated(run: BossRun, origin: BossRun) -> Demonstrations:

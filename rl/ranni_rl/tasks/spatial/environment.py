@@ -83,6 +83,8 @@ class SpatialEnvironment(TwinEnvironment):
         raw = fight.observe(params, state.twin)
         return state._replace(encoder=self.encoder.update(self.encoder_params, encoder_state, raw))
 
-    def _advance(self, state: EnvState, keys: Array, uniforms: Array) -> tuple[EnvState, SpatialInfo]:
+    def _advance(
+        self, state: EnvState, keys: Array, uniforms: Array
+    ) -> tuple[EnvState, SpatialInfo]:
         twin, info = fight.step(self._params, state.twin, keys, uniforms)
         return self.next_state(state, twin, fight.observe(self._params, twin)), info

@@ -61,7 +61,9 @@ def fit_choices(tracks: Tracks, boss: Boss, weights: np.ndarray) -> Choices:
         Term(option, count, distance, by_distance),
         Term(option, count, bearing, by_bearing),
         Term(option, count, (since_s[:, None] > COOLDOWN_KNOTS_S).sum(axis=1), 1.5 * np.tri(8)),
-        Term(option, count, (in_phase2 + 2 * drinks)[row], np.array([[0, 0], [1, 0], [0, 1], [1, 1]])),
+        Term(
+            option, count, (in_phase2 + 2 * drinks)[row], np.array([[0, 0], [1, 0], [0, 1], [1, 1]])
+        ),
     ]
     fits = _fit_logits(terms, offsets[row, option], row, option == chosen[row], weights[:, run])
     bias, own_distance, own_bearing, any_distance, any_bearing, cooldown, context = fits

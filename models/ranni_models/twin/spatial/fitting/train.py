@@ -109,7 +109,15 @@ def _starts(tracks: Tracks, rng: np.random.Generator) -> Starts:
     first = tracks.rows["episode_id"].is_first_distinct().to_numpy()
     openings = np.flatnonzero(first & (tracks["boss_hp_frac"] == 1))
     openings = openings if len(openings) else np.flatnonzero(first)
-    rows = np.append(openings, rng.choice(np.flatnonzero(known & (tracks["arena_distance"] < 0) | np.isnan(tracks["arena_distance"])), START_COUNT))
+    rows = np.append(
+        openings,
+        rng.choice(
+            np.flatnonzero(
+                known & (tracks["arena_distance"] < 0) | np.isnan(tracks["arena_distance"])
+            ),
+            START_COUNT,
+        ),
+    )
     hero, boss = (np.column_stack([x[rows].real, x[rows].imag]) for x in (tracks.hero, tracks.boss))
     return Starts(
         hero,

@@ -9,6 +9,7 @@ from jax import Array
 from ranni_datasets.game.profile import ID_PREFIX
 from ranni_models.observations import spatial_tables as spatial
 from ranni_models.observations import trackers
+from ranni_models.observations.actions import KEYS, USE_ITEM
 from ranni_models.observations.groups import group
 from ranni_models.observations.raw import RawObservation
 from ranni_models.observations.spatial_tables import FLASK, Threat, hero_action_of, tick
@@ -19,6 +20,7 @@ IMPACT_KNOTS_S = np.array([0, 0.11, 0.22, 0.33, 0.44, 0.55, 0.7, 0.9, 1.15, 1.5]
 LATER_KNOTS_S = np.array([0.3, 0.6, 0.9, 1.3, 1.8], np.float32)
 QUIET_KNOTS_S = np.array([0.3, 0.7, 1.1, 1.5, 2.1, 3], np.float32)
 DISTANCE_KNOTS = np.array([1.2, 2.2, 3.2, 4.5, 7, 12, 25], np.float32)
+WORTH_DRINKING = 0.65  # the share of a flask's HP that must have been lost
 
 
 class Clock(NamedTuple):
@@ -148,6 +150,14 @@ def recent_keys(params: EncoderParams, keys: Array, dodges: Array, attacks: Arra
     """Those of the last step, and whether an earlier press may still be buffered."""
     buffered = jnp.stack([dodges & 0b1110, attacks & 0b1110]) > 0
     return jnp.concatenate([keys[:7], buffered]).astype(jnp.float32)
+
+
+def allowed_keys(params: EncoderParams, state: dict[str, Any]) -> Array:
+    """All but a flask that is empty or would be wasted. Trying those teaches PPO never to drink."""
+    tables, lost_frac = params.tables, 1 - state[trackers.HP.name][0]
+    is_hurt = lost_frac > jnp.minimum(WORTH_DRINKING * tables.flask_hp_frac, 0.5)
+    drinks = is_hurt & (state[HERO_CLOCK.name].flasks_drunk < tables.flasks)
+    return drinks | (np.arange(len(KEYS)) != USE_ITEM)
 
 
 SPATIAL_GROUPS = (

@@ -38,6 +38,7 @@ class SpatialTables(NamedTuple):
     iframes_s: Any
     heal_s: Any
     flasks: Any
+    flask_hp_frac: Any
 
     @property
     def hero_token_count(self) -> int:

@@ -27,13 +27,14 @@ def spatial_encoder_params(twin: SpatialTwin) -> EncoderParams:
         iframes_s=params.hero.iframes_s.mean(axis=0),
         heal_s=params.hero.effect_s[FLASK],
         flasks=params.hero.flasks,
+        flask_hp_frac=params.hero.flask_hp / params.hero.hp,
     )
     return EncoderParams(tables, params.arena)
 
 
 def _strikes_of(params: SpatialParams, move: int) -> np.ndarray:
     """The last is the one that never starts."""
-    first = np.append(params.strikes.first, len(params.strikes.start_s))
+    first = [*params.strikes.first, len(params.strikes.start_s)]
     return np.arange(first[move], first[move + 1])
 
 
@@ -61,7 +62,7 @@ def _threats(params: SpatialParams, move: int, times_s: np.ndarray) -> np.ndarra
 
 def _outlook(params: SpatialParams, move: int, times_s: np.ndarray) -> np.ndarray:
     choices, strikes = params.choices, params.strikes
-    decisions = np.arange(*np.append(choices.upcoming, len(choices.time_s))[move : move + 2])
+    decisions = np.arange(*[*choices.upcoming, len(choices.time_s)][move : move + 2])
     close_and_ready = choices.distance[:, move, 1] + choices.cooldown.sum(axis=1)
     probs = softmax((choices.base[:, decisions] + close_and_ready[:, None]).mean(axis=0), axis=-1)
     soonest_s = np.where(probs > LIKELY, strikes.start_s[strikes.first], NEVER_S).min(axis=1)

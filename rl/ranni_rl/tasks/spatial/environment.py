@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ranni_models.observations.actions import ATTACK, DODGE, KEYS
-from ranni_models.observations.spatial_groups import HERO_CLOCK
+from ranni_models.observations.spatial_groups import HERO_CLOCK, allowed_keys
 from ranni_models.policies.explorers import wandering_key_probs
 from ranni_models.twin.spatial import fight
 from ranni_models.twin.spatial.fight import SpatialInfo
@@ -16,7 +16,6 @@ from ranni_rl.tasks.boss.twin_env import EnvState, TwinEnvironment
 
 START_EPISODES, START_STEPS = 4096, 8
 OPENING_SHARE = 0.1  # of episodes, that start at the gate
-FLASK_COST = 0.6  # of its HP, charged for drinking it, so that none is drunk for a scratch
 
 
 class SpatialEnvironment(TwinEnvironment):
@@ -27,16 +26,16 @@ class SpatialEnvironment(TwinEnvironment):
     def step(
         self, key: Array, state: EnvState, action: Array, progress: Array
     ) -> tuple[EnvState, TimeStep]:
-        keys, params = self.actions.to_keys(action), self._params
+        params = self._params
+        keys = self.actions.to_keys(action) & allowed_keys(self.encoder_params, state.encoder)
         state, info = self._advance(state, keys, jax.random.uniform(key, (fight.STEP_DRAWS,)))
         died, hit = state.twin.hero_hp <= 0, state.twin.was_hit
         won = (state.twin.boss_hp <= 0) & ~died
-        spent = info.damage_taken - info.healed + info.drank * FLASK_COST * params.hero.flask_hp
         events = Events(
             hit=hit,
             dodge=keys[DODGE],
             attack=keys[ATTACK],
-            hero_hp_lost_frac=spent / params.hero.hp,
+            hero_hp_lost_frac=(info.damage_taken - info.healed) / params.hero.hp,
             boss_hp_lost_frac=info.damage_dealt / params.boss.hp,
             distance=jnp.abs(state.twin.hero.position - state.twin.boss.position),
             arena_distance=info.arena_distance,

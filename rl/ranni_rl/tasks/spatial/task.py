@@ -1,5 +1,7 @@
 """The spatial task: the fight task, where the recordings have positions, facings and clocks."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
@@ -11,7 +13,8 @@ from ranni_datasets.errors import RanniError
 from ranni_datasets.revision import Revision
 from ranni_datasets.util.settings import Needs
 from ranni_models.observations.actions import SPATIAL_ACTIONS
-from ranni_models.observations.spatial_groups import SPATIAL_GROUPS
+from ranni_models.observations.raw import RawObservation
+from ranni_models.observations.spatial_groups import SPATIAL_GROUPS, allowed_keys
 from ranni_models.observations.spatial_tables import token_map
 from ranni_models.observations.tables import EncoderParams
 from ranni_models.policies.explorers import WANDERER
@@ -80,6 +83,15 @@ class SpatialConfig(BossConfig):
     }
 
 
+@dataclass(frozen=True)
+class _MaskedStep:
+    step: Callable  # a trained network's, whose params and state begin with the encoder's
+
+    def __call__(self, params: tuple, state: tuple, raw: RawObservation) -> tuple[Any, Any]:
+        state, key_probs = self.step(params, state, raw)
+        return state, key_probs * allowed_keys(params[0], state[0])
+
+
 class SpatialTask(FightTask):
     CONFIG, ENVIRONMENT = SpatialConfig, SpatialEnvironment
     LIVE_RULES, READS_CLOCKS = LIVE_RULES, True
@@ -120,6 +132,11 @@ class SpatialTask(FightTask):
     @property
     def assumed_abilities(self) -> list[dict[str, Any]]:
         return []
+
+    @cached_property
+    def policy(self) -> Policy:
+        policy = super().policy
+        return policy if self.function else policy._replace(step=_MaskedStep(policy.step))
 
     @property
     def random_policy(self) -> Policy:

@@ -60,7 +60,7 @@ def fit_hero(tracks: Tracks, profile: Profile, rng: np.random.Generator) -> Hero
 
 def whole_amount(tracks: Tracks, column: str) -> float:
     share = tracks[f"{column}_frac"]
-    return round(float(np.nanmedian(tracks[column][share > 0] / share[share > 0])))
+    return float(np.nanmedian(tracks[column][share > 0] / share[share > 0]).round())
 
 
 def _priors(profile: Profile) -> list[HeroAction]:

@@ -1,3 +1,4 @@
+from .campaign.loop import run_campaign as run_campaign
 from .demo import run_demo as run_demo
 from .duel.evolve import evolve as evolve
 from .duel.replays import replay as replay

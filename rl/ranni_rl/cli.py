@@ -30,6 +30,7 @@ from ranni_ingest.siphon.options import (
     SiphonOption,
 )
 from ranni_models.runtime import start_jax
+from ranni_rl.campaign.cli import app as campaign_commands
 from ranni_rl.duel.cli import app as duel_commands
 from ranni_rl.live.cli import app as live_commands
 from ranni_rl.runs.files import REPORT
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
     from ranni_rl.runs.run import Assessment, Run
 
 app = command_group("Train policies, and judge them on recordings that they never saw.")
+app.add_typer(campaign_commands)
 app.add_typer(stand_in_commands)
 app.add_typer(live_commands)
 app.add_typer(duel_commands)

@@ -109,6 +109,15 @@ class Game:
         watched = [name for stop, _ in self._stops() for name in stop.attributes]
         self.sampler = Sampler(self.link, self.period_s, target, [*self.rules.needed, *watched])
 
+    def leave(self) -> None:
+        """Stop the game's time safely, until the next `get_ready` loads the save."""
+        self._mid_fight = self._has_begun = False
+        self._restore_speed()
+        try:
+            self.resets.leave()
+        except (ResetFailedError, pause.PausedError) as error:
+            note(f"The game is left running: {error}")
+
     def _explain(self) -> None:
         note(pause.HOW_TO_PAUSE if self.actions else pause.HOW_TO_STOP_WATCHING)
         if self.actions and (missing := missing_keys(self.setup)):

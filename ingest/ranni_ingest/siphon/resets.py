@@ -66,12 +66,25 @@ class Resets:
 
     def reload(self) -> None:
         """Quit to the title, restore the save if that is allowed, and continue."""
+        self._quit()
+        self._load()
+
+    def leave(self) -> None:
+        """Quit to the title, where nothing can happen, from a save in which the boss lives."""
+        self._keyboard.hold(())
+        if not self._alive("HeroHp"):
+            self._await(lambda: self._alive("HeroHp"), LOADING_S, "the hero did not respawn.")
+            self._wait(3)
+        elif not self._setup.save_file and self._inside() and self._boss_is_dead():
+            self.into_fight(fresh=True)
+        self._quit()
+
+    def _quit(self) -> None:
         self._keyboard.hold(())
         for key in self._setup.profile.menu_keys["quit"]:
             self._link.tap([key], 0.05 / self._speed)
             self._wait(0.3)
         self._await(lambda: not self._alive("HeroMaxHp"), 20, "the game did not quit to the title.")
-        self._load()
 
     def locked_on(self) -> bool | None:
         """None if the hero would not move. A good read of the target proves nothing."""

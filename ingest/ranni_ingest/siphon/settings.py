@@ -1,7 +1,7 @@
 """Users' Siphon and recorder TOML files, and what a live run takes from them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -168,6 +168,9 @@ class Setup:
                     "define. Mend the name, or give a Siphon TOML that has it with --siphon."
                 )
         return setup
+
+    def with_character(self, character: str) -> Setup:
+        return replace(self, loadout=self.loadout.model_copy(update={"character": character}))
 
     def expecting(self, boss: str) -> Setup:
         """The same files for that boss, unless the user named another."""

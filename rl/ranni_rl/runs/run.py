@@ -20,6 +20,7 @@ from ranni_models.artifacts.provenance import Provenance
 from ranni_models.nn.observation import Observation
 from ranni_rl.ppo.learner import Ppo
 from ranni_rl.ppo.network import Network
+from ranni_rl.runs.campaign_record import RECORD, Campaign
 from ranni_rl.runs.config import TrainConfig
 from ranni_rl.runs.files import CARD, METRICS, POLICY, RANDOM_CHECK
 from ranni_rl.runs.random_check import RandomCheck
@@ -75,7 +76,8 @@ class Run[Config: TrainConfig]:
     def open(cls, run: RunLike) -> Self:
         """The run as its task's class, which must be this one or a subclass.
 
-        A clone opens too, and so does a function, as a dodging policy in the shipped twin.
+        A clone opens too, and a campaign as its best run. A function is a dodging policy in the
+        shipped twin.
         """
         if callable(run):
             run = task_class(DEFAULT_TASK).of_twin().with_policy(run)
@@ -193,6 +195,10 @@ RunLike = Run | Path | str | Callable
 
 
 def _open_folder(folder: Path) -> Run:
+    if (folder / RECORD).is_file():
+        if (best := Campaign.load(folder / RECORD).best) is None:
+            raise RanniError(f"The campaign in {folder} has trained no run yet. Resume it.")
+        folder /= best.run
     if (folder / CARD_NAME).is_file() and model_kind(folder) == "clone":
         return task_class(read_json(folder / CARD_NAME, MAX_CARD_BYTES).get("task")).of_clone(
             folder

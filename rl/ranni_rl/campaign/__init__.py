@@ -1,0 +1,1 @@
+"""From no data to a dead boss: play, refit the twin, train on, and repeat."""

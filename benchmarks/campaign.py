@@ -1,0 +1,87 @@
+"""From no data to a dead boss, in the stand-in and through the Siphon client.
+
+python benchmarks/campaign.py twin --boss margit --character vagabond --game-hours 2 --seed 0
+python benchmarks/campaign.py live --game-hours 2    # PPO in the game itself, with no twin
+"""
+
+import argparse
+import json
+import resource
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import polars as pl
+from measure import print_table
+
+from ranni_datasets.game.profile import USUAL_STEP_HZ
+from ranni_datasets.ui.console import with_interval
+from ranni_models.evaluation.intervals import share_interval
+from ranni_models.runtime import start_jax
+from ranni_rl import StandIn, play, run_campaign, train
+from ranni_rl.tasks.fight import MAX_FIGHT_S
+
+JUDGING_SEEDS = 1000  # added to the seed, so that the judged fights are fresh
+
+
+def learn(options: argparse.Namespace, game: StandIn, out: Path) -> str:
+    """Returns what the twin predicted, if there is one."""
+    if options.method == "live":
+        steps = round(options.game_hours * 3600 * USUAL_STEP_HZ)
+        config = {"task": "fight", "character": options.character, "total_timesteps": steps}
+        train(None, out, config | {"seed": options.seed}, setup=game.setup(), workspace=out.parent)
+        return ""
+    asked = {key: getattr(options, key) for key in ("character", "game_hours", "seed", "config")}
+    best = run_campaign(game.setup(), out, **asked).best
+    return best.predicted if best else ""
+
+
+def measure(options: argparse.Namespace, folder: Path) -> None:
+    started_s, out = time.perf_counter(), folder / "learned"
+    stand_in = {"clock": "virtual", "boss": options.boss, "character": options.character}
+    with StandIn(**stand_in, seed=options.seed, workspace=folder) as game:
+        predicted = learn(options, game, out)
+        game_hours, minutes = game.clock.now_s() / 3600, (time.perf_counter() - started_s) / 60
+    peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    with StandIn(**stand_in, seed=options.seed + JUDGING_SEEDS, workspace=folder) as game:
+        limits = {"episodes": options.fights, "steps": round(MAX_FIGHT_S * USUAL_STEP_HZ)}
+        played, _ = play(out, game.setup(), dataset="judged", seed=options.seed, **limits)
+    assert played.revision
+    won = np.array(played.outcomes) == "won"
+    dealt = played.revision.polars().select(pl.sum("damage_dealt")).collect().item()
+    row = {
+        "game hours": f"{game_hours:.2f}",
+        "minutes": f"{minutes:.1f}",
+        "peak GB": f"{peak_gb:.1f}",
+        "predicted": predicted,
+        "% won": with_interval(100 * won.mean(), tuple(100 * np.array(share_interval(won))), 0),
+        "% of HP taken": f"{100 * dealt / len(won) / game.world.boss_file.hp:.0f}",
+        "s a fight": f"{played.steps / len(won) / USUAL_STEP_HZ:.0f}",
+        "hits a fight": f"{played.hits / len(won):.1f}",
+    }
+    print_table(
+        [*row], [[*row.values()]], f"{options.boss}, {options.character}, {len(won)} fights"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("method", choices=["twin", "live"])
+    parser.add_argument("--boss", default="margit")
+    parser.add_argument("--character", default="vagabond")
+    parser.add_argument("--game-hours", type=float, default=2)
+    parser.add_argument("--fights", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--config", type=json.loads, help="JSON, for each round's training")
+    parser.add_argument("--keep", type=Path, help="a new folder, to keep the data and runs in")
+    options = parser.parse_args()
+    start_jax()
+    with TemporaryDirectory() as scratch:
+        (folder := options.keep or Path(scratch)).mkdir(parents=True, exist_ok=True)
+        (folder / "catalog.yaml").touch()
+        measure(options, folder)
+
+
+if __name__ == "__main__":
+    main()

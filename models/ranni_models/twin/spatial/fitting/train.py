@@ -5,9 +5,11 @@ from pathlib import Path
 import jax
 import numpy as np
 import polars as pl
+from scipy.spatial import ConvexHull
 
 from ranni_datasets.episodes.mixing import describe_mixing
 from ranni_datasets.errors import RanniError
+from ranni_datasets.game.arena import Boundary
 from ranni_datasets.game.profile import Profile, load_profile
 from ranni_datasets.revision import Revision, open_dataset
 from ranni_datasets.selection import Selection, usable_episodes
@@ -16,7 +18,6 @@ from ranni_datasets.ui.console import note
 from ranni_models.artifacts.folder import ModelCard
 from ranni_models.artifacts.output import check_model_output, save_model
 from ranni_models.artifacts.provenance import Provenance
-from ranni_models.twin.sim.fight import FIELD_RESOLUTION, OPEN_GROUND
 from ranni_models.twin.spatial.fitting.boss import fit_boss
 from ranni_models.twin.spatial.fitting.choices import fit_choices
 from ranni_models.twin.spatial.fitting.hero import fit_hero
@@ -94,9 +95,14 @@ def fit_params(tracks: Tracks, profile: Profile, rng: np.random.Generator) -> Sp
         fit_strikes(tracks, iframes_s, rng),
         fit_choices(tracks, boss, weights),
         _starts(tracks, rng),
-        (profile.boundary or OPEN_GROUND).field(FIELD_RESOLUTION),
+        (profile.boundary or _ground_stood_on(tracks)).field(),
     )
     return jax.tree.map(_as_32_bits, params)
+
+
+def _ground_stood_on(tracks: Tracks) -> Boundary:
+    places = np.column_stack([tracks.hero.real, tracks.hero.imag])
+    return Boundary(corners=places[ConvexHull(places).vertices].tolist())
 
 
 def _as_32_bits(value: object) -> np.ndarray:

@@ -60,7 +60,7 @@ def fit_strikes(tracks: Tracks, iframes_s: np.ndarray, rng: np.random.Generator)
             left_s = into_s[own] - timing.s_per_m * distance[own]
             its = own[(left_s > timing.start_s - slack_s) & (left_s < timing.end_s + slack_s)]
             offsets, hit = _swings(tracks, move, timing, run[its], hits.time_s[its], iframes_s)
-            sector = _draw_sectors(offsets, hit, timing.s_per_m > 0, rng)
+            sector = draw_sectors(offsets, hit, timing.s_per_m > 0, rng)
             if sector["chance"].mean() > LEAST_CHANCE:
                 strikes.append(sector | _describe(tracks, timing, its, rng))
         strikes.append(_never())
@@ -102,7 +102,7 @@ def _swings(
     return np.concatenate([landed, misses]), np.arange(len(landed) + len(misses)) < len(landed)
 
 
-def _draw_sectors(
+def draw_sectors(
     offsets: np.ndarray, hit: np.ndarray, is_missile: bool, rng: np.random.Generator
 ) -> dict[str, np.ndarray]:
     """Gibbs sampling on grids, with a chain for each member."""

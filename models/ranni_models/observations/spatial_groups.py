@@ -160,7 +160,8 @@ def allowed_keys(params: EncoderParams, state: dict[str, Any]) -> Array:
     return drinks | (np.arange(len(KEYS)) != USE_ITEM)
 
 
-SPATIAL_GROUPS = (
+SPATIAL_DODGE_GROUPS = (
     *("timed_move", "timed_action", "threats", "outlook", "boss_relative", "readiness"),
-    *("recent_keys", "arena_edge", "stamina", "hp"),
+    *("recent_keys", "stamina"),
 )
+SPATIAL_GROUPS = (*SPATIAL_DODGE_GROUPS[:-1], "arena_edge", "stamina", "hp")

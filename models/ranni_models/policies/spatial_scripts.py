@@ -18,7 +18,7 @@ _ENCODER = Encoder(("timed_move", "timed_action"))
 
 
 def _step(script: tuple, state: EncoderState, raw: RawObservation) -> tuple[EncoderState, Array]:
-    params, careful = script
+    params, careful, attacks = script
     state, tables = _ENCODER.update(params, state, raw), params.tables
     boss, hero = state["boss_clock"], state["hero_clock"]
     now = boss.index, tick(boss.time_s, tables.outlook.shape[1])
@@ -28,11 +28,11 @@ def _step(script: tuple, state: EncoderState, raw: RawObservation) -> tuple[Enco
     opening = (quiet_s > SWING_S) & (hero.clock.index == FREE) & (raw.hero_stamina_frac > 0.3)
     swings = (opening | ~careful) & (raw.dist_to_boss < SWING_DISTANCE)
     drinks = (raw.hero_hp_frac < 0.5) & (hero.flasks_drunk < tables.flasks) & (quiet_s > FLASK_S)
-    taps = jnp.stack([rolls, swings & ~drinks, drinks & careful])
+    taps = jnp.stack([rolls, swings & attacks & ~drinks, drinks & careful])
     tapped = np.array([DODGE, ATTACK, USE_ITEM])
     return state, jnp.zeros(len(KEYS)).at[FORWARD].set(1).at[tapped].set(taps & ~raw.keys[tapped])
 
 
-def spatial_fighter(params: EncoderParams, *, rolls: bool) -> Policy:
+def spatial_fighter(params: EncoderParams, *, rolls: bool, attacks: bool = True) -> Policy:
     """Runs at the boss and swings. One that `rolls` also waits for openings, and drinks."""
-    return Policy(_step, (params, np.bool_(rolls)), _ENCODER.initial_state)
+    return Policy(_step, (params, np.bool_(rolls), np.bool_(attacks)), _ENCODER.initial_state)

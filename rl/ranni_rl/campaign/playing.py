@@ -18,7 +18,8 @@ from ranni_models.twin.spatial.doubt import doubtful_moments
 from ranni_rl.campaign.schedule import Episode, next_episode
 from ranni_rl.live.adapter import NO_KEYS, OnlinePolicy, choice_of
 from ranni_rl.runs.campaign_record import Campaign
-from ranni_rl.tasks.spatial.task import LIVE_RULES, SpatialTask
+from ranni_rl.tasks.spatial.run import LIVE_RULES
+from ranni_rl.tasks.spatial.task import SpatialTask
 
 SCORED = Rules(**LIVE_RULES)
 PRACTICE = SCORED.model_copy(update={"refund_player_hp": True, "teleport": True})

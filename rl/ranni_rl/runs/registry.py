@@ -11,6 +11,7 @@ TASKS = {
     "move": "ranni_rl.tasks.move:MoveTask",
     "fight": "ranni_rl.tasks.fight:FightTask",
     "spatial": "ranni_rl.tasks.spatial.task:SpatialTask",
+    "spatial-dodge": "ranni_rl.tasks.spatial.dodge:SpatialDodgeTask",
     "duel": "ranni_rl.tasks.duel:DuelTask",
     "udp": "ranni_rl.tasks.udp.task:UdpTask",
 }

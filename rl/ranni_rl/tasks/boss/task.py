@@ -12,6 +12,7 @@ from ranni_models.policies.fight_scripts import fighter, windows_and_openings
 from ranni_models.policies.policy import Policy, constant
 from ranni_rl.ppo.environment import Environment
 from ranni_rl.ppo.learner import Ppo
+from ranni_rl.runs.random_check import EPISODES, RandomCheck
 from ranni_rl.runs.run import Connection, Dataset
 from ranni_rl.tasks.boss.config import BossConfig
 from ranni_rl.tasks.boss.own_reward import Rewarded
@@ -74,10 +75,19 @@ class BossTask(BossRun):
                 exits_per_1000=(1000 * totals.exits, totals.steps),
             )
 
+        return judge_in_twin(self, self.scripts(), score, JUDGED_EPISODES)
+
+    def check_against_random(self) -> RandomCheck:
+        policies = self.policy, self.random_policy
+        played = (play_totals(self, x, EPISODES, USUAL_EPISODE_STEPS, 0) for x in policies)
+        rates = (1000 * totals.hits / totals.steps for totals in played)
+        return RandomCheck.of(HIT_RATE, *rates, lower_is_better=True)
+
+    def scripts(self) -> dict[str, Policy]:
+        """The baselines."""
         script_args = self.encoder_params, self.twin.step_hz
-        scripts = {
+        return {
             "never_dodge": fighter(*script_args),
             "random_keys": fighter(*script_args, key_prob=USUAL_DODGE_PROB),
             "windows": windows_and_openings(*script_args, attacks=False),
         }
-        return judge_in_twin(self, scripts, score, JUDGED_EPISODES)

@@ -20,15 +20,18 @@ OPENING_SHARE = 0.1  # of episodes, that start at the gate
 
 class SpatialEnvironment(TwinEnvironment):
     def __init__(self, run: BossRun) -> None:
-        self._params = jax.device_put(run.fight_params)
+        self._params, self._refills_hp = jax.device_put(run.fight_params), run.REFILLS_HP
         super().__init__(run)
 
     def step(
         self, key: Array, state: EnvState, action: Array, progress: Array
     ) -> tuple[EnvState, TimeStep]:
         params = self._params
-        keys = self.actions.to_keys(action) & allowed_keys(self.encoder_params, state.encoder)
-        state, info = self._advance(state, keys, jax.random.uniform(key, (fight.STEP_DRAWS,)))
+        keys = self.actions.to_keys(action)
+        if not self._refills_hp:
+            keys &= allowed_keys(self.encoder_params, state.encoder)
+        uniforms = jax.random.uniform(key, (fight.STEP_DRAWS,))
+        state, info = self._advance(state, keys, uniforms, self._refills_hp)
         died, hit = state.twin.hero_hp <= 0, state.twin.was_hit
         won = (state.twin.boss_hp <= 0) & ~died
         events = Events(
@@ -43,17 +46,18 @@ class SpatialEnvironment(TwinEnvironment):
             won=won,
             died=died,
         )
-        logged = {"hits": hit, "presses": keys[DODGE], "exits": info.out_of_bounds}
-        logged |= {"blows": info.damage_dealt > 0, "flasks": info.drank, "deaths": died}
+        logged = {"hits": hit, "presses": keys[DODGE]}
+        if not self._refills_hp:
+            logged |= {"blows": info.damage_dealt > 0, "flasks": info.drank, "deaths": died}
+            logged |= {"exits": info.out_of_bounds}
         reward = self.config.reward(events, progress)
         return state, TimeStep(reward, won | died, self.is_truncated(state), logged)
 
     def random_play(self, seed: int) -> EnvState:
         def step(state: EnvState, uniforms: Array) -> tuple[EnvState, EnvState]:
             keys = uniforms[: len(KEYS)] < wandering_key_probs(state.twin.hero.keys)
-            after, _ = self._advance(state, keys, uniforms[len(KEYS) :])
-            hps = {name: getattr(state.twin, name) for name in ("hero_hp", "boss_hp")}
-            after = after._replace(twin=after.twin._replace(**hps))
+            keys = self.actions.to_keys(self.actions.from_keys(keys))
+            after, _ = self._advance(state, keys, uniforms[len(KEYS) :], refill_hp=True)
             return after, after
 
         def episode(key: Array) -> EnvState:
@@ -83,7 +87,9 @@ class SpatialEnvironment(TwinEnvironment):
         return state._replace(encoder=self.encoder.update(self.encoder_params, encoder_state, raw))
 
     def _advance(
-        self, state: EnvState, keys: Array, uniforms: Array
+        self, state: EnvState, keys: Array, uniforms: Array, refill_hp: bool
     ) -> tuple[EnvState, SpatialInfo]:
         twin, info = fight.step(self._params, state.twin, keys, uniforms)
+        if refill_hp:
+            twin = twin._replace(hero_hp=state.twin.hero_hp, boss_hp=state.twin.boss_hp)
         return self.next_state(state, twin, fight.observe(self._params, twin)), info

@@ -28,7 +28,7 @@ def fit_boss(tracks: Tracks, weights: np.ndarray, exposed: np.ndarray) -> Boss:
         plays=np.bincount(tracks.moves.index, minlength=len(tracks.anim_ids)),
         hp=whole_amount(tracks, "boss_hp"),
         contact=tracks.contact,
-        flinch_prob=starts_flinch[blows + 1].mean(),
+        flinch_prob=starts_flinch[blows + 1].sum() / max(len(blows), 1),
         flinch_s=measured(tracks["boss_anim_time_s"][flinching], 0, 0.99),
         flinch_anim_id=int(flinch_ids.min()) if len(flinch_ids) else -1,
         phase2_hp_frac=_phase2_hp_frac(tracks),

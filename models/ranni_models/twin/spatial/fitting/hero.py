@@ -153,11 +153,17 @@ def _fit_input(tracks: Tracks) -> tuple[float, float, float]:
     """The lag from a read until the game acts, half its spread, and how long a press is kept."""
     runs, attack = tracks.actions, tracks.keys[:, ATTACK]
     send_s = measured(tracks["key_delay_s"], 0)
-    pressed_s = np.append(-np.inf, tracks.time_s[attack & ~np.roll(attack, 1)])
-    swings = np.flatnonzero(runs.index == SWING)
-    start_s = runs.start_s[swings]
-    waits_s = start_s - pressed_s[pressed_s.searchsorted(start_s - send_s - TICK_S) - 1]
-    at_once = (runs.index[swings - 1] == FREE) & (waits_s < 3 * tracks.step_s)
+    released_s = tracks.time_s + tracks["release_delay_s"] - send_s
+    presses_s = {
+        SWING: tracks.time_s[attack & ~np.roll(attack, 1)],
+        ROLL: released_s[~np.isnan(released_s)],
+    }
+    waits_s = np.full(len(runs.index), np.inf)
+    for action, own_s in presses_s.items():
+        start_s, own_s = runs.start_s[runs.index == action], np.append(-np.inf, own_s)
+        latest = own_s.searchsorted(start_s - send_s - TICK_S) - 1
+        waits_s[runs.index == action] = start_s - own_s[latest]
+    at_once = (np.roll(runs.index, 1) == FREE) & (waits_s < 3 * tracks.step_s)
     low, lag_s, high = (measured(waits_s[at_once], USUAL_LAG_S, x) for x in (0.25, 0.5, 0.75))
     kept_s = waits_s[(waits_s > high + TICK_S) & (waits_s < 1)] - lag_s
     # The twin holds one press in flight, which must arrive by the end of the next step.
@@ -195,6 +201,8 @@ def _fit_reach(tracks: Tracks, effect_s: float) -> float:
     blows = np.append(0, (tracks["damage_dealt"] > 0).cumsum())
     landed = blows[tracks.row_at(blow_s + 0.2) + 1] > blows[tracks.row_at(blow_s - 0.15)]
     distance = tracks.at(tracks.distance, blow_s)
+    if not landed.any():
+        return 0
     order = distance.argsort()
     return float(distance[order][np.where(landed[order], 1, -1).cumsum().argmax()])
 

@@ -39,9 +39,9 @@ def spatial_episodes(revision: Revision, test_fold: int | None, **included: bool
     return usable.only(read.collect()["episode_id"].to_list())
 
 
-def is_enough(selection: Selection) -> bool:
+def is_enough(selection: Selection, *, attacks: bool = True) -> bool:
     hits, blows = selection.episodes.select("hits", "hits_dealt").sum().row(0)
-    return hits >= MIN_HITS and blows >= MIN_BLOWS
+    return hits >= MIN_HITS and blows >= MIN_BLOWS * attacks
 
 
 def train_spatial_twin(
@@ -51,17 +51,22 @@ def train_spatial_twin(
     test_fold: int | None = 0,
     include_flagged: bool = False,
     include_simulated: bool = False,
+    attacks: bool = True,
     seed: int = 0,
     force: bool = False,
     workspace: Workspace = None,
 ) -> SpatialTwin:
-    """Fit a twin of the whole fight to the episodes outside `test_fold`, and save it in `out`."""
+    """Fit a twin of the whole fight to the episodes outside `test_fold`, and save it in `out`.
+
+    Without `attacks`, the recordings need hold none, and the twin serves only for dodging.
+    """
     revision = open_dataset(dataset, workspace)
     included = {"include_flagged": include_flagged, "include_simulated": include_simulated}
     selection = spatial_episodes(revision, test_fold, **included).sample(MAX_FIT_STEPS)
-    if not is_enough(selection):
+    if not is_enough(selection, attacks=attacks):
+        needed = f"{MIN_HITS} hits" + f" and {MIN_BLOWS} blows" * attacks
         raise RanniError(
-            f"A spatial twin needs {MIN_HITS} hits and {MIN_BLOWS} blows, in episodes with "
+            f"A spatial twin needs {needed}, in episodes with "
             f"positions, the boss's facing and both animation clocks. {revision} has too few. "
             "`rl campaign` records them, and `ingest doctor` says which the game gives."
         )
@@ -115,15 +120,8 @@ def _starts(tracks: Tracks, rng: np.random.Generator) -> Starts:
     first = tracks.rows["episode_id"].is_first_distinct().to_numpy()
     openings = np.flatnonzero(first & (tracks["boss_hp_frac"] == 1))
     openings = openings if len(openings) else np.flatnonzero(first)
-    rows = np.append(
-        openings,
-        rng.choice(
-            np.flatnonzero(
-                known & (tracks["arena_distance"] < 0) | np.isnan(tracks["arena_distance"])
-            ),
-            START_COUNT,
-        ),
-    )
+    inside = np.flatnonzero(known & ~(tracks["arena_distance"] > 0))
+    rows = np.append(openings, rng.choice(inside, START_COUNT))
     hero, boss = (np.column_stack([x[rows].real, x[rows].imag]) for x in (tracks.hero, tracks.boss))
     return Starts(
         hero,

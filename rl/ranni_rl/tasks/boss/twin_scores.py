@@ -18,6 +18,7 @@ from ranni_models.observations.actions import DODGE
 from ranni_models.policies.policy import Policy
 from ranni_models.twin.sim.fight import FightState
 from ranni_models.twin.sim.rollout import FightTrajectory, play_fights
+from ranni_rl.runs.conclusion import Estimate, conclusion
 from ranni_rl.runs.files import REPORT
 from ranni_rl.runs.report import write_report
 from ranni_rl.tasks.boss.run import BossRun
@@ -32,6 +33,14 @@ _COLUMNS = {
     "presses_per_1000": ("presses per 1,000", 0),
     "engaged_share": ("near the boss", 2),
     "exits_per_1000": ("exits per 1,000", 2),
+}
+_MEANINGS = {
+    "win_rate": "the share of fights won. Brackets hold 95% intervals.",
+    "time_to_kill_s": "the mean length of the fights that it won.",
+    "hits_per_1000": "hits taken in 1,000 steps. A step is one decision.",
+    "presses_per_1000": "presses of the dodge key in 1,000 steps.",
+    "engaged_share": "the share of steps spent within `engage_distance` of him.",
+    "exits_per_1000": "times that it left the arena in 1,000 steps.",
 }
 TwinScores = dict[str, float | tuple[float, float] | None]  # each measure, and its NAME_interval
 
@@ -70,11 +79,31 @@ class TwinVerdict(Document):
         rows = [
             [
                 label.replace("_", " "),
-                *(_cell(scores, name, digits) for name, (_, digits) in shown.items()),
+                *(with_interval(*_estimate(scores, x), n) for x, (_, n) in shown.items()),
             ]
             for label, scores in ({"this policy": self.twin} | self.baselines).items()
         ]
         return Table(["policy", *(title for title, _ in shown.values())], rows)
+
+    def sections(self) -> list[Section]:
+        fights = "win_rate" in self.twin
+        name, measure = ("win_rate", "win rate") if fights else ("hits_per_1000", "hits per 1,000")
+        opening = conclusion(
+            _estimate(self.twin, name),
+            {f"'{x.replace('_', ' ')}'": _estimate(y, name) for x, y in self.baselines.items()},
+            where="In the twin",
+            measure=measure,
+            digits=_COLUMNS[name][1],
+            lower_is_better=not fights,
+            if_best="Try it in the game with `rl play`, since the twin is only a simulator.",
+        )
+        terms = [(_COLUMNS[x][0], meaning) for x, meaning in _MEANINGS.items() if x in self.twin]
+        ranges = [list(x.model_dump().values()) for x in self.parameters]
+        return [
+            opening,
+            Section("Scores", [self.basis], self.table(), terms=terms),
+            Section("What it rests on", [self.caveat], Table([*AbilityRange.model_fields], ranges)),
+        ]
 
     def print(self) -> None:
         print_table(*self.table(), self.basis)
@@ -135,15 +164,8 @@ def judge_in_twin(
         simulated=run.provenance.simulated,
         report=str(run.folder / REPORT),
     )
-    rests_on = Table(
-        list(AbilityRange.model_fields), [list(x.model_dump().values()) for x in verdict.parameters]
-    )
-    sections = [
-        Section("Verdict", [verdict.basis], verdict.table()),
-        Section("What it rests on", [verdict.caveat], rests_on),
-    ]
     if run.holds_its_policy:
-        write_report(run, sections)
+        write_report(run, verdict.sections())
     return verdict
 
 
@@ -166,8 +188,8 @@ def _interval_key(name: str) -> str:
     return name.removesuffix("_per_1000") + "_interval"
 
 
-def _cell(scores: dict, name: str, digits: int) -> str:
-    return with_interval(scores[name], scores[_interval_key(name)], digits)
+def _estimate(scores: dict, name: str) -> Estimate:
+    return Estimate(scores[name], scores[_interval_key(name)])
 
 
 def _parameters(run: BossRun) -> list[AbilityRange]:

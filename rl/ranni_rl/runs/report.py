@@ -5,6 +5,7 @@ from functools import reduce
 from typing import Any
 
 import polars as pl
+from pydantic_core import to_jsonable_python
 
 from ranni_datasets.ui.charts import Chart, Series
 from ranni_datasets.ui.console import counted
@@ -82,8 +83,9 @@ def _settings(run: Run) -> Section:
         episodes = counted(len(provenance.fitted_episodes), f"{kind} episode")
         source = provenance.reference
         paragraphs.append(f"Its twin, or simulator, is fitted to {episodes} of {source}.")
-    fields, values = type(config).model_fields, config.model_dump()
-    defaults = config.model_construct().model_dump() | config.presets(dict(config))
+    fields, values = type(config).model_fields, config.model_dump(mode="json")
+    presets = config.presets(dict(config))
+    defaults = to_jsonable_python(config.model_construct().model_dump() | presets)
     hidden = {"task", *config.unused(fields)}
     changed = [key for key in changed_keys(values, defaults) if _group(key) not in hidden]
     but = " but for these" * bool(changed)

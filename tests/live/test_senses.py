@@ -118,6 +118,20 @@ def test_the_doctor_proves_each_value_and_fails_only_for_what_play_needs():
         assert invoke(f"ingest doctor --host {game.host}")().exit_code == 1
 
 
+@pytest.mark.parametrize("seed", [14, 44])  # In these the boss spoils the first three drinks.
+def test_the_doctor_drinks_again_after_a_blow(seed):
+    with StandIn(clock="virtual", character="level1", seed=seed) as game:
+        assert [x.check for x in doctor(game.setup()) if not x.ok] == []
+
+
+def test_the_doctor_slows_a_game_that_it_cannot_follow_and_puts_the_speed_back():
+    with StandIn(clock="virtual", speed=20, faults=Faults(read_s=0.04), seed=3) as game:
+        speeds = set()
+        game.clock.repeat(0.1, lambda: speeds.add(game.machine.speed))
+        assert [x.check for x in doctor(game.setup()) if not x.ok] == []
+        assert 5 in speeds and game.machine.speed == 20
+
+
 def test_a_bug_report_has_no_host_path_or_free_text():
     with StandIn(clock="virtual") as game:
         setup = game.setup()

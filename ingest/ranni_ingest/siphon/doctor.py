@@ -19,6 +19,7 @@ from ranni_ingest.siphon.steering import ResetFailedError
 
 TIMED_READS = 42
 LONGEST_MOVE_S = 15  # Margit's takes under 6
+MAX_SPEED = 5  # In a faster game, a late read takes a good part of a run or a roll.
 
 
 class Finding(NamedTuple):
@@ -36,8 +37,9 @@ def doctor(setup: Setup | None = None) -> list[Finding]:
         with closing(Game(setup, Rules(), ("move_forward", "move_back", "dodge"))) as game:
             server = "the stand-in" if game.simulated else "Siphon"
             findings.append(Finding("connection", True, f"{server} at {setup.host}"))
-            for finding in _examine(game):
-                findings.append(finding)
+            with game.slowed_to(MAX_SPEED):
+                for finding in _examine(game):
+                    findings.append(finding)
     except OldServerError as error:
         findings.append(Finding("server build", False, "v1.2.0 or older", str(error)))
     except ResetFailedError as error:

@@ -1,8 +1,8 @@
 """The running game, one step at a time on a fixed clock."""
 
 import math
-from collections.abc import Collection, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from typing import NamedTuple
 
 from pydantic import Field, NonNegativeFloat
@@ -117,6 +117,21 @@ class Game:
             self.resets.leave()
         except (ResetFailedError, pause.PausedError) as error:
             note(f"The game is left running: {error}")
+
+    @contextmanager
+    def slowed_to(self, speed: float) -> Iterator[None]:
+        """A faster game takes this as its usual speed for a while."""
+        usual_speed = self._usual_speed
+        with ExitStack() as stack:
+            if usual_speed > speed:
+                stack.callback(self._set_usual_speed, usual_speed)
+                self._set_usual_speed(speed)
+            yield
+
+    def _set_usual_speed(self, speed: float) -> None:
+        self.link.write("gameSpeedVal", speed)
+        self.speed = self._usual_speed = speed
+        self.resets = Resets(self.link, self.setup, self.keyboard, speed)
 
     def _explain(self) -> None:
         note(pause.HOW_TO_PAUSE if self.actions else pause.HOW_TO_STOP_WATCHING)

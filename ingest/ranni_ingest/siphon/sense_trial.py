@@ -17,7 +17,8 @@ ROUND_STEPS, MAX_ROUNDS = 90, 6
 TURN_STEPS, ATTACK_STEP, CIRCLING_STEP = 30, 8, 12  # In each turn: run in, strike, and circle.
 MIN_BOSS_HP_SHARE = 0.5  # A boss that is lower is not struck, as a win cannot be undone.
 STRIKING_M = 3.5
-FLASK_TRIES, RETREAT_STEPS, DRINKING_STEPS = 3, 25, 22
+RETREAT_STEPS, DRINKING_STEPS = 25, 22
+FLASK_TRIES, CALM_FLASK_TRIES = 10, 3  # A blow spoils a try, and costs no flask if it comes in time.
 COMPARED_READS = ("NpcHp", "HeroAngle", "HeroAnimRing", "NpcAnimRing", "NpcRotation")
 MISSING_HP = 10  # for a flask to heal
 
@@ -74,18 +75,27 @@ def _try_flask(game: Game) -> Sensed:
     if not _can(game, "use_item"):
         return Sensed({}, "no key is bound to use_item")
     game.rules = game.rules.model_copy(update={"refund_player_hp": False})
-    samples, sensed = list[Sample](), Sensed({}, "the fight ended")
-    short_hp = game.sampler.latest.get("HeroMaxHp", 0) - MISSING_HP
+    calm_tries = 0
     for _ in range(FLASK_TRIES):
-        for step in range(RETREAT_STEPS + DRINKING_STEPS):
-            if step == 0 or samples[-1].damage_taken:
-                game.link.write("HeroHp", short_hp)
-            samples.append(game.step(["move_back", *["use_item"] * (step == RETREAT_STEPS)]))
-            if samples[-1].outcome:
-                return sensed
-        if (sensed := _judge(game, samples).sensed["flasks"]).columns:
+        samples = _retreat_and_drink(game)
+        if samples[-1].outcome:
+            return Sensed({}, "the fight ended")
+        sensed = _judge(game, samples).sensed["flasks"]
+        calm_tries += not any(sample.damage_taken for sample in samples[1:])
+        if sensed.columns or calm_tries == CALM_FLASK_TRIES:
+            return sensed
+    return Sensed({}, "the boss struck during most tries, so run this again")
+
+
+def _retreat_and_drink(game: Game) -> list[Sample]:
+    samples, short_hp = list[Sample](), game.sampler.latest.get("HeroMaxHp", 0) - MISSING_HP
+    for step in range(RETREAT_STEPS + DRINKING_STEPS):
+        if step == 0 or samples[-1].damage_taken:
+            game.link.write("HeroHp", short_hp)
+        samples.append(game.step(["move_back", *["use_item"] * (step == RETREAT_STEPS)]))
+        if samples[-1].outcome:
             break
-    return sensed
+    return samples
 
 
 def _can(game: Game, action: str) -> bool:

@@ -7,13 +7,13 @@ from functools import cache
 import av
 import cv2
 import numpy as np
-from support import SHARED
+from support import SHARED, real
 
 FRAMES = SHARED / "frames"
 
 
 def labels():
-    return list(csv.DictReader((FRAMES / "labels.csv").read_text().splitlines()))
+    return list(csv.DictReader((real("frames") / "labels.csv").read_text().splitlines()))
 
 
 def resized(image, height):
@@ -23,7 +23,7 @@ def resized(image, height):
 
 @cache
 def still(name, height=1080):
-    return resized(cv2.imread(str(FRAMES / f"{name}.jpg")), height)
+    return resized(cv2.imread(str(real("frames") / f"{name}.jpg")), height)
 
 
 def with_bars(scene, boss=None, hp=None, trail=0.0, lift=0):

@@ -35,6 +35,13 @@ def needs_jax():
         pytest.skip("Wine crashes on code that JAX compiles")
 
 
+def real(folder):
+    """A folder of other people's files. A reader may have any of them, or none."""
+    if not (SHARED / folder).exists():
+        pytest.skip(f"needs ../shared/data/{folder}: see CONTRIBUTING.md")
+    return SHARED / folder
+
+
 def program(name):
     """A command's start, for a subprocess. It needs no installed script."""
     return [sys.executable, "-c", f"from ranni_{name}.cli import app; app()"]

@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from support import add, refused, run
+from support import add, real, refused, run
 
 import ranni_datasets as api
 from ranni_features import coach, dodge_windows, move_list, openings, read_windows, write_windows
@@ -43,10 +43,10 @@ def test_random_play_finds_the_twins_own_strikes_and_lead(simulated, shipped_twi
     assert (both["hit_rate_best"] < 0.6 * both["hit_rate_undodged"]).all()
 
 
-def test_the_real_windows_agree_with_the_humans(margit, shared):
+def test_the_real_windows_agree_with_the_humans(margit):
     ours = dodge_windows(margit).table
     seen = [row["boss_anim_id"] for row in api.query("from vocabulary", margit)]
-    human = read_windows(shared / "upstream" / "dodge_windows.json").table
+    human = read_windows(real("upstream") / "dodge_windows.json").table
     assert len(human) == 22
     near = [
         ((ours.filter(boss_anim_id=anim_id)["strike_step"] - step).abs() <= 2).any()

@@ -5,12 +5,11 @@ import numpy as np
 import pytest
 from footage import still, with_bars, write_footage
 from pytest import approx
-from support import SHARED
+from support import real
 
 from ranni_ingest import ingest_videos
 
-pytestmark = pytest.mark.usefixtures("shared")
-REAL_FIGHT = SHARED / "footage" / "margit_fight.mp4"
+REAL_FIGHT = "margit_fight.mp4"
 
 
 @pytest.fixture(autouse=True)
@@ -35,7 +34,7 @@ def near(*expected):
 
 
 def reencoded(height, fps, crf):
-    with av.open(REAL_FIGHT) as source:
+    with av.open(real("footage") / REAL_FIGHT) as source:
         frames = [frame.to_ndarray(format="bgr24") for frame in source.decode(video=0)]
     shots = [(frames[index * 16 // fps], 1 / fps) for index in range(20 * fps)]
     return write_footage("v.mp4", shots, height, fps, crf=crf)
@@ -43,7 +42,8 @@ def reencoded(height, fps, crf):
 
 @pytest.mark.parametrize("encoding", [None, (360, 10, 30)])
 def test_the_real_fight_has_three_hits_and_three_blows(encoding):
-    episode, steps, _ = only_attempt(reencoded(*encoding) if encoding else REAL_FIGHT)
+    video = reencoded(*encoding) if encoding else real("footage") / REAL_FIGHT
+    episode, steps, _ = only_attempt(video)
     assert (episode["outcome"], episode["heals"], episode["flagged_steps"]) == ("died", 0, 0)
     assert changes(steps, "damage_taken_frac") == near((9.38, 0.48), (11.19, 0.48), (14.6, 0.04))
     assert changes(steps, "damage_dealt_frac") == near((8.1, 0.042), (10.95, 0.042), (13.4, 0.042))

@@ -7,12 +7,11 @@ import cv2
 import pytest
 from footage import still, write_footage
 from pytest import approx
-from support import SHARED
+from support import real
 
 from ranni_ingest import ingest_videos, read_hud
 
-pytestmark = pytest.mark.usefixtures("shared")
-AWKWARD = SHARED / "footage" / "awkward"
+AWKWARD = "footage/awkward"
 SHOTS = [("loading_1", 0.5), ("margit_a_0210", 1), ("margit_a_0841", 1), ("died_margit", 0.5)]
 
 
@@ -44,7 +43,8 @@ def assert_attempts(path, *expected):
     ],
 )
 def test_awkward_files_give_both_attempts(name, ending):
-    assert assert_attempts(AWKWARD / name, (1, 9, "died", 3), (13, 19, "won", 1)).endswith(ending)
+    video = real(AWKWARD) / name
+    assert assert_attempts(video, (1, 9, "died", 3), (13, 19, "won", 1)).endswith(ending)
 
 
 def remuxed(path, shift_s=0, cover=False, without_s=(0, 0), shots=SHOTS):
@@ -101,7 +101,11 @@ def test_the_game_is_found_inside_a_streams_layout():
 def test_stills_in_a_window_or_in_odd_colours():
     cv2.imwrite("other.png", in_layout("ds3_boss"))
     window, odd, other = read_hud(
-        [AWKWARD / "windowed_desktop.jpg", AWKWARD / "extreme_contrast.jpg", "other.png"]
+        [
+            real(AWKWARD) / "windowed_desktop.jpg",
+            real(AWKWARD) / "extreme_contrast.jpg",
+            "other.png",
+        ]
     )
     assert window["boss_hp_frac"] == approx(0.511, abs=0.004)
     assert window["hero_hp_frac"] == approx(0.85, abs=0.02)

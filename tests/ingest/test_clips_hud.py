@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 import pytest
-from footage import FRAMES, labels, still, with_bars, write_footage
+from footage import labels, still, with_bars, write_footage
 from pytest import approx
-from support import refused, run
+from support import real, refused, run
 
 from ranni_ingest.clips.hud import find_hud
 from ranni_ingest.clips.layout import load_layout
@@ -13,7 +13,6 @@ from ranni_ingest.clips.names import boss_key
 from ranni_ingest.clips.picture import Picture
 
 LAYOUT = load_layout()
-pytestmark = pytest.mark.usefixtures("shared")
 
 
 def read(image):
@@ -22,7 +21,9 @@ def read(image):
 
 def test_every_real_still_agrees_with_its_label():
     expected = labels()
-    found = run(f"ingest hud --json {' '.join(str(FRAMES / row['file']) for row in expected)}")
+    found = run(
+        f"ingest hud --json {' '.join(str(real('frames') / row['file']) for row in expected)}"
+    )
     tolerances = {"boss_hp": 0.004, "hero_hp": 0.02, "hero_fp": 0.03, "hero_stamina": 0.03}
     for label, record in zip(expected, found, strict=True):
         assert record["banner"] == label["banner"], label["file"]
@@ -81,7 +82,7 @@ def test_odd_images_are_read_or_refused(workspace):
     for shape in [(1, 1), (3, 500), (500, 3), (90, 160, 4)]:
         cv2.imwrite("odd.png", np.full(shape, 99, np.uint8))
         assert run("ingest hud odd.png --json")[0]["boss_hp_frac"] is None
-    (workspace / "cut.jpg").write_bytes((FRAMES / "sentinel_1.jpg").read_bytes()[:9000])
+    (workspace / "cut.jpg").write_bytes((real("frames") / "sentinel_1.jpg").read_bytes()[:9000])
     assert "damaged" in refused("ingest hud cut.jpg")
     assert "absent.png" in refused("ingest hud absent.png")
 

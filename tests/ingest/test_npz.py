@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import flip_byte, refused, run, write_npz
+from support import flip_byte, real, refused, run, write_npz
 
 import ranni_datasets as api
 from ranni_datasets.game.profile import load_profile
@@ -123,6 +123,6 @@ def test_the_real_totals_and_vocabulary(margit, shared, workspace):
     sql = "select count(*) n, sum(damage_taken) d, count_if(dodge) p from steps"
     assert api.query(sql, margit) == [{"n": 184_320, "d": 513_672, "p": 18_257}]
     shipped = dict(enumerate(load_profile("margit", workspace).demo_vocabulary, start=1))
-    assert read_vocabulary(shared / "upstream" / "anim_vocab.json") == shipped
+    assert read_vocabulary(real("upstream") / "anim_vocab.json") == shipped
     stored = sum(file.bytes for file in margit.manifest.files)
     assert stored < sum(path.stat().st_size for path in (shared / "margit").iterdir())

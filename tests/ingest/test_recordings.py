@@ -5,7 +5,7 @@ import av
 import numpy as np
 import pytest
 import zarr
-from support import refused, run, write_video
+from support import real, refused, run, write_video
 
 import ranni_datasets as api
 from ranni_ingest import import_files
@@ -101,12 +101,12 @@ def test_a_cut_off_video_is_named(recording):
     assert str(Path("rec_1_1000/video.mp4")) in refused("ingest import recordings --dataset d")
 
 
-def test_both_keybinds_versions_mean_the_same(shared):
+def test_both_keybinds_versions_mean_the_same():
     first, second = (
-        read_keybinds(shared / "upstream" / x) for x in ("keybinds.json", "keybinds_v2.json")
+        read_keybinds(real("upstream") / x) for x in ("keybinds.json", "keybinds_v2.json")
     )
     assert first == second
-    assert read_keybinds(shared / "upstream" / "keybinds_v2_7.json").items() < first.items()
+    assert read_keybinds(real("upstream") / "keybinds_v2_7.json").items() < first.items()
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from live_support import when
 from reset_drill import ENDINGS, drill
-from support import refused
+from support import real, refused
 
 from ranni_datasets import RanniError
 from ranni_ingest import doctor
@@ -84,9 +84,9 @@ def test_the_old_server_is_refused_everywhere_before_any_input(dodge_run):
         assert set(game.service.calls) == {"GetServerStatus"}
 
 
-def test_the_doctor_fails_upstreams_seven_keys_even_outside_the_arena(shared):
+def test_the_doctor_fails_upstreams_seven_keys_even_outside_the_arena():
     with alone(start="grace") as game:
-        setup = game.setup(keybinds=shared / "upstream/keybinds_v2_7.json")
+        setup = game.setup(keybinds=real("upstream") / "keybinds_v2_7.json")
         assert "event_action" in failures(setup)["reset keys"].found
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import refused, run
+from support import real, refused, run
 
 from ranni_datasets import RanniError
 from ranni_datasets.game.arena import Boundary, look_up, read_boundary
@@ -43,10 +43,10 @@ def test_any_text_is_a_condition_or_is_refused(text):
         assert "HeroHp <= 0" in str(error)
 
 
-def test_upstreams_files_load_unchanged_and_agree_with_our_presets(shared):
+def test_upstreams_files_load_unchanged_and_agree_with_our_presets():
     from pysiphon import parse_config_file
 
-    files = shared / "upstream"
+    files = real("upstream")
     theirs = Setup.load(
         recorder=files / "er_recorder_config.toml",
         siphon=files / "er_siphon_config.toml",
@@ -115,9 +115,9 @@ def test_a_walk_twice_round_with_a_bad_read_becomes_the_workspaces_arena(workspa
     assert "all the way round" in refused("features arena trace.json")
 
 
-def test_upstreams_trace_and_boundary_agree_with_ours(shared, workspace):
-    theirs = read_boundary(shared / "upstream" / "margit_arena_boundary.json")
-    run(f"features arena {shared}/upstream/margit_arena_trace.json --out b.json")
+def test_upstreams_trace_and_boundary_agree_with_ours(workspace):
+    theirs = read_boundary(real("upstream") / "margit_arena_boundary.json")
+    run(f"features arena {real('upstream')}/margit_arena_trace.json --out b.json")
     assert theirs.field(0.1).cells[..., 0].min() == pytest.approx(-13.56, abs=0.1)
     traced = read_boundary(Path("b.json")).polygon  # That walk kept clear of the edge.
     assert theirs.polygon.buffer(1).contains(traced)

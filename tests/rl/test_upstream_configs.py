@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from support import refused
+from support import real, refused
 
 from ranni_datasets.util.files import read_yaml
 from ranni_rl import TrainConfig
@@ -73,9 +73,9 @@ def test_the_users_own_mistakes_are_still_refused():
     ],
 )
 def test_each_key_of_upstreams_files_is_kept_or_accounted_for(
-    shared, capsys, name, task, rewards, rollout_steps, shapers
+    capsys, name, task, rewards, rollout_steps, shapers
 ):
-    file = read_yaml(shared / "upstream" / f"ppo_{name}.yaml")
+    file = read_yaml(real("upstream") / f"ppo_{name}.yaml")
     settings = from_upstream(file, {}, live=False)
     config, said = TrainConfig.parse(settings, "test"), capsys.readouterr().err
     assert (config.task, config.live, config.rollout_steps) == (task, False, rollout_steps)

@@ -18,7 +18,10 @@ TURN_STEPS, ATTACK_STEP, CIRCLING_STEP = 30, 8, 12  # In each turn: run in, stri
 MIN_BOSS_HP_SHARE = 0.5  # A boss that is lower is not struck, as a win cannot be undone.
 STRIKING_M = 3.5
 RETREAT_STEPS, DRINKING_STEPS = 25, 22
-FLASK_TRIES, CALM_FLASK_TRIES = 10, 3  # A blow spoils a try, and costs no flask if it comes in time.
+FLASK_TRIES, CALM_FLASK_TRIES = (
+    10,
+    3,
+)  # A blow spoils a try, and costs no flask if it comes in time.
 COMPARED_READS = ("NpcHp", "HeroAngle", "HeroAnimRing", "NpcAnimRing", "NpcRotation")
 MISSING_HP = 10  # for a flask to heal
 

@@ -28,6 +28,8 @@ FRAMES = "frames.h264"
 KEYFRAME_EVERY = 64
 MAX_WAITING_FRAMES = 32
 MAX_VIDEO_FPS = 60
+# Unless the stream says all of this, Chromium shows its RGB planes as if they were YUV.
+SRGB = "colorprim=bt709:transfer=iec61966-2-1:colormatrix=gbr"
 NUMBERS = ("time_s", "reward", "e3b_bonus", "model_bonus", "action_prob")
 
 
@@ -47,6 +49,7 @@ class EpisodeRecorder:
         self._codec.pix_fmt, self._codec.time_base = "rgb24", Fraction(1, MAX_VIDEO_FPS)
         self._codec.gop_size, self._codec.thread_count = KEYFRAME_EVERY, 1
         self._codec.options = {"crf": str(crf), "preset": "ultrafast", "tune": "zerolatency"}
+        self._codec.options["x264-params"] = SRGB
         self._encoder, self._frames = ThreadPoolExecutor(1), 0
         self._waiting: deque[Future] = deque()
 

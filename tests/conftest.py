@@ -106,14 +106,19 @@ def simulated(shipped_twin, tmp_path_factory):
     return add_episodes("sim", episodes, message="", workspace=tmp_path_factory.mktemp("sim"))
 
 
-@pytest.fixture
-def browser_page():
+@pytest.fixture(scope="module")
+def browser():
     from playwright.sync_api import sync_playwright
 
     if (chromium := shutil.which("chromium")) is None:
         pytest.skip("needs Chromium")
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def browser_page(browser):
+    with browser.new_page() as page:
         problems = []
         page.on("pageerror", lambda error: problems.append(error))
         page.on("request", lambda r: r.url.startswith(("file:", "data:")) or problems.append(r.url))
@@ -174,3 +179,15 @@ def quick_twin(shipped_twin, monkeypatch):
         )
 
     monkeypatch.setattr("ranni_rl.tasks.boss.preparation.train_twin", twin)
+
+
+@pytest.fixture
+def firefox(tmp_path):
+    from firefox import open_firefox
+
+    if (program := shutil.which("firefox-esr") or shutil.which("firefox")) is None:
+        pytest.skip("needs Firefox")
+    with open_firefox(program, tmp_path / "firefox") as browser:
+        browser.tab("setViewport", viewport={"width": 1366, "height": 650})
+        yield browser
+        assert not browser.errors

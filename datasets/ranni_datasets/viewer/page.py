@@ -1,39 +1,22 @@
 """`datasets view`: one offline page. Each episode is compressed, and unpacked only when shown."""
 
-import base64
-import gzip
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import polars as pl
-
 from ranni_datasets.episodes.quality import FLAG_REASONS
 from ranni_datasets.errors import RanniError
-from ranni_datasets.game.profile import load_profile
+from ranni_datasets.game.profile import Profile, load_profile
 from ranni_datasets.outputs import check_outputs, output_file
 from ranni_datasets.revision import Revision, open_dataset
-from ranni_datasets.selection import Selection, all_episodes
+from ranni_datasets.selection import all_episodes
 from ranni_datasets.sql.database import matching_episodes
 from ranni_datasets.storage.store import Workspace
-from ranni_datasets.ui.console import progress
-from ranni_datasets.ui.page import TEMPLATES
+from ranni_datasets.ui.page import templates
+from ranni_datasets.ui.player import import_map
+from ranni_datasets.viewer.timelines import SCALES, WORD_COLUMNS, pack_timelines
 from ranni_datasets.viewer.videos import COMMAND, VideoFolder
 
 MAX_STEPS = 25_000_000
-UNKNOWN = np.iinfo(np.int32).min
-# Each column is multiplied by its scale, and stored in the page as integers.
-SCALES = {
-    "time_s": 1000,
-    "video_time_s": 1000,
-    "boss_anim_id": 1,
-    "hero_anim_id": 1,
-    "dodge": 1,
-    "damage_taken": 1,
-    "hero_hp_frac": 1000,
-    "boss_hp_frac": 1000,
-    "dist_to_boss": 10,
-}
 
 
 def write_viewer(
@@ -54,24 +37,31 @@ def write_viewer(
     selection = all_episodes(revision)
     if where is not None:
         selection = selection.only(matching_episodes(revision, where))
+        if selection.episodes.is_empty():
+            raise RanniError(f"No episode of {revision} matches --where {where!r}. Loosen it.")
     if not 0 < (steps := selection.episodes["steps"].sum()) <= MAX_STEPS:
         raise RanniError(f"That is {steps:,} steps; a page holds 1 to {MAX_STEPS:,}. Use --where.")
     episodes = selection.episodes.sort("source_name", "source_start_s").to_dicts()
     videos = VideoFolder.plan(revision, {x["video"] for x in episodes} - {None}, out, force)
+    timelines = pack_timelines(selection)
     for episode in episodes:
-        episode["video"] = videos.addresses.get(episode["video"])
-    page = TEMPLATES.get_template("viewer.html").stream(
-        title=str(revision),
-        data={
-            "episodes": episodes,
-            "timelines": _timelines(selection),
-            "scales": list(SCALES.items()),
-            "reasons": FLAG_REASONS,
-            "heroes": {
-                boss: load_profile(boss, revision.store.workspace).hero.model_dump()
-                for boss in selection.episodes["boss"].unique()
-            },
+        address = videos.addresses.get(episode["video"])
+        episode |= {"video": address, "video_withheld": bool(episode["video"]) and not address}
+        episode |= timelines.episodes[episode["episode_id"]]
+    data = {
+        "episodes": episodes,
+        "scales": list(SCALES.items()),
+        "word_columns": WORD_COLUMNS,
+        "word_lists": timelines.word_lists,
+        "reasons": FLAG_REASONS,
+        "bosses": {
+            boss: _boss_facts(load_profile(boss, revision.store.workspace))
+            for boss in selection.episodes["boss"].unique()
         },
+    }
+    template = templates().get_template("viewer/viewer.html")
+    page = template.stream(
+        title=str(revision), data=data, modules=import_map(templates(), "viewer")
     )
     with output_file(out, COMMAND, force=force) as scratch:
         page.dump(str(scratch), encoding="utf-8")
@@ -79,26 +69,9 @@ def write_viewer(
     return out
 
 
-def _timelines(selection: Selection) -> dict[str, dict[str, Any]]:
-    timelines = {}
-    with progress("Packing episodes", len(selection.episodes)) as report:
-        for steps in selection.step_batches([*SCALES, "flags"]):
-            numbers = steps.select(
-                (pl.col(name).cast(pl.Float64) * scale)
-                .round()
-                .cast(pl.Int32, strict=False)
-                .fill_null(UNKNOWN)
-                for name, scale in SCALES.items()
-            ).to_numpy()
-            starts = np.flatnonzero(steps["step"].to_numpy() == 0)
-            ids = steps["episode_id"][starts]
-            for id, rows in zip(ids, np.split(numbers, starts[1:]), strict=True):
-                # Differences compress better.
-                changes = np.diff(rows.T, prepend=np.int32(0)).astype("<i4")
-                packed = gzip.compress(changes.tobytes(), compresslevel=4, mtime=0)
-                timelines[id] = {"packed": base64.b64encode(packed).decode(), "flags": {}}
-            flagged = steps.filter("flagged").select("episode_id", "step", "flags")
-            for id, step, flags in flagged.rows():
-                timelines[id]["flags"][step] = flags
-            report(len(timelines))
-    return timelines
+def _boss_facts(profile: Profile) -> dict[str, Any]:
+    return {
+        "hero": profile.hero.model_dump(),
+        "move_names": profile.move_names,
+        "boundary": profile.boundary and profile.boundary.corners,
+    }

@@ -1,5 +1,6 @@
 """Batches of games, `rl evolve`, its dataset, and `rl replay`. All share one compiled arena."""
 
+import io
 import json
 import shutil
 from pathlib import Path
@@ -11,7 +12,9 @@ from hypothesis import strategies as st
 from neat_peer import grown, peer_config, peer_network
 from PIL import Image
 from plain_duel import Game, play_networks
+from playwright.sync_api import expect
 from support import add, refused, run
+from viewing import painted
 
 import ranni_datasets as api
 import ranni_rl
@@ -20,9 +23,11 @@ from ranni_rl.duel.config import EvolveConfig
 from ranni_rl.duel.fitness import TERMS
 from ranni_rl.duel.generation import initial_sides, next_generation
 from ranni_rl.duel.matches import draw_matchups, play
+from ranni_rl.duel.observations import INPUTS
 from ranni_rl.duel.players import SCRIPTS, Players, network_shape, scripted
 from ranni_rl.duel.replays import pick_generations
 from ranni_rl.duel.rules import SIDES
+from ranni_rl.neat.config import ACTIVATIONS
 from ranni_rl.neat.network import build_networks
 
 SMALL = {
@@ -259,30 +264,86 @@ def test_any_choice_of_generations_is_newest_first_or_a_clear_error(text):
     assert chosen == sorted(set(chosen) & set(range(1, 21)), reverse=True) != []
 
 
-def test_the_page_plays_scrubs_and_skips(evolved, browser_page):
-    from playwright.sync_api import expect
-
-    written, page = ranni_rl.replay("runs/duel", trainer="margit", best=2), browser_page
+def open_replay(page, **choices):
+    """Paused, as it is for those who ask for less motion. Gives each game's two numbers."""
+    written = ranni_rl.replay(choices.pop("run", "runs/duel"), trainer="margit", **choices)
+    page.emulate_media(reduced_motion="reduce")
     page.goto(written.page.resolve().as_uri())
     expect(page.locator("#clock")).to_contain_text("/")
-    page.click("#play")
-    page.select_option("#games", "0")
-    for name in written.games[:2]:
-        generation, game = name.split(":")
+    return [name.split(":") for name in written.games]
+
+
+def test_the_page_plays_scrubs_and_skips(evolved, browser_page):
+    page = browser_page
+    games = open_replay(page, best=2)
+    for generation, game in games[:2]:
         ((ticks, health, fitness),) = sql(
             f"select ticks, tarnished_hp, margit_fitness from games "
             f"where generation = {generation} and game = {game}"
         )
         expect(page.locator("#result")).to_contain_text(f"Generation {generation}, game {game}.")
-        opening = page.evaluate("canvas.toDataURL()")
+        opening = painted(page, "#arena")
         page.locator("#scrub").fill(str(ticks))
         expect(page.locator("#tarnished-hp")).to_have_text(f"{health} / 100")
         assert float(page.locator("#terms .total td").last.inner_text()) == pytest.approx(
             fitness, abs=0.06
         )
-        assert page.evaluate("canvas.toDataURL()") != opening
+        assert (painted(page, "#arena") != opening).any()
+        bar = np.array(Image.open(io.BytesIO(page.locator("#tarnished-bar").screenshot())))[8, 4:-4]
+        filled, empty = ((bar[:, :3] == x).all(axis=1).mean() for x in ((99, 179, 237), 255))
+        assert (filled, empty) == pytest.approx((health / 100, 1 - health / 100), abs=0.03)
         page.keyboard.press("Space")
-    page.select_option("#speed", "8")
-    page.click("#play")
-    page.wait_for_function("tick > 50")
-    assert page.locator("svg").count() == 3
+    expect(page.locator("#games")).to_have_value("2")
+    page.select_option("#speed", "0.1")
+    page.press("#play", "Space")  # It presses the button, and skips no game.
+    page.wait_for_function("scrub.value > 0")
+    page.press("#play", "Space")
+    expect(page.locator("#play")).to_have_text("Play")
+    expect(page.locator("#games")).to_have_value("2")
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.wait_for_function("document.documentElement.scrollWidth === 360")
+
+
+def test_the_networks_are_those_of_the_generation_shown(evolved, browser_page):
+    page, log = browser_page, Path("runs/duel", RUN, lineage.PROGRESS)
+    rows = [json.loads(line) for line in log.read_text().splitlines()]
+    del rows[1]["margit"]["champion"], rows[3]["margit"]["champion"]  # as older runs are
+    log.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+    open_replay(page, best=1)
+    links, sides = page.locator("#margit-network line title"), initial_sides(CONFIG)
+    names = [*INPUTS, *RULES.buttons("margit")]
+    for number in range(1, 5):
+        sides = next_generation(CONFIG, sides, number).sides
+        page.select_option("#games", str(4 - number))
+        expect(page.locator("#champions")).to_have_text(f"The champions of generation {number}")
+        if number == 2:
+            expect(page.locator("#margit-network")).to_contain_text("was not stored")
+            continue
+        genome = sides["margit"].hall.take(0)
+        nodes = [*names, *(ACTIVATIONS[x] for x in genome.activation[len(names) :])]
+        ends = zip(genome.source[genome.enabled], genome.target[genome.enabled], strict=True)
+        drawn = [text.partition(":")[0] for text in links.all_text_contents()]
+        assert drawn == [f"{nodes[source]} to {nodes[target]}" for source, target in ends]
+
+
+def test_one_generation_is_drawn_as_bars_of_its_values(browser_page):
+    ranni_rl.evolve("one", SMALL | {"generations": 1})
+    open_replay(browser_page, run="one", best=1)
+    margit = json.loads(Path("one", RUN, lineage.PROGRESS).read_text())["margit"]
+    read = "x => Chart.getChart(x).data.datasets.map(({ type, data }) => [type, data[0].y])"
+    drawn = browser_page.locator("#fitness canvas").last.evaluate(read)
+    assert drawn == [["bar", pytest.approx(margit["best_fitness"], rel=1e-5)]]
+
+
+@pytest.mark.slow
+def test_firefox_plays_the_games_and_draws_the_charts(evolved, firefox):
+    written = ranni_rl.replay("runs/duel", trainer="margit", best=1)
+    firefox.tab("navigate", url=written.page.resolve().as_uri(), wait="complete")
+    firefox.wait_for("$('scrub').value > 0")
+    firefox.drag("play", 0.5)
+    firefox.wait_for("$('play').textContent === 'Play'")
+    shown = firefox.evaluate("games.value")
+    firefox.press(" ")
+    firefox.wait_for(f"$('play').textContent === 'Pause' && $('games').value === '{shown}'")
+    firefox.wait_for("$('margit-network').querySelector('line')")
+    assert firefox.evaluate("Object.keys(Chart.instances).length") == 6

@@ -23,6 +23,7 @@ from ranni_rl.duel.games import games_table
 from ranni_rl.duel.generation import (
     Generation,
     SideState,
+    champion_wiring,
     next_generation,
     play_scripts,
     roster,
@@ -130,7 +131,7 @@ def _advance(run: EvolutionRun) -> Checkpoint:
         with progress("Evolving", config.generations) as report:
             for number in range(done + 1, config.generations + 1):
                 generation = next_generation(config, checkpoint.camps, number)
-                summary = _summary(number, checkpoint.camps, generation)
+                summary = _summary(config, number, checkpoint.camps, generation)
                 games = games_table(config, run.card.run_id, number, generation)
                 run.record(after := Checkpoint(number, generation.sides), games, summary)
                 checkpoint = after
@@ -144,7 +145,7 @@ def _advance(run: EvolutionRun) -> Checkpoint:
 
 
 def _summary(
-    number: int, sides: Mapping[Side, SideState], generation: Generation
+    config: EvolveConfig, number: int, sides: Mapping[Side, SideState], generation: Generation
 ) -> dict[str, Any]:
     summary: dict[str, Any] = {"generation": number}
     for side, fitness in generation.fitness.items():
@@ -155,5 +156,6 @@ def _summary(
             "mean_fitness": float(fitness.mean()),
             "species": dict(zip(species.tolist(), sizes.tolist(), strict=True)),
             "win_rates": dict(zip(SCRIPTS, rates.tolist(), strict=True)),
+            "champion": champion_wiring(config, side, generation.sides[side]),
         }
     return summary

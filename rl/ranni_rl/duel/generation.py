@@ -12,7 +12,8 @@ from ranni_rl.duel.config import EvolveConfig
 from ranni_rl.duel.matches import GameResults, Matchups, draw_matchups, play
 from ranni_rl.duel.players import SCRIPTS, Players, join_players, network_shape, scripted
 from ranni_rl.duel.rules import SIDES, Side
-from ranni_rl.neat.genomes import Genomes, initial_genomes, joined
+from ranni_rl.neat.config import ACTIVATIONS
+from ranni_rl.neat.genomes import EMPTY, Genomes, initial_genomes, joined
 from ranni_rl.neat.network import build_networks
 from ranni_rl.neat.population import Population, breed, initial_population
 
@@ -104,6 +105,22 @@ def roster(
     epsilons = np.float32(epsilon) * (np.arange(genomes.size) < config.population)
     evolved = Players(build_networks(genomes, shape), epsilons)
     return join_players(evolved, scripted(config.rules, side, config.neat.max_hidden))
+
+
+def champion_wiring(config: EvolveConfig, side: Side, state: SideState) -> dict[str, list]:
+    """For drawing. Links join nodes that are counted through the inputs, buttons and `hidden`."""
+    genome, fixed = state.hall.take(0), network_shape(config.rules, side).first_hidden
+    hidden = [x for x in np.argsort(genome.depth) if x >= fixed and genome.node[x] != EMPTY]
+    places = {slot: place for place, slot in enumerate([*range(fixed), *hidden])}
+    sources, targets = genome.source[genome.enabled], genome.target[genome.enabled]
+    weights = genome.weight[genome.enabled] * genome.response[targets]
+    return {
+        "hidden": [ACTIVATIONS[genome.activation[slot]] for slot in hidden],
+        "links": [
+            [places[source], places[target], round(float(weight), 2)]
+            for source, target, weight in zip(sources, targets, weights, strict=True)
+        ],
+    }
 
 
 def roster_kinds(config: EvolveConfig) -> list[str]:

@@ -1,24 +1,24 @@
 """`rl replay`: choosing games, and the page that shows them."""
 
-import base64
 import re
-import zlib
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
-from jinja2 import ChoiceLoader, PackageLoader
 
 from ranni_datasets.errors import RanniError
 from ranni_datasets.outputs import check_outputs, output_file, stored_files
 from ranni_datasets.storage.store import Workspace
 from ranni_datasets.ui.console import note, progress
-from ranni_datasets.ui.page import TEMPLATES
+from ranni_datasets.ui.page import templates
+from ranni_datasets.ui.player import import_map, pack_tracks
 from ranni_datasets.util.files import Document
 from ranni_rl.duel.figures import evolution_sections
 from ranni_rl.duel.fitness import TERMS
+from ranni_rl.duel.generation import champion_wiring
 from ranni_rl.duel.gif import COLOURS, write_gif
+from ranni_rl.duel.observations import INPUTS
 from ranni_rl.duel.rules import SIDES, TICK_HZ
 from ranni_rl.duel.run_folder import Checkpoint, EvolutionRun
 from ranni_rl.duel.traces import GameTrace, trace_games, weapons
@@ -27,9 +27,6 @@ PAGE = "replay.html"
 PAGE_COMMAND, GIF_COMMAND = "rl replay", "rl replay --gif"
 MAX_GAMES = 5_000
 _NUMBER = r"[0-9]{1,9}"
-_TEMPLATES = TEMPLATES.overlay(
-    loader=ChoiceLoader([PackageLoader("ranni_rl.duel"), PackageLoader("ranni_datasets")])
-)
 
 
 class Replay(Document):
@@ -136,6 +133,9 @@ def _render(evolution: EvolutionRun, checkpoint: Checkpoint, games: list[dict[st
             facts = {key: value for key, value in game.items() if not isinstance(value, list)}
             shown.append(facts | {"frames": _packed(trace)})
             report(len(shown))
+    # Older runs stored no champion but the last.
+    for side in SIDES:
+        history[-1][side]["champion"] = champion_wiring(config, side, checkpoint.camps[side])
     numbers = {game["generation"] for game in games}
     data = {
         "rules": config.rules.model_dump(),
@@ -143,23 +143,26 @@ def _render(evolution: EvolutionRun, checkpoint: Checkpoint, games: list[dict[st
         "colours": COLOURS,
         "tickHz": TICK_HZ,
         "terms": TERMS,
+        "inputs": INPUTS,
+        "buttons": {side: config.rules.buttons(side) for side in SIDES},
         "generations": {row["generation"]: row for row in history if row["generation"] in numbers},
         "games": shown,
     }
-    return _TEMPLATES.get_template("replay.html").render(
+    pages = templates("ranni_rl.duel")
+    return pages.get_template("replay/replay.html").render(
         title=f"Tarnished against Margit: {evolution.card.dataset}",
         data=data,
-        sections=evolution_sections(config, checkpoint, history),
+        modules=import_map(pages, "replay"),
+        sections=evolution_sections(history),
     )
 
 
 def _packed(trace: GameTrace) -> str:
-    """Tracks of whole numbers, as deflated differences. replay.js names them in this order."""
+    """scene.js names the tracks in this order."""
     fighters = [trace.duel.fighter(side) for side in SIDES]
     tracks = [track for one in fighters for track in (one.x, one.y, one.angle, one.health)]
     tracks += [
         trace.invulnerable,
         *(x * hitbox.active for hitbox in trace.hitboxes for x in hitbox),
     ]
-    changes = np.diff(np.round(tracks), prepend=0).astype("<i4")
-    return base64.b64encode(zlib.compress(changes.tobytes())).decode()
+    return pack_tracks(np.round(tracks))

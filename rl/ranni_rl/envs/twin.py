@@ -1,5 +1,6 @@
 """The twin as a Gymnasium environment, single or natively vectorised."""
 
+from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
 import gymnasium
@@ -16,12 +17,34 @@ from ranni_models.nn.packing import select
 from ranni_rl.envs.interface import Judgeable, refuse_options
 from ranni_rl.envs.pure import EnvParams, EnvState, JaxEnv
 from ranni_rl.tasks.boss.run import TwinLike
+from ranni_rl.xla import KEEP_BARRIERS
 
 
 class _Batch(NamedTuple):
-    key: Array
+    key: Array  # a raw one, which packs like any array
     states: EnvState
     ended: Array
+
+
+class _Packing:
+    """A tree as one vector for each dtype, since each array that crosses a `jit` costs time."""
+
+    def __init__(self, like: Any) -> None:
+        self._leaves, self._structure = jax.tree.flatten(like)
+
+    def pack(self, tree: Any) -> dict[str, Array]:
+        parts = defaultdict(list)
+        for leaf, like in zip(jax.tree.leaves(tree), self._leaves, strict=True):
+            parts[like.dtype.name].append(leaf.astype(like.dtype).ravel())
+        return {dtype: jnp.concatenate(leaves) for dtype, leaves in parts.items()}
+
+    def unpack(self, vectors: dict[str, Array]) -> Any:
+        leaves, used = [], Counter()
+        for like in self._leaves:
+            dtype = like.dtype.name
+            leaves.append(vectors[dtype][used[dtype] : used[dtype] + like.size].reshape(like.shape))
+            used[dtype] += like.size
+        return self._structure.unflatten(leaves)
 
 
 class _Stepper:
@@ -29,8 +52,18 @@ class _Stepper:
 
     def __init__(self, env: JaxEnv, count: int) -> None:
         self._env, self._count = env, count
-        self._batch: _Batch | None = None
-        self._reset, self._step = jax.jit(self._started), jax.jit(self._stepped, donate_argnums=0)
+        self._batch: dict[str, Array] | None = None
+        packing = _Packing(jax.eval_shape(self._started, np.zeros(2, np.uint32))[0])
+
+        def reset(seed: Array) -> tuple:
+            batch, observation = self._started(seed)
+            return packing.pack(batch), observation
+
+        def step(packed: dict[str, Array], keys: Array, progress: Array) -> tuple:
+            batch, outputs = self._stepped(packing.unpack(packed), keys, progress)
+            return packing.pack(batch), outputs
+
+        self._reset, self._step = jax.jit(reset), jax.jit(step, compiler_options=KEEP_BARRIERS)
 
     def reset(self, rng: np.random.Generator) -> Any:
         self._batch, observation = self._reset(rng.integers(2**32, size=2, dtype=np.uint32))
@@ -46,7 +79,7 @@ class _Stepper:
         return jax.vmap(self._env.start)(jax.random.split(key, self._count))
 
     def _started(self, seed: Array) -> tuple[_Batch, Any]:
-        key, start_key = jax.random.split(jax.random.wrap_key_data(seed, impl="threefry2x32"))
+        key, start_key = jax.random.split(seed)
         batch = _Batch(key, self._starts(start_key), jnp.zeros(self._count, bool))
         return batch, jax.vmap(self._env.get_obs)(batch.states)
 

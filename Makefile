@@ -14,7 +14,7 @@ install: .venv/installed
 # pynput comes without evdev, which needs a compiler and serves only consoles with no X server.
 .venv/installed: pyproject.toml constraints.txt .python-version
 	$(PYTHON) -m venv --clear .venv
-	$(PIP) --editable ".[dev,dask,huggingface,ocr,track,zarr]" "mss>=10.2" python-xlib
+	$(PIP) --editable ".[dev,dask,ocr,track,zarr]" "mss>=10.2" python-xlib
 	$(PIP) --no-deps pynput
 	touch $@
 
@@ -35,6 +35,7 @@ bench: install
 	$(PIP) --editable ".[bench]"
 	$(BIN)/python benchmarks/ppo.py
 	$(BIN)/python benchmarks/ppo.py --width 256 --epochs 8 --rollouts 4 --mixed-precision
+	$(BIN)/python benchmarks/environments.py $(wildcard $(EPISODES))
 	$(BIN)/python benchmarks/storage.py $(wildcard $(EPISODES))
 	$(BIN)/python benchmarks/commands.py
 	$(BIN)/python benchmarks/live.py

@@ -101,7 +101,7 @@ def with_sb3(twin: Path, scratch: Path, steps: int, seed: int) -> ranni_rl.Run:
 
 
 TRAINERS: dict[str, tuple[Trainer, int]] = {
-    "Stable-Baselines3": (with_sb3, 500_000),
+    "Stable-Baselines3": (with_sb3, 250_000),
     "rejax": (with_rejax, 4_000_000),
     "Ours": (ours, 4_000_000),
 }

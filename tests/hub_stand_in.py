@@ -46,7 +46,7 @@ class Hub(ThreadingHTTPServer):
 
     def reset(self):
         self.repos, self.blobs, self.requests, self.faults = {}, {}, [], []
-        self.used_xet = False
+        self.models, self.used_xet = {}, False  # `repos` are the datasets
 
     def fail(self, pattern, fault, times=1):
         """`fault` is a status, "cut", "cut after" (the work is done), or a function to run."""
@@ -99,12 +99,13 @@ class Handler(BaseHTTPRequestHandler):
         if path.startswith("/xet/"):
             return self.xet_storage(path)
         match = re.fullmatch(
-            r"(?:/api)?/datasets/([^/]+/[^/]+?)(?:\.git)?(?:/([^/]+)/?(.*))?", path
+            r"(?:/api)?(?:/datasets|/models)?/([^/]+/[^/]+?)(?:\.git)?(?:/([^/]+)/?(.*))?", path
         )
-        if not match or match[1] not in hub.repos:
+        repos = hub.repos if re.match("(/api)?/datasets/", path) else hub.models
+        if not match or match[1] not in repos:
             return missing("RepoNotFound")
         name, verb, rest = match.groups("")
-        repo = hub.repos[name]
+        repo = repos[name]
         if verb == "info":
             return self.lfs_batch(json.loads(self.body)["objects"])
         if verb == "settings":
@@ -119,11 +120,13 @@ class Handler(BaseHTTPRequestHandler):
 
     def create(self, asked):
         name = f"{asked['organization']}/{asked['name']}"
-        url = {"url": f"{self.server.url}/datasets/{name}"}
-        if name in self.server.repos:
+        is_dataset = asked.get("type") == "dataset"
+        repos = self.server.repos if is_dataset else self.server.models
+        url = {"url": f"{self.server.url}{'/datasets' * is_dataset}/{name}"}
+        if name in repos:
             return 409, url
-        self.server.repos[name] = Repo(asked.get("private", asked.get("visibility") == "private"))
-        self.server.repos[name].commit({".gitattributes": b""})
+        repos[name] = Repo(asked.get("private", asked.get("visibility") == "private"))
+        repos[name].commit({".gitattributes": b""})
         return 200, url
 
     def lfs_batch(self, objects):
@@ -168,7 +171,7 @@ class Handler(BaseHTTPRequestHandler):
             "files": [
                 {
                     "path": path,
-                    "uploadMode": modes[path.endswith((".parquet", ".mp4"))],
+                    "uploadMode": modes[path.endswith((".parquet", ".mp4", ".safetensors"))],
                     "shouldIgnore": False,
                 }
                 for path in (one["path"] for one in json.loads(self.body)["files"])
@@ -184,6 +187,8 @@ class Handler(BaseHTTPRequestHandler):
                 return 412, {"error": "A commit has happened since."}
             if key == "file":
                 files[value["path"]] = base64.b64decode(value["content"])
+            if key == "deletedFile":
+                del files[value["path"]]
             if key == "lfsFile":
                 files[value["path"]] = (
                     b"" if self.server.used_xet else self.server.blobs[value["oid"]]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ranni_datasets.catalog import catalog_entry, split_reference
-from ranni_datasets.errors import DamagedDataError, RanniError, import_extra
+from ranni_datasets.errors import DamagedDataError, RanniError
 from ranni_datasets.storage.manifest import Manifest, TableName, short_reference
 from ranni_datasets.storage.store import Store, Workspace
 
@@ -100,10 +100,11 @@ class Revision:
     def huggingface(self, table: TableName = "steps", columns: Sequence[str] | None = None) -> Any:
         """A Hugging Face `Dataset` over the same buffers as `arrow` gives."""
         # A submodule, since a folder named datasets would pass for the library itself.
-        library = import_extra("datasets.arrow_dataset", "huggingface")
+        from datasets.arrow_dataset import Dataset
+
         rows = self.arrow(table, columns)
         fingerprint = hashlib.sha256(f"{self.id}{rows.column_names}".encode()).hexdigest()[:16]
-        return library.Dataset(rows, fingerprint=fingerprint)
+        return Dataset(rows, fingerprint=fingerprint)
 
     def clean_ids(
         self, *, include_flagged: bool = False, include_simulated: bool = False

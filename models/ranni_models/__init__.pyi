@@ -13,6 +13,8 @@ from .rudder.model import Rudder as Rudder
 from .rudder.model import train_rudder as train_rudder
 from .rudder.scores import draw_credit as draw_credit
 from .rudder.scores import evaluate_rudder as evaluate_rudder
+from .sharing.models import pull_model as pull_model
+from .sharing.models import push_model as push_model
 from .twin.fitting.train import train_twin as train_twin
 from .twin.tables import Twin as Twin
 from .vision.labelling import label as label

@@ -26,6 +26,7 @@ from ranni_datasets.ui.console import note, print_json, print_table, say, with_i
 from ranni_datasets.util.settings import gather_settings
 from ranni_models.embeddings.cli import app as embedding_commands
 from ranni_models.runtime import start_jax
+from ranni_models.sharing import options as hub
 
 if TYPE_CHECKING:
     from ranni_models.evaluation.fidelity import Fidelity
@@ -194,6 +195,27 @@ def label(folder: FolderArgument, dataset: TargetOption, as_json: JsonOption = F
     """Label a dataset's videos with the boss's animations, using a vision model."""
     start_jax()
     report_revision(api.label(folder, dataset), as_json)
+
+
+@app.command()
+def push(
+    folder: FolderArgument,
+    repo: hub.RepoOption,
+    public: hub.PublicOption = False,
+    verdict: Annotated[bool, typer.Option(help="Run `models eval` for its card.")] = True,
+    force: hub.ReplaceOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Send a twin or another model to the Hugging Face Hub, privately by default."""
+    start_jax()
+    shared = api.push_model(folder, repo, public=public, force=force, verdict=verdict)
+    hub.report_shared(shared, as_json)
+
+
+@app.command()
+def pull(repo: hub.RepoArgument, out: hub.OutOption, as_json: JsonOption = False) -> None:
+    """Fetch a twin or another model from the Hub, verifying every file."""
+    hub.report_shared(api.pull_model(repo, out), as_json, out)
 
 
 def _page_options(page: Path, force: bool) -> dict[str, Any]:

@@ -8,8 +8,13 @@ from .ppo.network import Network as Network
 from .runs.assess import assess as assess
 from .runs.cluster import join_cluster as join_cluster
 from .runs.config import TrainConfig as TrainConfig
+from .runs.metrics import Tracking as Tracking
+from .runs.metrics import track_verdict as track_verdict
 from .runs.own_code import use_code as use_code
 from .runs.run import Run as Run
+from .runs.sharing import pull_run as pull_run
+from .runs.sharing import push_run as push_run
+from .runs.sweep import sweep as sweep
 from .runs.train import train as train
 from .runs.train import train_seeds as train_seeds
 from .stand_in.faults import Faults as Faults

@@ -33,8 +33,20 @@ from ranni_models.runtime import start_jax
 from ranni_rl.campaign.cli import app as campaign_commands
 from ranni_rl.duel.cli import app as duel_commands
 from ranni_rl.live.cli import app as live_commands
+from ranni_rl.runs.cli import app as run_commands
 from ranni_rl.runs.files import REPORT
-from ranni_rl.runs.registry import DEFAULT_TASK, TASKS
+from ranni_rl.runs.options import (
+    EntityOption,
+    FitOption,
+    GroupOption,
+    ProjectOption,
+    RunArgument,
+    TaskOption,
+    TimestepsOption,
+    TrackOption,
+    TwinOption,
+    tracking,
+)
 from ranni_rl.stand_in.cli import app as stand_in_commands
 from ranni_rl.tasks.udp.cli import app as udp_commands
 
@@ -43,16 +55,15 @@ if TYPE_CHECKING:
 
 app = command_group("Train policies, and judge them on recordings that they never saw.")
 app.add_typer(campaign_commands)
+app.add_typer(run_commands)
 app.add_typer(stand_in_commands)
 app.add_typer(live_commands)
 app.add_typer(duel_commands)
 app.add_typer(udp_commands)
 
-RunArgument = Annotated[Path, typer.Argument(help="A folder made by `rl train`.")]
 WorldOption = Annotated[
     bool, typer.Option(help="Also evaluate in a world model, fitting it the first time.")
 ]
-TimestepsOption = Annotated[int | None, typer.Option(help="Steps to train for.")]
 COORDINATOR = "127.0.0.1:50100"
 
 
@@ -71,16 +82,9 @@ def main(
 @app.command()
 def train(
     out: Annotated[Path, typer.Option(help="The run's folder. A run already there is resumed.")],
-    dataset: Annotated[
-        str | None, typer.Option(metavar="NAME[@REV]", help="The recordings to fit a twin to.")
-    ] = None,
-    twin: Annotated[
-        str | None,
-        typer.Option(metavar="DIR", help="A twin to train in, or `shipped`, with no dataset."),
-    ] = None,
-    task: Annotated[
-        str | None, typer.Option(help=f"{', '.join(TASKS)}. {DEFAULT_TASK} if left out.")
-    ] = None,
+    dataset: FitOption = None,
+    twin: TwinOption = None,
+    task: TaskOption = None,
     config: ConfigOption = None,
     assignments: SetOption = None,
     total_timesteps: TimestepsOption = None,
@@ -104,7 +108,10 @@ def train(
     coordinator: Annotated[
         str | None, typer.Option(metavar="H:P", help=f"Where rank 0 listens, if not {COORDINATOR}.")
     ] = None,
-    track: Annotated[bool, typer.Option("--track", help="Also log to Weights & Biases.")] = False,
+    track: TrackOption = False,
+    wandb_project: ProjectOption = None,
+    wandb_entity: EntityOption = None,
+    wandb_group: GroupOption = None,
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -124,8 +131,8 @@ def train(
     if processes > 1:
         ranni_rl.join_cluster(coordinator or COORDINATOR, processes, rank)
     start_jax()
-    options: dict[str, Any] = {"host": host, "record": record, "setup": setup, "track": track}
-    options["force"] = force
+    options: dict[str, Any] = {"host": host, "record": record, "setup": setup, "force": force}
+    options["track"] = tracking(track, wandb_project, wandb_entity, wandb_group)
     try:
         if seeds:
             first = ranni_rl.TrainConfig.parse(settings, "The config").seed
@@ -182,14 +189,21 @@ def evaluate(
         typer.Option("--cross-validate", help="Train the other four folds, and pool all five."),
     ] = False,
     world: WorldOption = True,
+    track: TrackOption = False,
+    wandb_project: ProjectOption = None,
+    wandb_entity: EntityOption = None,
+    wandb_group: GroupOption = None,
     seed: SeedOption = 0,
     as_json: JsonOption = False,
 ) -> None:
     """Judge a run beside baselines: on unseen recordings if it dodges, or else in its simulator."""
+    tracked = tracking(track, wandb_project, wandb_entity, wandb_group)
     start_jax()
     opened = ranni_rl.Run.open(run)
     found = opened.evaluate(dataset, cross_validate=cross_validate, world_model=world, seed=seed)
-    _print_assessment(found or ranni_rl.assess(opened, seed=seed), opened, as_json)
+    _print_assessment(found := found or ranni_rl.assess(opened, seed=seed), opened, as_json)
+    if tracked:
+        ranni_rl.track_verdict(opened, found, tracked)
 
 
 @app.command()

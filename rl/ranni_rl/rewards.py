@@ -84,13 +84,19 @@ class RewardTerms(Document):
             (self.win_reward, events.won),
             (self.death_penalty, events.died),
         ]
-        if self.damage_reward:
+        if _is_on(self.damage_reward):
             weight = _annealed(self.damage_reward, self.final_damage_reward, progress)
             terms.append((1, weight * events.boss_hp_lost_frac))
         final = self.final_dodge_penalty
-        final = None if final is None else max(self.dodge_penalty, final)
+        if final is not None:  # the milder of the two, also in JAX
+            final = final + (self.dodge_penalty - final) * (self.dodge_penalty > final)
         pressing = _annealed(self.dodge_penalty, final, progress) * events.dodge
-        return sum((weight * amount for weight, amount in terms if weight), pressing)
+        return sum((weight * amount for weight, amount in terms if _is_on(weight)), pressing)
+
+
+def _is_on(weight: Any) -> bool:
+    """In a sweep a weight may be traced, and then its term is always computed."""
+    return not isinstance(weight, int | float) or weight != 0
 
 
 def _annealed(first: float, final: float | None, progress: Any) -> Any:

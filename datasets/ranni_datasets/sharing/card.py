@@ -42,20 +42,20 @@ def dataset_card(revision: Revision, repo: str, hub_paths: Mapping[str, str]) ->
     )
     parts = [
         f"---\n{front_matter.to_yaml()}\n---",
-        f"# {_plain(revision.name)}",
+        f"# {plain_markdown(revision.name)}",
         f"{summary['episodes']:,} episodes and {summary['steps']:,} steps, at revision "
         f"`{revision.id}`. Row t of `steps` is the observation before action t, that action, and "
         "what followed it. Unknown values are null. Suspect rows are kept and flagged.",
         f"```sh\ndatasets pull --dataset {revision.name} --repo {repo}\n```",
         "## Sources and licences",
-        _table(list(sources[0]), (row.values() for row in sources)),
+        markdown_table(list(sources[0]), (row.values() for row in sources)),
         *[_FOOTAGE] * any(row["source"] in FOOTAGE_SOURCES for row in sources),
         "## Statistics",
-        _table(list(summary["columns"][0]), (row.values() for row in summary["columns"])),
+        markdown_table(list(summary["columns"][0]), (row.values() for row in summary["columns"])),
     ]
     for table, schema in SCHEMAS.items():
         rows = ((field.name, str(field.type), field.metadata[b"doc"].decode()) for field in schema)
-        parts += [f"## Schema of `{table}`", _table(("column", "type", "meaning"), rows)]
+        parts += [f"## Schema of `{table}`", markdown_table(("column", "type", "meaning"), rows)]
     return "\n\n".join(parts) + "\n"
 
 
@@ -65,12 +65,12 @@ def _feature(field: pa.Field) -> dict[str, str]:
     return {"name": field.name, "dtype": str(field.type)}
 
 
-def _table(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> str:
-    cells = ([_plain(format_cell(x)) for x in row] for row in rows)
+def markdown_table(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> str:
+    cells = ([plain_markdown(format_cell(x)) for x in row] for row in rows)
     lines = [header, ["---"] * len(header), *cells]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def _plain(text: str) -> str:
+def plain_markdown(text: str) -> str:
     """Text that Markdown shows as it is, on one line."""
     return re.sub(r"[\\`*\[\]<>|&~$]|\b_|_\b", r"\\\g<0>", " ".join(text.split()))

@@ -78,16 +78,8 @@ class Publication:
 
     def _unchecked_history(self) -> str | None:
         """A push never deletes, so the last commit has every file, unless another tool wrote."""
-        api, repo = HfApi(), self.snapshot.repo
-        commits = api.list_repo_commits(repo, repo_type="dataset", revision=self.snapshot.commit)
-        if others := [x.commit_id for x in commits[:-1] if not _PUSH_TITLE.fullmatch(x.title)]:
-            return f"`datasets push` did not make its commit {others[0][:7]}, and cannot check it"
-        refs = api.list_repo_refs(repo, repo_type="dataset", include_pull_requests=True)
-        checked = {commit.commit_id for commit in commits}
-        for ref in (*refs.branches, *refs.tags, *(refs.pull_requests or ())):
-            if ref.target_commit not in checked:
-                return f"its {ref.ref} has commits that `datasets push` cannot check"
-        return None
+        repo, commit = self.snapshot.repo, self.snapshot.commit
+        return unchecked_history(repo, "dataset", commit, _PUSH_TITLE, "`datasets push`")
 
     def _manifest(self, id: str) -> Manifest:
         if id in self._local_ids:
@@ -121,3 +113,19 @@ class Publication:
     @cached_property
     def _local_ids(self) -> set[str]:
         return set(self.revision.store.revision_ids(self.revision.name))
+
+
+def unchecked_history(
+    repo: str, repo_type: str, commit: str, own_title: re.Pattern, pusher: str
+) -> str | None:
+    """Describe the first commit or branch of a repository that `pusher` did not make."""
+    api = HfApi()
+    commits = api.list_repo_commits(repo, repo_type=repo_type, revision=commit)
+    if others := [x.commit_id for x in commits[:-1] if not own_title.fullmatch(x.title)]:
+        return f"{pusher} did not make its commit {others[0][:7]}, and cannot check it"
+    refs = api.list_repo_refs(repo, repo_type=repo_type, include_pull_requests=True)
+    checked = {one.commit_id for one in commits}
+    for ref in (*refs.branches, *refs.tags, *(refs.pull_requests or ())):
+        if ref.target_commit not in checked:
+            return f"its {ref.ref} has commits that {pusher} cannot check"
+    return None

@@ -7,6 +7,11 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_
 from ranni_datasets.util.files import Document
 
 MAX_ROLLOUT_STEPS = 2**22
+# Numbers that change no shape or branch of the compiled program.
+TUNABLE_KEYS = (
+    *("learning_rate", "gamma", "gae_lambda", "clip_eps"),
+    *("ent_coef", "vf_coef", "max_grad_norm"),
+)
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Width = Annotated[int, Field(ge=1, le=4096)]

@@ -44,12 +44,7 @@ class Ppo:
         prepare_jax()
         self.env, self.network, self.config, self._shapers = env, network, config, shapers
         self._shards, self._sharding = _layout(config, config.sample_count(network.recurrent))
-        updates = config.iterations * config.update_epochs * config.num_minibatches
-        final_rate = 0 if config.anneal_lr else config.learning_rate
-        self._optimizer = optax.chain(
-            optax.clip_by_global_norm(config.max_grad_norm),
-            optax.adam(optax.linear_schedule(config.learning_rate, final_rate, updates), eps=1e-5),
-        )
+        self._optimizer = optimizer_of(config)
         self._sharded_seed = cache(lambda seed: self.shard(np.full(self._shards, seed, np.uint32)))
         self._init = self._over_shards(self._init_shard)
         self._iterate = self._over_shards(self._iterate_shard)
@@ -73,7 +68,7 @@ class Ppo:
     def iterate(self, state: TrainState) -> tuple[TrainState, dict[str, float]]:
         """Play one rollout and learn from it."""
         state, metrics = self._iterate(state, self._seeds())
-        return state, _as_floats(metrics)
+        return state, as_floats(metrics)
 
     def update(
         self, state: TrainState, rollout: Rollout, last_value: Any
@@ -81,7 +76,7 @@ class Ppo:
         """Learn from a rollout of one environment that was collected outside JAX."""
         played = jax.tree.map(lambda x: x[None], (rollout, last_value))
         state, metrics = self._update(state, self._seeds(), *played)
-        return state, _as_floats(metrics)
+        return state, as_floats(metrics)
 
     def close(self) -> None:
         """Stop any play that goes on between iterations."""
@@ -178,6 +173,15 @@ class Ppo:
         return unravel(flat), opt_state, jax.lax.pmean(jax.tree.map(jnp.mean, losses), SHARD)
 
 
+def optimizer_of(config: PpoConfig) -> optax.GradientTransformation:
+    updates = config.iterations * config.update_epochs * config.num_minibatches
+    final_rate = 0 if config.anneal_lr else config.learning_rate
+    return optax.chain(
+        optax.clip_by_global_norm(config.max_grad_norm),
+        optax.adam(optax.linear_schedule(config.learning_rate, final_rate, updates), eps=1e-5),
+    )
+
+
 def _layout(config: PpoConfig, sample_count: int) -> tuple[int, NamedSharding | None]:
     """How many shards, and their devices. With too few devices, one takes every shard."""
     shards = config.num_shards or max(jax.device_count(), CPU_DEVICES)
@@ -206,7 +210,7 @@ def _iteration_keys(state: TrainState, seed: Array) -> Array:
     return jax.random.split(jax.random.fold_in(key, jax.lax.axis_index(SHARD)))
 
 
-def _as_floats(metrics: dict[str, Array]) -> dict[str, float]:
+def as_floats(metrics: dict[str, Array]) -> dict[str, float]:
     return {name: float(value) for name, value in _local_copy(metrics).items()}
 
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 from pydantic import Field, PositiveInt, model_validator
 
 from ranni_datasets.util.settings import Needs, changed_keys, describe_unused, unused_keys
-from ranni_rl.ppo.config import NetworkConfig, PpoConfig
+from ranni_rl.ppo.config import TUNABLE_KEYS, NetworkConfig, PpoConfig
 from ranni_rl.runs.registry import DEFAULT_TASK, TASKS, task_class
 
 
@@ -57,6 +57,11 @@ class TrainConfig(NetworkConfig, PpoConfig):
     @property
     def may_be_recurrent(self) -> bool:
         return bool(self.lstm_sizes)
+
+    @property
+    def tunable_keys(self) -> tuple[str, ...]:
+        """Those that a sweep can change without compiling again. With none, not even the seed."""
+        return () if self.in_real_time else TUNABLE_KEYS
 
     def changed(self, settings: Mapping[str, Any]) -> TrainConfig:
         kept = self.model_dump() if settings.get("task", self.task) == self.task else {}

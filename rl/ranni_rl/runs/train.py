@@ -33,16 +33,21 @@ from ranni_rl.runs.cluster import from_leader, gathered, require_agreement
 from ranni_rl.runs.config import TrainConfig
 from ranni_rl.runs.files import CARD, CHECKPOINT, INITIAL, POLICY, RANDOM_CHECK
 from ranni_rl.runs.folder import LOCK, check_free, set_aside_damaged, starting
-from ranni_rl.runs.metrics import metrics_log
+from ranni_rl.runs.metrics import Tracking, metrics_log
 from ranni_rl.runs.own_code import name_of
 from ranni_rl.runs.registry import task_class
 from ranni_rl.runs.report import write_report
+from ranni_rl.runs.reuse import open_learner, reusing
 from ranni_rl.runs.run import Connection, Dataset, Run
 from ranni_rl.runs.upstream import from_upstream, is_upstream
 
 _INHERITED = {"task", "character", "network", "extra_observations", *NetworkConfig.model_fields}
 _INHERITED -= {"mixed_precision"}
 _FORMAT_1_NAMES = {"params": "weights", "opt_state": "optimiser"}  # in a checkpoint
+
+
+class DivergedError(RanniError):
+    """The losses are no longer finite."""
 
 
 def train(
@@ -57,7 +62,7 @@ def train(
     host: str | None = None,
     record: str | None = None,
     setup: Any = None,
-    track: bool = False,
+    track: bool | Tracking = False,
     force: bool = False,
     workspace: Workspace = None,
 ) -> Run:
@@ -110,10 +115,11 @@ def train_seeds(
     **options: Any,
 ) -> list[Run]:
     """A run for each seed, in `out/seed-N`. Those that have finished are left as they are."""
-    return [
-        train(dataset, Path(out) / f"seed-{seed}", {**(config or {}), "seed": seed}, **options)
-        for seed in seeds
-    ]
+    with reusing():
+        return [
+            train(dataset, Path(out) / f"seed-{seed}", {**(config or {}), "seed": seed}, **options)
+            for seed in seeds
+        ]
 
 
 def _open(
@@ -130,7 +136,7 @@ def _open(
     settings = from_upstream(settings, {}, live) if is_upstream(settings) else settings
     settings |= own | ({"live": True} if live else {})
     stored = Run.open(out) if (out / CARD).exists() and not force else None
-    asked = stored.config.changed(settings) if stored else _new_config(settings)
+    asked = stored.config.changed(settings) if stored else new_config(settings)
     dataset, connection = task_class(asked.task).connect(asked, dataset, connection)
     if stored:
         return _resumable(stored, dataset, asked, settings, connection.workspace), connection
@@ -143,7 +149,7 @@ def _open(
     return _create(out, dataset, asked, connection.workspace, force), connection
 
 
-def _new_config(settings: dict[str, Any]) -> TrainConfig:
+def new_config(settings: dict[str, Any]) -> TrainConfig:
     if isinstance(init := settings.get("init"), str):  # Its task and network carry over.
         settings = Run.open(init).config.model_dump(include=_INHERITED) | settings
     return TrainConfig.parse(settings, "The config")
@@ -188,9 +194,9 @@ def _resumable(
     return run
 
 
-def _learn(run: Run, connection: Connection, track: bool) -> None:
+def _learn(run: Run, connection: Connection, track: bool | Tracking) -> None:
     config, checkpoint = run.config, run.folder / CHECKPOINT
-    with run.open_learner(connection) as learner, closing(learner):
+    with open_learner(run, connection) as learner, closing(learner):
         whole = from_leader(_restored(run, gathered(_initial_state(run, learner))))
         state, done = learner.shard(whole), int(whole.iteration[0])
         total = config.iterations * config.rollout_steps
@@ -199,7 +205,9 @@ def _learn(run: Run, connection: Connection, track: bool) -> None:
             for iteration in range(done + 1, config.iterations + 1):
                 state, metrics = learner.iterate(state)
                 if not all(map(math.isfinite, metrics.values())):
-                    raise RanniError("Training diverged. Lower learning_rate, and use a new --out.")
+                    raise DivergedError(
+                        "Training diverged. Lower learning_rate, and use a new --out."
+                    )
                 timesteps = iteration * config.rollout_steps
                 log({"timesteps": timesteps, **metrics})
                 report(timesteps, run.describe(metrics))

@@ -179,6 +179,13 @@ class BossConfig(RewardTerms, TrainConfig):
     def may_be_recurrent(self) -> bool:
         return bool(self.lstm_sizes or self.network)
 
+    @property
+    def tunable_keys(self) -> tuple[str, ...]:
+        if self.live or any(map(self.uses, SHAPERS)):  # A shaper is built from the config.
+            return ()
+        weights = (x for x in RewardTerms.model_fields if x.endswith(("_penalty", "_reward")))
+        return *super().tunable_keys, *(x for x in weights if getattr(self, x) is not None)
+
     def uses(self, shaper: str) -> bool:
         """Any key that starts with a shaper's name turns it on, unless it is 0."""
         return any(value for key, value in self if key.startswith(shaper))

@@ -9,7 +9,7 @@ from jax import Array
 
 from ranni_datasets.errors import RanniError
 from ranni_models.nn.observation import Observation
-from ranni_rl.ppo.environment import Environment, TimeStep
+from ranni_rl.ppo.environment import TimeStep
 
 
 class Transition(NamedTuple):
@@ -43,8 +43,11 @@ class OwnReward:
 
 @dataclass(frozen=True)
 class Rewarded:
-    inner: Environment
+    inner: Any
     reward: OwnReward
+
+    def with_config(self, config: Any) -> Rewarded:
+        return Rewarded(self.inner.with_config(config), self.reward)
 
     def reset(self, key: Array) -> Any:
         return self.inner.reset(key)

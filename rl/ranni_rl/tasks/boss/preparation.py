@@ -1,6 +1,7 @@
 """What a run against a boss starts from: a twin, models for its shapers, and perhaps params."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from ranni_datasets.errors import RanniError
@@ -13,6 +14,7 @@ from ranni_models.episodes import training_episodes
 from ranni_rl.runs.files import INITIAL, TWIN
 from ranni_rl.runs.run import Dataset
 from ranni_rl.tasks.boss.config import SHAPERS, BossConfig
+from ranni_rl.tasks.boss.own_checks import try_own_code
 from ranni_rl.tasks.boss.run import BossRun, new_card
 from ranni_rl.tasks.boss.shaper_models import named_models, store_shaper_models
 from ranni_rl.tasks.boss.warm_start import initial_params
@@ -48,6 +50,8 @@ def prepare_run[Task: BossRun](
     for other in others:
         provenance = provenance.including(other)
     run = task(out, new_card(config, provenance, workspace))
+    if config.own_code:
+        try_own_code(replace(run, given_twin=twin))
 
     def fill_folder() -> None:
         twin.save(out / TWIN)

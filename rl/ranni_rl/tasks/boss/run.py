@@ -36,6 +36,7 @@ from ranni_rl.ppo.own_network import own_network
 from ranni_rl.runs.files import TWIN
 from ranni_rl.runs.own_code import fingerprint, name_of, part_named
 from ranni_rl.runs.registry import DEFAULT_TASK, task_class
+from ranni_rl.runs.reuse import reused
 from ranni_rl.runs.run import Run, RunCard
 from ranni_rl.tasks.boss.config import BossConfig
 from ranni_rl.tasks.boss.own_reward import OwnReward
@@ -65,7 +66,8 @@ class BossRun(Run[BossConfig]):
     def fit_twin(cls, revision: Revision, config: BossConfig) -> Twin:
         from ranni_models.twin.fitting.train import train_twin  # Playing has no need of it.
 
-        return train_twin(revision, test_fold=config.test_fold, **config.included)
+        chosen = {"test_fold": config.test_fold, **config.included}
+        return reused((revision.id, *chosen.values()), lambda: train_twin(revision, **chosen))
 
     @classmethod
     def load_twin(cls, twin: TwinLike) -> Twin:

@@ -1,6 +1,7 @@
 """What the environments in the twin share."""
 
-from typing import Any, NamedTuple
+from copy import copy
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +12,8 @@ from ranni_models.observations.encoder import EncoderState
 from ranni_models.observations.raw import RawObservation
 from ranni_models.twin.mechanics.hero import Hero
 from ranni_rl.tasks.boss.run import BossRun
+
+STARTS_SEED = 42  # Every seed draws on one pool of starts, so that all share a compiled program.
 
 
 class EnvState(NamedTuple):
@@ -29,8 +32,14 @@ class TwinEnvironment:
     def __init__(self, run: BossRun) -> None:
         self.config, self.encoder, self.actions = run.config, run.encoder, run.actions
         self.encoder_params = jax.device_put(run.encoder_params)
-        states = jax.device_get(jax.jit(self.random_play)(self.config.seed))
+        states = jax.device_get(jax.jit(self.random_play)(STARTS_SEED))
         self._starts = jax.device_put(jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), states))
+
+    def with_config(self, config: Any) -> Self:
+        """The same, with other weights for its rewards."""
+        changed = copy(self)
+        changed.config = config
+        return changed
 
     def random_play(self, seed: int) -> EnvState:
         """The states that it passes through, as [episode, step]."""

@@ -1,5 +1,7 @@
 """The dodge task's config and run."""
 
+from ranni_datasets.errors import DamagedDataError, RanniError
+from ranni_datasets.revision import open_dataset
 from ranni_datasets.ui.console import note
 from ranni_datasets.util.settings import Needs
 from ranni_models.evaluation.holdout import NoHoldoutError
@@ -34,6 +36,9 @@ class DodgeTask(BossTask):
     def evaluate(
         self, dataset: Dataset, *, cross_validate: bool, world_model: bool, seed: int
     ) -> Assessment | None:
+        if dataset is None and not cross_validate and (absence := self._why_no_recordings()):
+            note(f"{absence} So this is in the twin alone. --dataset names other recordings.")
+            return None
         try:
             return evaluate(
                 self, dataset, cross_validate=cross_validate, world_model=world_model, seed=seed
@@ -43,6 +48,16 @@ class DodgeTask(BossTask):
                 raise
             note(f"{error} So this is in the twin alone.")
             return None
+
+    def _why_no_recordings(self) -> str | None:
+        """A run that was copied or pulled comes without its dataset."""
+        try:
+            open_dataset(self.provenance.reference)
+        except DamagedDataError:
+            raise
+        except RanniError as error:
+            return str(error)
+        return None
 
     def check_against_random(self) -> RandomCheck:
         params, policies = twin_params(self.twin), (self.policy, self.random_policy)

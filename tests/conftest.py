@@ -178,7 +178,7 @@ def quick_twin(shipped_twin, monkeypatch):
             shipped_twin, card=shipped_twin.card.model_copy(update={"provenance": provenance})
         )
 
-    monkeypatch.setattr("ranni_rl.tasks.boss.preparation.train_twin", twin)
+    monkeypatch.setattr("ranni_models.twin.fitting.train.train_twin", twin)
 
 
 @pytest.fixture

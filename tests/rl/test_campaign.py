@@ -67,9 +67,9 @@ def test_a_campaign_survives_ctrl_c_and_a_lost_game_and_its_best_run_plays(monke
     written, step, write = [], Game.step, Link.write
     monkeypatch.setattr(Link, "write", lambda *call: written.append(call) or write(*call))
 
-    def watched_step(game, actions):
+    def watched_step(game, *choice):
         written.clear()
-        sample = step(game, actions)
+        sample = step(game, *choice)
         assert not (written and game.rules == SCORED)
         return sample
 

@@ -174,12 +174,16 @@ class Game:
         self.ticker.started_s, self.ticker.tick = self.ticker.started_s + first.clock_s - clock_s, 0
         return first._replace(step=0, clock_s=clock_s)
 
-    def step(self, actions: Collection[str] = ()) -> Sample:
-        """Hold these actions until the next tick, and read the game then."""
+    def step(self, actions: Collection[str] = (), tap_steps: float | None = None) -> Sample:
+        """Hold these actions until the next tick, and read the game then.
+
+        With `tap_steps`, the dodge key comes up after that share of the step.
+        """
         if not (self.actions and (keys := self._step_keys)):
             return self._observe()
         with suppress(NoAnswerError):  # The keyboard tries again, and silence ends the episode.
-            keys.send(actions, self.period_s, self.rules.release_shift_steps)
+            shift_steps = self.rules.release_shift_steps if tap_steps is None else tap_steps - 1
+            keys.send(actions, self.period_s, shift_steps)
             keys.release_by(self.ticker.started_s + (self.ticker.tick + 1) * self.period_s)
         sample = self._observe()
         with suppress(NoAnswerError):

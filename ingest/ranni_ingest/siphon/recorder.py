@@ -27,6 +27,7 @@ class Choice(NamedTuple):
     actions: Collection[str] = ()
     dodge_prob: float | None = None
     action_prob: float | None = None
+    tap_steps: float | None = None  # when the dodge key comes up, if within this step
 
 
 class Played(NamedTuple):
@@ -100,7 +101,7 @@ class Recorder:
     def step(self, choice: Choice, reward: Callable[[Sample], float] | None = None) -> Sample:
         before = self._sample
         self._write(before, choice._replace(actions=sorted(choice.actions))._asdict())
-        self._sample = sample = self.game.step(choice.actions)
+        self._sample = sample = self.game.step(choice.actions, choice.tap_steps)
         self._reward = reward and reward(sample)
         self.steps += sample.step - before.step
         self.missed_steps += sample.step - before.step - ("HeroHp" in sample.values)

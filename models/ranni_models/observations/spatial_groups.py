@@ -152,6 +152,14 @@ def recent_keys(params: EncoderParams, keys: Array, dodges: Array, attacks: Arra
     return jnp.concatenate([keys[:7], buffered]).astype(jnp.float32)
 
 
+def timed_tap(params: EncoderParams, clock: Clock, raw: RawObservation) -> tuple[Clock, Array]:
+    """Runs beside a live policy, and gives `tap_steps` for any press of dodge."""
+    clock, table = _follow_boss(params, clock, raw), params.tables.threats
+    threat = Threat(*table[clock.index, tick(clock.time_s, table.shape[1]), : len(Threat._fields)])
+    wait_s = threat.press_s + threat.s_per_m * jnp.nan_to_num(raw.dist_to_boss) - clock.time_s
+    return clock, spatial.tap_steps(wait_s, params.tables.step_s)
+
+
 def allowed_keys(params: EncoderParams, state: dict[str, Any]) -> Array:
     """All but a flask that is empty or would be wasted. Trying those teaches PPO never to drink."""
     tables, lost_frac = params.tables, 1 - state[trackers.HP.name][0]

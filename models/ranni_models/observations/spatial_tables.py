@@ -12,6 +12,7 @@ TICK_S = 1 / 30  # the resolution of tables by the time in an animation
 FREE, ROLL, BACKSTEP, SWING, CRITICAL, FLASK, FIRST_STAGGER = range(7)
 HERO_TOKEN_S, HERO_TOKENS = 0.1, 30  # for each action
 BOSS_TOKEN_S, BOSS_TOKENS = 0.15, 32  # for each move
+TAP_STEPS = (0.2, 0.95)  # A tap must last a frame of the game, and end within its step.
 
 
 class Threat(NamedTuple):
@@ -25,6 +26,7 @@ class Threat(NamedTuple):
     centre: Any
     damage_frac: Any
     advance: Any  # how far the boss moves forward before it
+    press_s: Any  # the best moment to release dodge
 
 
 class SpatialTables(NamedTuple):
@@ -51,6 +53,16 @@ class SpatialTables(NamedTuple):
 
 def tick(time_s: Any, count: int) -> Any:
     return jnp.clip(time_s / TICK_S + 0.5, 0, count - 1).astype(jnp.int32)
+
+
+def tap_steps(wait_s: Any, step_s: Any) -> Any:
+    """How long dodge is held: until the best moment if that is in this step, else briefly.
+
+    A roll starts as the key comes up, so this times it far finer than a step.
+    """
+    (shortest, longest), wanted = TAP_STEPS, wait_s / step_s
+    is_due = wanted < (shortest + longest + 1) / 2
+    return jnp.where(is_due, jnp.clip(wanted, shortest, longest), shortest)
 
 
 def hero_action_of(hero_ranges: Any, anim_id: Any) -> Any:

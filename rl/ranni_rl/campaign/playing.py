@@ -16,7 +16,7 @@ from ranni_models.policies.explorers import WANDERER, curious
 from ranni_models.policies.policy import Policy
 from ranni_models.twin.spatial.doubt import doubtful_moments
 from ranni_rl.campaign.schedule import Episode, next_episode
-from ranni_rl.live.adapter import NO_KEYS, OnlinePolicy, choice_of
+from ranni_rl.live.adapter import Player
 from ranni_rl.runs.campaign_record import Campaign
 from ranni_rl.tasks.spatial.run import LIVE_RULES
 from ranni_rl.tasks.spatial.task import SpatialTask
@@ -39,8 +39,8 @@ def play_round(
     if next_episode(campaign, *span_s) is None:
         return
     policies = {"practice": _practice_policy(run), "scored": run.policy if run else WANDERER}
-    players = {kind: OnlinePolicy(*x, setup.profile) for kind, x in policies.items()}
     rng = np.random.default_rng([campaign.seed, round(campaign.used_s)])
+    players = {kind: Player(x, run and run.tap, setup.profile, rng) for kind, x in policies.items()}
     with closing(Game(setup, SCORED, SPATIAL_ACTIONS.used)) as game:
         campaign = _met(campaign, game)
         known = run.known_anim_ids if run else ()
@@ -57,7 +57,7 @@ def play_round(
             try:
                 while episode := next_episode(timed(), *span_s):
                     game.rules = SCORED if episode.kind == "scored" else PRACTICE
-                    outcome = _play(recorder, players[episode.kind], episode, rng)
+                    outcome = _play(recorder, players[episode.kind], episode)
                     if episode.kind == "scored" and outcome != "unknown":
                         campaign = campaign.with_outcome(outcome)
                     save(now := timed())
@@ -88,16 +88,11 @@ def _met(campaign: Campaign, game: Game) -> Campaign:
     return campaign.model_copy(update={"simulated": game.simulated})
 
 
-def _play(
-    recorder: Recorder, player: OnlinePolicy, episode: Episode, rng: np.random.Generator
-) -> str:
+def _play(recorder: Recorder, player: Player, episode: Episode) -> str:
     """Practice goes on with a fight that is under way, and so reaches its later phases."""
-    steps, keys = round(episode.longest_s * recorder.game.rules.step_hz), NO_KEYS
     goes_on = episode.kind == "practice" and recorder.outcomes[-1:] == ["timeout"]
-    sample = recorder.reset(steps, fresh=not goes_on)
+    sample = recorder.reset(round(episode.longest_s * SCORED.step_hz), fresh=not goes_on)
     player.reset()
     while sample.outcome is None:
-        key_probs = player.see(sample, keys)
-        keys = rng.random(len(KEYS)) < key_probs
-        sample = recorder.step(choice_of(keys, key_probs))
+        sample = recorder.step(player.choose(sample))
     return sample.outcome

@@ -14,6 +14,7 @@ from ranni_ingest.siphon.game import Sample
 from ranni_ingest.siphon.recorder import Choice
 from ranni_models.observations.actions import ATTACK, DODGE, KEYS
 from ranni_models.observations.raw import UNKNOWN_ANIM_ID, RawObservation
+from ranni_models.policies.policy import Policy
 from ranni_rl.rewards import Events
 
 MAX_CATCH_UP_STEPS = 30
@@ -121,3 +122,29 @@ class OnlinePolicy:
         self._last = sample
         self._state, output = self._step(self._state, observe_live(sample, keys, frame))
         return jax.tree.map(np.asarray, output)
+
+
+class Player:
+    """Draws a policy's keys at each live step. `tap` times the release of dodge, if it is given."""
+
+    def __init__(
+        self,
+        policy: Policy,
+        tap: Policy | None,
+        profile: Profile,
+        rng: np.random.Generator,
+        frame: np.ndarray | None = None,
+    ) -> None:
+        self._policy, self._rng = OnlinePolicy(*policy, profile, frame), rng
+        self._tap, self._keys = tap and OnlinePolicy(*tap, profile), NO_KEYS
+
+    def reset(self) -> None:
+        self._keys = NO_KEYS
+        for online in filter(None, (self._policy, self._tap)):
+            online.reset()
+
+    def choose(self, sample: Sample, frame: Any = None, flip_probs: Any = 0) -> Choice:
+        tap_steps = float(self._tap.see(sample, self._keys)) if self._tap else None
+        key_probs = np.abs(self._policy.see(sample, self._keys, frame) - flip_probs)
+        self._keys = self._rng.random(len(KEYS)) < key_probs
+        return choice_of(self._keys, key_probs)._replace(tap_steps=tap_steps)

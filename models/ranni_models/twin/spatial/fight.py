@@ -16,6 +16,7 @@ from ranni_models.observations.spatial_tables import (
     FLASK,
     FREE,
     SWING,
+    tap_steps,
     tick,
 )
 from ranni_models.twin.spatial import boss as bosses
@@ -114,7 +115,8 @@ def step(
     member, rules, before = state.member, params.hero, _offset(state.hero, state.boss)
     to_boss = state.boss.position - state.hero.position
     opened = _is_open_to_critical(params, state.boss, before)
-    hero, acted = step_hero(params, member, state.hero, keys, to_boss, opened, uniforms[:2])
+    tap_s = _tap_s(params, state.boss, jnp.abs(to_boss))
+    hero, acted = step_hero(params, member, state.hero, keys, tap_s, to_boss, opened, uniforms[:2])
     hero = hero._replace(position=_outside_body(params, hero.position, state.boss.position))
     boss = _inside_arena(
         params, state.boss, bosses.moved(params, member, state.boss, hero.position)
@@ -161,6 +163,12 @@ def step(
 
 def _offset(hero: HeroState, boss: BossState) -> Array:
     return (hero.position - boss.position) * rotation(-boss.heading)
+
+
+def _tap_s(params: SpatialParams, boss: BossState, distance: Array) -> Array:
+    strikes, own = params.strikes, boss.move.strike
+    wait_s = strikes.press_s[own] + strikes.s_per_m[own] * distance - boss.move.clock_s
+    return params.step_s * tap_steps(wait_s, params.step_s)
 
 
 def _is_open_to_critical(params: SpatialParams, boss: BossState, offset: Array) -> Array:

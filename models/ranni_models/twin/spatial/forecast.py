@@ -56,6 +56,7 @@ def _threats(params: SpatialParams, move: int, times_s: np.ndarray) -> np.ndarra
             np.angle(np.exp(1j * strikes.centre).mean(axis=0))[index],
             strikes.damage[index] / params.hero.hp,
             np.interp(ahead_s, times_s, advanced) - advanced,
+            strikes.press_s[index],
         )
     return np.stack(threats, axis=-1)
 

@@ -17,7 +17,7 @@ from ranni_models.observations.spatial_tables import (
     SWING,
     TICK_S,
 )
-from ranni_models.twin.spatial.params import TAP_STEPS, SpatialParams
+from ranni_models.twin.spatial.params import SpatialParams
 
 NEVER_S = 1e3
 
@@ -63,6 +63,7 @@ def step_hero(
     member: Array,
     hero: HeroState,
     keys: Array,
+    tap_s: Array,
     to_boss: Array,
     can_critical: Array,
     uniforms: Array,
@@ -70,7 +71,7 @@ def step_hero(
     """It takes two uniform draws. Hits and bodies are left to the caller."""
     rules, step_s = params.hero, params.step_s
     lag_s = rules.lag_s[member] + rules.jitter_s * (2 * uniforms[0] - 1)
-    pressed = _press(hero.keys, keys, lag_s, step_s)
+    pressed = _press(hero.keys, keys, lag_s, tap_s)
     earlier_s, newer_s = (_start_s(params, hero, x) for x in (hero.press, pressed))
     is_earlier = earlier_s < step_s
     start_s = jnp.minimum(jnp.where(is_earlier, earlier_s, newer_s), step_s)
@@ -119,11 +120,11 @@ def step_hero(
     )
 
 
-def _press(before: Array, keys: Array, lag_s: Array, step_s: Array) -> Press:
+def _press(before: Array, keys: Array, lag_s: Array, tap_s: Array) -> Press:
     """A roll comes as the key goes up, within the step. The others come as theirs goes down."""
     action = jnp.where(keys[ATTACK] & ~before[ATTACK], SWING, FREE)
     action = jnp.where(keys[USE_ITEM] & ~before[USE_ITEM], FLASK, action)
-    return Press(jnp.where(keys[DODGE], ROLL, action), lag_s + keys[DODGE] * TAP_STEPS * step_s)
+    return Press(jnp.where(keys[DODGE], ROLL, action), lag_s + keys[DODGE] * tap_s)
 
 
 def _start_s(params: SpatialParams, hero: HeroState, press: Press) -> Array:

@@ -11,7 +11,6 @@ import numpy as np
 from ranni_datasets.game.arena import DistanceField
 
 MEMBERS = 8
-TAP_STEPS = 0.5  # The dodge key comes up this long after it went down, so it never sprints.
 DISTANCE_KNOTS = np.array([1.6, 2.2, 2.8, 3.5, 4.3, 5.2, 6.2, 7.5, 9, 11, 15], np.float32)
 BEARING_KNOTS = np.radians([30, 60, 80, 100, 120, 150], dtype=np.float32)
 COOLDOWN_KNOTS_S = np.array([5, 10, 15, 20, 30, 40, 1000], np.float32)
@@ -75,6 +74,7 @@ class Strikes(NamedTuple):
     damage: Any
     stagger: Any  # the hero's action
     hits: Any  # in the recordings
+    press_s: Any  # the best moment to release dodge
     end_s: Any  # [member, strike], as are the rest
     range: Any
     half_arc: Any

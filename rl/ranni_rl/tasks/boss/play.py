@@ -14,8 +14,7 @@ from ranni_ingest.siphon.footage import FrameStream
 from ranni_ingest.siphon.game import Game, Sample
 from ranni_ingest.siphon.recorder import Choice, Played, Recorder, play_episodes
 from ranni_ingest.siphon.settings import Setup
-from ranni_models.observations.actions import KEYS
-from ranni_rl.live.adapter import NO_KEYS, OnlinePolicy, choice_of
+from ranni_rl.live.adapter import Player
 from ranni_rl.live.calibration import Stopwatch, Timing, calibrate
 from ranni_rl.runs.run import RunLike
 from ranni_rl.tasks.boss.live_boss import MoveWatch, live_dataset, live_rules
@@ -56,7 +55,7 @@ def play(
         raise RanniError(f"--explore must be from 0 to 0.5, not {explore:g}.")
     size, rng = run.frame_size, np.random.default_rng(seed)
     blank_frame = np.zeros((size[1], size[0], 3), np.uint8) if size else None
-    policy = OnlinePolicy(*run.policy, setup.profile, blank_frame)
+    player = Player(run.policy, run.tap, setup.profile, rng, blank_frame)
     rules, flip_probs = live_rules(run, game_speed=game_speed), explore * run.actions.mask
     with ExitStack() as stack:
         game = stack.enter_context(
@@ -73,28 +72,23 @@ def play(
             push_to=push_to or setup.push_to,
             known_anim_ids=run.known_anim_ids,
         )
-        stopwatch = Stopwatch(run.twin) if correct_timing and not run.READS_CLOCKS else None
+        stopwatch = Stopwatch(run.twin) if correct_timing and not run.tap else None
         timing = calibrate(game, run.twin, stopwatch) if stopwatch else None
         moves = MoveWatch(run, recorder)
 
         def new_player() -> Callable[[Sample], Choice]:
-            keys = NO_KEYS
             moves.report()
-            policy.reset()
+            player.reset()
             if stopwatch:  # Each episode's attacks refine the step rate for the next.
                 stopwatch.restart()
                 game.rules = game.rules.model_copy(update={"step_hz": stopwatch.step_hz()})
 
             def choose(sample: Sample) -> Choice:
-                nonlocal keys
                 if stopwatch and setup.profile.is_flinch(sample.values.get("NpcAnimId", -1)):
                     stopwatch.restart()  # The move underneath may end unseen.
                 elif stopwatch:
                     stopwatch.see(sample.values, sample.clock_s * game.speed)
-                frame = stream.latest()[0] if stream else None
-                key_probs = np.abs(policy.see(sample, keys, frame) - flip_probs)
-                keys = rng.random(len(KEYS)) < key_probs
-                return choice_of(keys, key_probs)
+                return player.choose(sample, stream.latest()[0] if stream else None, flip_probs)
 
             return choose
 

@@ -50,7 +50,6 @@ TwinLike = Twin | Path | str | None
 class BossRun(Run[BossConfig]):
     DESCRIPTION = "a run against a boss"
     REFILLS_HP: ClassVar[bool] = True  # so that an episode is neither won nor lost
-    READS_CLOCKS: ClassVar[bool] = False  # the animations' own, so the game need not be timed first
     LIVE_RULES: ClassVar[dict[str, Any]] = {}  # those of live play that the task changes
 
     clone: Clone | None = None  # plays in place of a trained network
@@ -137,6 +136,11 @@ class BossRun(Run[BossConfig]):
     @cached_property
     def twin(self) -> Twin:
         return self.given_twin or self.load_twin(self.folder / TWIN)
+
+    @property
+    def tap(self) -> Policy | None:
+        """Times each release of dodge by the boss's own clock. Without it, the game is timed."""
+        return None
 
     @property
     def known_anim_ids(self) -> tuple[int, ...]:

@@ -10,12 +10,13 @@ import numpy as np
 from ranni_datasets.errors import RanniError
 from ranni_datasets.revision import Revision
 from ranni_datasets.util.settings import Needs
+from ranni_models.observations.spatial_groups import Clock, timed_tap
 from ranni_models.observations.spatial_tables import token_map
 from ranni_models.observations.tables import EncoderParams
+from ranni_models.policies.policy import Policy
 from ranni_models.runtime import prepare_jax
 from ranni_models.twin.spatial.fitting.train import train_spatial_twin
 from ranni_models.twin.spatial.forecast import spatial_encoder_params
-from ranni_models.twin.spatial.params import TAP_STEPS
 from ranni_models.twin.spatial.stored import SpatialTwin
 from ranni_rl.tasks.boss.config import BossConfig
 from ranni_rl.tasks.boss.run import BossRun, TwinLike, twin_folder
@@ -25,7 +26,7 @@ from ranni_rl.tasks.spatial.environment import SpatialEnvironment
 # Scored fights write no memory, so nothing puts the hero back in the arena.
 LIVE_RULES = {
     "teleport": False,
-    "release_shift_steps": TAP_STEPS - 1,
+    "release_shift_steps": -0.5,
     "needed": ("HeroSp", "NpcHp", "NpcAnimRing", "HeroAnimRing", "NpcRotation"),
 }
 
@@ -44,7 +45,7 @@ class SpatialTwinConfig(BossConfig):
 
 class SpatialRun(BossTask):
     ENVIRONMENT = SpatialEnvironment
-    LIVE_RULES, READS_CLOCKS = LIVE_RULES, True
+    LIVE_RULES = LIVE_RULES
 
     @classmethod
     def fit_twin(cls, revision: Revision, config: BossConfig) -> Any:
@@ -72,6 +73,10 @@ class SpatialRun(BossTask):
     def encoder_params(self) -> EncoderParams:
         prepare_jax()
         return spatial_encoder_params(self.spatial_twin)
+
+    @property
+    def tap(self) -> Policy:
+        return Policy(timed_tap, self.encoder_params, Clock())
 
     @property
     def known_anim_ids(self) -> tuple[int, ...]:

@@ -18,7 +18,7 @@ from ranni_models.observations.spatial_tables import (
 )
 from ranni_models.twin.spatial.fitting.estimates import fit_rates, measured, overlaps
 from ranni_models.twin.spatial.fitting.tracks import Tracks
-from ranni_models.twin.spatial.params import MEMBERS, TAP_STEPS, Hero
+from ranni_models.twin.spatial.params import MEMBERS, Hero
 
 TRAVEL_TICKS = 36
 EARLIEST = 0.15  # Buffered presses pile up at the first moment allowed, so this quantile finds it.
@@ -166,9 +166,7 @@ def _fit_input(tracks: Tracks) -> tuple[float, float, float]:
     at_once = (np.roll(runs.index, 1) == FREE) & (waits_s < 3 * tracks.step_s)
     low, lag_s, high = (measured(waits_s[at_once], USUAL_LAG_S, x) for x in (0.25, 0.5, 0.75))
     kept_s = waits_s[(waits_s > high + TICK_S) & (waits_s < 1)] - lag_s
-    # The twin holds one press in flight, which must arrive by the end of the next step.
-    longest_s = (2 - TAP_STEPS) * tracks.step_s
-    return min(lag_s, longest_s), high - low, measured(kept_s, USUAL_BUFFER_S, 0.95)
+    return lag_s, high - low, measured(kept_s, USUAL_BUFFER_S, 0.95)
 
 
 def _held_direction(tracks: Tracks) -> np.ndarray:

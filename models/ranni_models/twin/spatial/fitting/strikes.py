@@ -10,9 +10,16 @@ import numpy as np
 from scipy.special import expit
 from scipy.stats import norm
 
-from ranni_models.observations.spatial_tables import FIRST_STAGGER, TICK_S
+from ranni_models.observations.spatial_tables import FIRST_STAGGER, ROLL, TICK_S
 from ranni_models.twin.spatial.fitting.tracks import Tracks
-from ranni_models.twin.spatial.params import EDGE_WIDTH, MEMBERS, NEVER_S, Strikes, reach_margin
+from ranni_models.twin.spatial.params import (
+    EDGE_WIDTH,
+    MEMBERS,
+    NEVER_S,
+    Hero,
+    Strikes,
+    reach_margin,
+)
 
 S_PER_M = 1 / np.array([np.inf, 50, 60, 40, 32, 25, 20, 16, 12, 9])  # The first is a weapon's.
 SAME_STRIKE_S = 0.12  # Hits with a smaller gap between them are of one strike.
@@ -46,8 +53,8 @@ def is_exposed(tracks: Tracks, iframes_s: np.ndarray, time_s: np.ndarray) -> np.
     return known & ((own_s <= 0) | (into_s > own_s + TICK_S / 2))
 
 
-def fit_strikes(tracks: Tracks, iframes_s: np.ndarray, rng: np.random.Generator) -> Strikes:
-    hits = tracks.hits
+def fit_strikes(tracks: Tracks, hero: Hero, rng: np.random.Generator) -> Strikes:
+    hits, iframes_s = tracks.hits, hero.iframes_s.max(axis=0)
     run, into_s, _ = tracks.moves.at(hits.time_s)
     known = tracks.moves.at(hits.time_s - tracks.step_s * (hits.stagger < 0))[2]
     distance, strikes, first = tracks.at(tracks.distance, hits.time_s), [], []
@@ -65,7 +72,15 @@ def fit_strikes(tracks: Tracks, iframes_s: np.ndarray, rng: np.random.Generator)
                 strikes.append(sector | _describe(tracks, timing, its, rng))
         strikes.append(_never())
     columns = {name: np.stack([x[name] for x in strikes], axis=-1) for name in strikes[0]}
-    return Strikes(first=np.array(first), **columns)
+    roll_s = best_roll_s(columns["start_s"], columns["end_s"].mean(axis=0), iframes_s[ROLL])
+    return Strikes(first=np.array(first), press_s=roll_s - hero.lag_s.mean(), **columns)
+
+
+def best_roll_s(start_s: np.ndarray, end_s: np.ndarray, iframes_s: float) -> np.ndarray:
+    """Centres the i-frames on each strike, and on the next too if one roll can cover both."""
+    both_s = np.roll(end_s, -1)
+    covers_both = (both_s > end_s) & (both_s - start_s < iframes_s)
+    return (start_s + np.where(covers_both, both_s, end_s) - iframes_s) / 2
 
 
 def find_timings(time_s: np.ndarray, distance: np.ndarray) -> list[Timing]:

@@ -97,7 +97,7 @@ def fit_params(tracks: Tracks, profile: Profile, rng: np.random.Generator) -> Sp
         tracks.step_s,
         hero,
         boss,
-        fit_strikes(tracks, iframes_s, rng),
+        fit_strikes(tracks, hero, rng),
         fit_choices(tracks, boss, weights),
         _starts(tracks, rng),
         (profile.boundary or _ground_stood_on(tracks)).field(),

@@ -141,11 +141,12 @@ def draw_sectors(
 
 def _describe(tracks: Tracks, timing: Timing, its: np.ndarray, rng: np.random.Generator) -> dict:
     damage, stagger = tracks.hits.damage[its], tracks.hits.stagger[its]
+    whole = ~tracks.hits.killed[its]
     return {
         "start_s": timing.start_s,
         "s_per_m": timing.s_per_m,
         "end_s": timing.end_s + rng.exponential(0.08 / np.sqrt(len(its)), MEMBERS),
-        "damage": np.nanmean(damage),
+        "damage": damage[whole].mean() if whole.any() else damage.max(),
         "stagger": np.bincount(stagger[stagger >= 0]).argmax(),
         "hits": len(its),
     }

@@ -52,7 +52,8 @@ class Runs(NamedTuple):
 
 class Hits(NamedTuple):
     time_s: np.ndarray
-    damage: np.ndarray  # NaN where it killed, and so was cut short
+    damage: np.ndarray
+    killed: np.ndarray  # and so its damage was cut short
     stagger: np.ndarray  # the hero's action; -1 with none, and then the time is only within a step
 
 
@@ -179,6 +180,7 @@ def _hits(rows: pl.DataFrame, actions: Runs, step_s: float) -> Hits:
     timed = (actions.index[run] >= FIRST_STAGGER) & (into_s < 1.6 * step_s)
     return Hits(
         np.where(timed, actions.start_s[run], middle_s),
-        rows.select(pl.when(~pl.col("terminated")).then("damage_taken")).to_series().to_numpy(),
+        rows["damage_taken"].to_numpy(),
+        rows["terminated"].fill_null(False).to_numpy(),
         np.where(timed, actions.index[run], -1),
     )

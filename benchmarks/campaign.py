@@ -14,15 +14,18 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import polars as pl
 from measure import print_table
+from PIL import Image
 
 from ranni_datasets.game.profile import USUAL_STEP_HZ
 from ranni_datasets.ui.console import with_interval
 from ranni_models.evaluation.intervals import share_interval
 from ranni_models.runtime import start_jax
 from ranni_rl import StandIn, play, run_campaign, train
+from ranni_rl.stand_in.picture import draw
 from ranni_rl.tasks.fight import MAX_FIGHT_S
 
 JUDGING_SEEDS = 1000  # added to the seed, so that the judged fights are fresh
+GIF_SIZE, GIF_STEP_S, GIF_FRAMES = (560, 315), 0.08, 250
 
 
 def learn(options: argparse.Namespace, game: StandIn, out: Path) -> str:
@@ -35,6 +38,31 @@ def learn(options: argparse.Namespace, game: StandIn, out: Path) -> str:
     asked = {key: getattr(options, key) for key in ("character", "game_hours", "seed", "config")}
     best = run_campaign(game.setup(), out, **asked).best
     return best.predicted if best else ""
+
+
+def film(game: StandIn, frames: list[np.ndarray]) -> None:
+    def take() -> None:
+        with game.now() as world:
+            if world.stage == "fight" or (world.stage == "won" and world.stage_s < 2):
+                frames.append(draw(world, *GIF_SIZE)[..., ::-1])
+
+    game.clock.repeat(GIF_STEP_S, take)
+
+
+def write_gif(options: argparse.Namespace, folder: Path) -> None:
+    """The end of the first fight that the best run wins."""
+    stand_in = {"clock": "virtual", "boss": options.boss, "character": options.character}
+    for seed in range(JUDGING_SEEDS, JUDGING_SEEDS + options.fights):
+        with StandIn(**stand_in, seed=seed, workspace=folder) as game:
+            film(game, frames := [])
+            played, _ = play(folder / "learned", game.setup(), dataset="filmed", episodes=1)
+            game.clock.sleep(2)
+        if played.outcomes == ["won"]:
+            first, *rest = (Image.fromarray(x).quantize(32) for x in frames[-GIF_FRAMES:])
+            first.save(
+                options.gif, save_all=True, append_images=rest, duration=1000 * GIF_STEP_S, loop=0
+            )
+            return
 
 
 def measure(options: argparse.Namespace, folder: Path) -> None:
@@ -67,7 +95,8 @@ def measure(options: argparse.Namespace, folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("method", choices=["twin", "live"])
+    parser.add_argument("method", choices=["twin", "live", "gif"])
+    parser.add_argument("--gif", type=Path, default="fight.gif", help="of the campaign in --keep")
     parser.add_argument("--boss", default="margit")
     parser.add_argument("--character", default="vagabond")
     parser.add_argument("--game-hours", type=float, default=2)
@@ -80,7 +109,7 @@ def main() -> None:
     with TemporaryDirectory() as scratch:
         (folder := options.keep or Path(scratch)).mkdir(parents=True, exist_ok=True)
         (folder / "catalog.yaml").touch()
-        measure(options, folder)
+        (write_gif if options.method == "gif" else measure)(options, folder)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from .embeddings.server import ForesightServer as ForesightServer
 from .embeddings.train import evaluate_foresight as evaluate_foresight
 from .embeddings.train import train_foresight as train_foresight
 from .evaluation.fidelity import evaluate_twin as evaluate_twin
+from .evaluation.spatial_fidelity import evaluate_spatial_twin as evaluate_spatial_twin
 from .policies.policy import Policy as Policy
 from .rudder.model import Rudder as Rudder
 from .rudder.model import train_rudder as train_rudder
@@ -16,6 +17,8 @@ from .rudder.scores import evaluate_rudder as evaluate_rudder
 from .sharing.models import pull_model as pull_model
 from .sharing.models import push_model as push_model
 from .twin.fitting.train import train_twin as train_twin
+from .twin.spatial.fitting.train import train_spatial_twin as train_spatial_twin
+from .twin.spatial.stored import SpatialTwin as SpatialTwin
 from .twin.tables import Twin as Twin
 from .vision.labelling import label as label
 from .vision.model import evaluate_vision as evaluate_vision

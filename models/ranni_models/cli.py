@@ -36,7 +36,7 @@ app = command_group("Fit models to recordings, and check them on unseen ones.")
 app.add_typer(embedding_commands)
 
 FolderArgument = Annotated[Path, typer.Argument(help="A folder made by `models train`.")]
-KINDS = ("twin", "world", "rudder", "clone", "vision", "foresight")
+KINDS = ("twin", "spatial-twin", "world", "rudder", "clone", "vision", "foresight")
 
 
 @app.command()
@@ -67,13 +67,13 @@ def train(
     if kind not in KINDS:
         raise RanniError(f"There is no kind of model {kind!r}. Choose from {', '.join(KINDS)}.")
     settings = gather_settings(config, assignments, seed=seed)
-    if settings and kind == "twin":
+    if settings and kind.endswith("twin"):
         raise RanniError("A twin's fit has no settings. Leave out --config, --set and --seed.")
     if all_episodes and test_fold is not None:
         raise RanniError("--all-episodes holds out no test fold. Do not pass --test-fold with it.")
-    options = {} if kind == "twin" else {"config": settings}
+    options = {} if kind.endswith("twin") else {"config": settings}
     start_jax()
-    fitted = getattr(api, f"train_{kind}")(
+    fitted = getattr(api, f"train_{kind}".replace("-", "_"))(
         dataset,
         out,
         test_fold=None if all_episodes else test_fold or 0,
@@ -89,20 +89,22 @@ def train(
 
 @app.command()
 def show(folder: FolderArgument, as_json: JsonOption = False) -> None:
-    """Print a twin's main tables. Its folder holds them all, as CSV."""
+    """Print a twin's main tables."""
     from ranni_datasets.catalog import find_workspace
     from ranni_datasets.game.profile import load_profile
     from ranni_features.names import with_names
+    from ranni_models.artifacts.folder import model_kind
 
-    twin = api.Twin.load(folder)
-    strikes = twin.strikes.select("boss_anim_id", "strike", "mean_step", "swings", "hits", "damage")
-    strikes = with_names(strikes, load_profile(twin.card.provenance.boss, find_workspace(None)))
-    tables = {
-        "constants": twin.constants,
-        "staggers": twin.staggers,
-        "strikes": strikes,
-        "abilities": twin.abilities,
-    }
+    if model_kind(folder) == "spatial-twin":
+        twin = api.SpatialTwin.load(folder)
+        tables = {"hero": twin.hero_actions, "strikes": twin.strikes}
+    else:
+        twin = api.Twin.load(folder)
+        strikes = twin.strikes["boss_anim_id", "strike", "mean_step", "swings", "hits", "damage"]
+        tables = {"constants": twin.constants, "staggers": twin.staggers, "strikes": strikes}
+        tables["abilities"] = twin.abilities
+    profile = load_profile(twin.card.provenance.boss, find_workspace(None))
+    tables["strikes"] = with_names(tables["strikes"], profile)
     if as_json:
         print_json({name: table.to_dicts() for name, table in tables.items()})
         return
@@ -140,7 +142,7 @@ def evaluate(
     if kind not in KINDS:
         raise RanniError(f"{folder} holds a {kind} model, which this release does not know.")
     drawn = _page_options(folder / PAGE, force) if kind in ("world", "rudder") else {}
-    scores = getattr(api, f"evaluate_{kind}")(folder, dataset, seed=seed, **drawn)
+    scores = getattr(api, f"evaluate_{kind}".replace("-", "_"))(folder, dataset, seed=seed, **drawn)
     if drawn:
         note(f"The charts are in {folder / PAGE}.")
     if not as_json:

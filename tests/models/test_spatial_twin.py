@@ -6,7 +6,7 @@ import jax
 import numpy as np
 import polars as pl
 import pytest
-from support import add
+from support import add, run
 
 from ranni_datasets.errors import RanniError
 from ranni_datasets.selection import all_episodes
@@ -16,7 +16,7 @@ from ranni_models.observations.actions import KEYS, USE_ITEM
 from ranni_models.observations.encoder import Encoder
 from ranni_models.observations.raw import RAW_COLUMNS
 from ranni_models.observations.spatial_groups import SPATIAL_GROUPS, allowed_keys
-from ranni_models.observations.spatial_tables import FLASK, ROLL, SWING, token_map
+from ranni_models.observations.spatial_tables import FLASK, ROLL, SWING, tap_steps, token_map
 from ranni_models.policies.explorers import WANDERER, wandering_key_probs
 from ranni_models.twin.sim.rollout import play_fights
 from ranni_models.twin.spatial import fight
@@ -29,11 +29,13 @@ from ranni_rl import StandIn
 from ranni_rl.campaign.playing import PRACTICE
 from ranni_rl.live.adapter import NO_KEYS, OnlinePolicy, choice_of
 from ranni_rl.stand_in.game.loading import load_boss
+from ranni_rl.tasks.boss.run import open_twin
+from ranni_rl.tasks.fight import FightTask
 
 
-def wander(workspace, dataset, episodes, steps, see=lambda sample, keys: None):
+def wander(workspace, dataset, episodes, steps, see=lambda sample, keys: None, seed=0):
     rng = np.random.default_rng(0)
-    with StandIn(clock="virtual", character="vagabond", workspace=workspace) as game:
+    with StandIn(clock="virtual", character="vagabond", seed=seed, workspace=workspace) as game:
         recorder = Recorder(Game(game.setup(), PRACTICE, KEYS), dataset, "spatial")
         with closing(recorder):
             for _ in range(episodes):
@@ -160,3 +162,28 @@ def test_where_the_hero_never_stood_is_dangerous_until_he_has():
         return reach_margin(5 + 0j, sector["range"], sector["half_arc"], sector["centre"]) > 0
 
     assert feared_at_5(3).any() and not feared_at_5(7).any()
+
+
+def test_it_foresees_the_hits_of_an_unseen_episode(twin, workspace):
+    twin.save(workspace / "twin")
+    wander(workspace, "unseen", 1, 900, seed=1)
+    timed, reached = run("models eval twin --dataset unseen --json")["measures"]
+    assert timed["value"] > 0.75 > 0.1 > timed["baseline"]
+    assert reached["value"] > max(reached["baseline"], 0.8)
+    assert "Delayed heavy slam" in str(run("models show twin --json")["strikes"])
+
+
+def test_one_roll_is_timed_to_cover_both_slashes(twin):
+    """They are active from 0.9 to 1.27 s, and a roll protects for 0.43 s."""
+    first = np.flatnonzero(twin.params.strikes.hits)[twin.strikes["boss_anim_id"] == 2003014][0]
+    press_s, lag_s = twin.params.strikes.press_s[first], twin.params.hero.lag_s.mean()
+    waits_s = np.linspace(0.02, 0.11, 10)
+    starts_s = press_s - waits_s + tap_steps(waits_s, 1 / 9) / 9 + lag_s
+    assert (starts_s <= 0.9).all() and (starts_s + 0.433 >= 1.27).all()
+
+
+def test_the_fight_task_and_its_environment_use_it_where_they_can(twin, recorded, workspace):
+    assert FightTask.task_for(recorded, {"task": "fight", "test_fold": None}, None) == "spatial"
+    assert FightTask.task_for(recorded, {"task": "fight", "character": "level1"}, None) is None
+    twin.save(workspace / "twin")
+    assert "use_item" in open_twin(workspace / "twin", "fight").actions.chosen

@@ -36,6 +36,7 @@ _FILES_BY_KIND = {
     "world": (*_NETWORK_FILES, TABLES_NAME),
     "rudder": (*_NETWORK_FILES, TABLES_NAME),
     "clone": (*_NETWORK_FILES, *(f"twin/{name}" for name in _TWIN_FILES)),
+    "spatial-twin": _NETWORK_FILES,
     "vision": _NETWORK_FILES,
     "foresight": _NETWORK_FILES,
 }

@@ -53,7 +53,7 @@ def _bundle(folder: Path) -> Bundle:
 
 
 def _judgements(folder: Path, kind: str, workspace: Workspace) -> list[Judgement]:
-    if (evaluate := getattr(ranni_models, f"evaluate_{kind}", None)) is None:
+    if (evaluate := getattr(ranni_models, f"evaluate_{kind}".replace("-", "_"), None)) is None:
         return []
     try:
         scores: Any = evaluate(folder, workspace=workspace)

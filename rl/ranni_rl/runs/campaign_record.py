@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field, PositiveFloat
 
+from ranni_datasets.errors import RanniError
 from ranni_datasets.ui.console import with_interval
 from ranni_datasets.util.files import Document, format_version
 from ranni_models.evaluation.intervals import share_interval
@@ -100,6 +101,15 @@ class Campaign(Document):
             "rounds": rounds,
             "report": str(folder / REPORT),
         }
+
+
+def best_run(folder: Path) -> Path:
+    """Of the campaign in the folder. Any other folder stands for itself."""
+    if not (folder / RECORD).is_file():
+        return folder
+    if (best := Campaign.load(folder / RECORD).best) is None:
+        raise RanniError(f"The campaign in {folder} has trained no run yet. Resume it.")
+    return folder / best.run
 
 
 def _percent(share: float | None, interval: tuple[float, float] | None) -> str:

@@ -20,7 +20,7 @@ from ranni_models.artifacts.provenance import Provenance
 from ranni_models.nn.observation import Observation
 from ranni_rl.ppo.learner import Ppo
 from ranni_rl.ppo.network import Network
-from ranni_rl.runs.campaign_record import RECORD, Campaign
+from ranni_rl.runs.campaign_record import best_run
 from ranni_rl.runs.config import TrainConfig
 from ranni_rl.runs.files import CARD, METRICS, POLICY, RANDOM_CHECK
 from ranni_rl.runs.random_check import RandomCheck
@@ -139,6 +139,13 @@ class Run[Config: TrainConfig]:
     # What follows is each task's to define.
 
     @classmethod
+    def task_for(
+        cls, dataset: Dataset, settings: dict[str, Any], workspace: Workspace
+    ) -> str | None:
+        """Another task that does the same job better with these recordings, if there is one."""
+        return None
+
+    @classmethod
     def connect(
         cls, config: Config, dataset: Dataset, connection: Connection
     ) -> tuple[Dataset, Connection]:
@@ -195,10 +202,7 @@ RunLike = Run | Path | str | Callable
 
 
 def _open_folder(folder: Path) -> Run:
-    if (folder / RECORD).is_file():
-        if (best := Campaign.load(folder / RECORD).best) is None:
-            raise RanniError(f"The campaign in {folder} has trained no run yet. Resume it.")
-        folder /= best.run
+    folder = best_run(folder)
     if (folder / CARD_NAME).is_file() and model_kind(folder) == "clone":
         return task_class(read_json(folder / CARD_NAME, MAX_CARD_BYTES).get("task")).of_clone(
             folder

@@ -136,6 +136,9 @@ def _open(
     settings = from_upstream(settings, {}, live) if is_upstream(settings) else settings
     settings |= own | ({"live": True} if live else {})
     stored = Run.open(out) if (out / CARD).exists() and not force else None
+    if "task" in settings and not (stored and stored.config.task == settings["task"]):
+        better = task_class(settings["task"]).task_for(dataset, settings, connection.workspace)
+        settings["task"] = better or settings["task"]
     asked = stored.config.changed(settings) if stored else new_config(settings)
     dataset, connection = task_class(asked.task).connect(asked, dataset, connection)
     if stored:

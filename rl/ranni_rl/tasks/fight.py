@@ -1,13 +1,19 @@
 """The fight task: move, dodge and attack, until the boss or the hero dies."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
+from ranni_datasets.revision import open_dataset
+from ranni_datasets.storage.store import Workspace
+from ranni_datasets.ui.console import note
 from ranni_models.evaluation.intervals import share_interval
 from ranni_models.policies.fight_scripts import fighter, windows_and_openings
 from ranni_models.policies.policy import Policy
+from ranni_models.twin.spatial.fitting.train import is_enough, spatial_episodes
 from ranni_rl.runs.random_check import EPISODES, RandomCheck
+from ranni_rl.runs.run import Dataset
 from ranni_rl.tasks.boss.config import BossConfig
 from ranni_rl.tasks.boss.fight_env import FightEnvironment
 from ranni_rl.tasks.boss.task import BossTask
@@ -20,6 +26,7 @@ from ranni_rl.tasks.boss.twin_scores import (
     ratio_scores,
 )
 
+_NOT_SPATIAL = {"character", "init", "live", "twin"}
 JUDGED_FIGHTS = 1000
 MAX_FIGHT_S = 600  # A fight that lasts longer is not won.
 
@@ -52,6 +59,19 @@ class FightConfig(BossConfig):
 class FightTask(BossTask):
     CONFIG, ENVIRONMENT = FightConfig, FightEnvironment
     REFILLS_HP = False
+
+    @classmethod
+    def task_for(
+        cls, dataset: Dataset, settings: dict[str, Any], workspace: Workspace
+    ) -> str | None:
+        """Only a twin of distances can stand for another character, or start from a clone."""
+        if dataset is None or settings["task"] != "fight" or _NOT_SPATIAL & {*settings}:
+            return None
+        revision = open_dataset(dataset, workspace)
+        if not is_enough(spatial_episodes(revision, settings.get("test_fold", 0))):
+            return None
+        note(f"{revision} has positions, facings and clocks, so this is the spatial task.")
+        return "spatial"
 
     def scripts(self) -> dict[str, Policy]:
         script_args = self.encoder_params, self.twin.step_hz

@@ -31,6 +31,13 @@ class SpatialTwin:
         return self.card.provenance.step_hz
 
     @property
+    def hero_actions(self) -> pl.DataFrame:
+        hero = self.params.hero
+        names = ("anim_id", "length_s", "roll_s", "attack_s", "stamina_cost", "damage")
+        columns = {name: getattr(hero, name) for name in names}
+        return pl.DataFrame(columns | {"iframes_s": hero.iframes_s.mean(axis=0).clip(0)})[1:]
+
+    @property
     def strikes(self) -> pl.DataFrame:
         """Each strike by the ensemble's mean, with the spread of its range."""
         own = self.params.strikes

@@ -15,7 +15,7 @@ from ranni_datasets.revision import Revision
 from ranni_datasets.selection import Selection
 from ranni_datasets.storage.store import Workspace
 from ranni_datasets.ui.console import note
-from ranni_models.artifacts.folder import CARD_NAME
+from ranni_models.artifacts.folder import CARD_NAME, model_kind
 from ranni_models.artifacts.provenance import Provenance
 from ranni_models.cloning.model import Clone
 from ranni_models.observations.actions import DODGE, FORWARD, KEYS, ActionSet
@@ -33,6 +33,7 @@ from ranni_rl.ppo.config import NetworkConfig
 from ranni_rl.ppo.distributions import MultiBernoulli
 from ranni_rl.ppo.network import ActorCritic, Network
 from ranni_rl.ppo.own_network import own_network
+from ranni_rl.runs.campaign_record import best_run
 from ranni_rl.runs.files import TWIN
 from ranni_rl.runs.own_code import fingerprint, name_of, part_named
 from ranni_rl.runs.registry import DEFAULT_TASK, task_class
@@ -242,6 +243,8 @@ class BossRun(Run[BossConfig]):
 
 def open_twin(twin: TwinLike = None, task: str = DEFAULT_TASK, **settings: Any) -> BossRun:
     """A task in a twin, to give a policy with `with_policy`. `settings` are keys of `rl train`."""
+    if task == "fight" and isinstance(twin, Path | str) and twin != SHIPPED:
+        task = "spatial" if model_kind(twin_folder(Path(twin))) == "spatial-twin" else task
     if not issubclass(kind := task_class(task), BossRun):
         raise RanniError(f"The {task} task has no twin. Choose from {', '.join(SPACES)}.")
     if reward := settings.get("reward_function"):
@@ -252,6 +255,7 @@ def open_twin(twin: TwinLike = None, task: str = DEFAULT_TASK, **settings: Any) 
 
 
 def twin_folder(folder: Path) -> Path:
+    folder = best_run(folder)
     return folder / TWIN if (folder / TWIN / CARD_NAME).is_file() else folder
 
 

@@ -55,18 +55,14 @@ def is_exposed(tracks: Tracks, iframes_s: np.ndarray, time_s: np.ndarray) -> np.
 
 def fit_strikes(tracks: Tracks, hero: Hero, rng: np.random.Generator) -> Strikes:
     hits, iframes_s = tracks.hits, hero.iframes_s.max(axis=0)
-    run, into_s, _ = tracks.moves.at(hits.time_s)
-    known = tracks.moves.at(hits.time_s - tracks.step_s * (hits.stagger < 0))[2]
-    distance, strikes, first = tracks.at(tracks.distance, hits.time_s), [], []
+    strikes, first = [], []
     for move in range(len(tracks.anim_ids)):
-        own = np.flatnonzero(known & (tracks.moves.index[run] == move))
-        timed = own[hits.stagger[own] >= 0]
+        own, into_s, distance = _hits_in(tracks, move)
+        timed = hits.stagger[own] >= 0
         first.append(len(strikes))
         for timing in sorted(find_timings(into_s[timed], distance[timed])):
-            slack_s = np.where(hits.stagger[own] < 0, tracks.step_s, TICK_S)
-            left_s = into_s[own] - timing.s_per_m * distance[own]
-            its = own[(left_s > timing.start_s - slack_s) & (left_s < timing.end_s + slack_s)]
-            offsets, hit = _swings(tracks, move, timing, run[its], hits.time_s[its], iframes_s)
+            its = hits_of(tracks, move, timing)
+            _, offsets, hit = swings(tracks, move, timing, iframes_s)
             sector = draw_sectors(offsets, hit, timing.s_per_m > 0, rng)
             if sector["chance"].mean() > LEAST_CHANCE:
                 strikes.append(sector | _describe(tracks, timing, its, rng))
@@ -103,18 +99,39 @@ def find_timings(time_s: np.ndarray, distance: np.ndarray) -> list[Timing]:
     return timings
 
 
-def _swings(
-    tracks: Tracks, move: int, timing: Timing, hit_runs: Any, hit_s: Any, iframes_s: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Where the hero was exposed to each swing, as [swing, time] with NaN if not, and if it hit."""
-    runs = np.setdiff1d(np.flatnonzero(tracks.moves.index == move), hit_runs)
+def _hits_in(tracks: Tracks, move: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Their indices, their times in the move, and their distances."""
+    hits = tracks.hits
+    run, into_s, _ = tracks.moves.at(hits.time_s)
+    known = tracks.moves.at(hits.time_s - tracks.step_s * (hits.stagger < 0))[2]
+    own = np.flatnonzero(known & (tracks.moves.index[run] == move))
+    return own, into_s[own], tracks.at(tracks.distance, hits.time_s[own])
+
+
+def hits_of(tracks: Tracks, move: int, timing: Timing) -> np.ndarray:
+    own, into_s, distance = _hits_in(tracks, move)
+    slack_s = np.where(tracks.hits.stagger[own] < 0, tracks.step_s, TICK_S)
+    thrown_s = into_s - timing.s_per_m * distance
+    return own[(thrown_s > timing.start_s - slack_s) & (thrown_s < timing.end_s + slack_s)]
+
+
+def swings(
+    tracks: Tracks, move: int, timing: Timing, iframes_s: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Of each swing at an exposed hero: when it fell, where the hero was, and whether it hit.
+
+    The places are [swing, time], with NaN at times when the hero was not exposed.
+    """
+    hit_s = tracks.hits.time_s[hits_of(tracks, move, timing)]
+    runs = np.setdiff1d(np.flatnonzero(tracks.moves.index == move), tracks.moves.at(hit_s)[0])
     thrown_s = tracks.moves.start_s[runs, None] + timing.start_s
     active_s = np.linspace(TICK_S / 3, timing.end_s - timing.start_s - TICK_S / 2, TIMES_TRIED)
     time_s = thrown_s + timing.s_per_m * tracks.at(tracks.distance, thrown_s) + active_s
     exposed = is_exposed(tracks, iframes_s, time_s) & (time_s < tracks.moves.end_s[runs, None])
     misses = np.where(exposed, tracks.offset_at(time_s), np.nan)[exposed.any(axis=1)]
     landed = np.repeat(tracks.offset_at(hit_s)[:, None], TIMES_TRIED, axis=1)
-    return np.concatenate([landed, misses]), np.arange(len(landed) + len(misses)) < len(landed)
+    fell_s = np.append(hit_s, time_s[exposed.any(axis=1), 0])
+    return fell_s, np.concatenate([landed, misses]), np.arange(len(fell_s)) < len(hit_s)
 
 
 def draw_sectors(

@@ -32,10 +32,15 @@ START_COUNT = 2048
 
 
 def spatial_episodes(revision: Revision, test_fold: int | None, **included: bool) -> Selection:
-    """Those outside the fold in which positions, facings and clocks were mostly read."""
-    usable = usable_episodes(revision, **included).outside_fold(test_fold)
+    return with_positions(usable_episodes(revision, **included).outside_fold(test_fold))
+
+
+def with_positions(usable: Selection) -> Selection:
+    """The episodes in which positions, facings and clocks were mostly read."""
     whole = pl.all_horizontal(pl.col(NEEDED).is_not_null()).mean() > 0.5
-    read = revision.steps_of(usable.ids).group_by("episode_id").agg(whole=whole).filter("whole")
+    read = (
+        usable.revision.steps_of(usable.ids).group_by("episode_id").agg(whole=whole).filter("whole")
+    )
     return usable.only(read.collect()["episode_id"].to_list())
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from hub_stand_in import Hub
 from hypothesis import HealthCheck, settings
-from support import SHARED, SMALL_RUN, WINE, needs_jax
+from support import SMALL_RUN, WINE, needs_jax, real
 
 from ranni_models.runtime import start_jax
 
@@ -29,6 +29,8 @@ os.environ.update(
     WANDB_MODE="offline",
     WANDB_ERROR_REPORTING="false",
 )
+# Tests start many commands, and without bytecode each would compile the packages again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 start_jax()
 settings.register_profile(
     "seeded",
@@ -76,9 +78,7 @@ def hub(monkeypatch):
 
 @pytest.fixture(scope="session")
 def shared():
-    if not SHARED.exists():
-        pytest.skip("needs the real recordings in ../shared")
-    return SHARED
+    return real("margit").parent
 
 
 @pytest.fixture(scope="session")

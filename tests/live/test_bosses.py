@@ -107,7 +107,9 @@ def test_a_boss_with_no_entrance_is_not_recorded_until_its_fight_begins(policy):
     alone = Faults(player="absent")
     with serve("godrick", start="grace", faults=alone, frame_size=(64, 36)) as game:
         when(game, lambda: game.clock.now_s() > 15, walk_in)
-        record("d", Setup.load(game.host, boss="godrick"), policy=policy, steps=20)
+        # Timing rolls would itself wait for the fight, and so hide a recording that did not.
+        untimed = {"correct_timing": False} if policy == "random" else {}
+        record("d", Setup.load(game.host, boss="godrick"), policy=policy, steps=20, **untimed)
     assert journals_before == [[]]
     assert stored("d") == {("godrick", False)}
 

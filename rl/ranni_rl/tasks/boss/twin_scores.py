@@ -132,7 +132,7 @@ def play_totals(run: BossRun, policy: Policy, episodes: int, max_steps: int, see
         run.fight_params, policy, episodes, seed, max_steps, refill_hp=run.REFILLS_HP
     )
     counts, states = zip(*((count(rows), state) for rows, state in chunks), strict=True)
-    return Totals._make([*np.sum(counts, axis=0), states[-1]])
+    return Totals._make([*np.stack(counts).sum(axis=0), states[-1]])
 
 
 def ratio_scores(totals: Totals, seed: int, **ratios: tuple[np.ndarray, np.ndarray]) -> TwinScores:

@@ -76,10 +76,8 @@ def logged_rows(labelled: pl.DataFrame, step_hz: float) -> LoggedData:
 
 def estimate_rates(logged: LoggedData, p_dodge: np.ndarray, seed: int = 0) -> DodgeRates:
     """`p_dodge` is the policy's probability of pressing on each row, given the recorded history."""
-    taken = np.where(logged.pressed, p_dodge, 1 - p_dodge)
-    ratio = taken / np.where(logged.pressed, logged.dodge_prob, 1 - logged.dodge_prob)
     hit_weight, press_weight = (
-        _importance_weights(ratio, logged, x) * logged.scored for x in (HIT_LAGS_S, PRESS_LAGS_S)
+        importance_weights(logged, p_dodge, x) for x in (HIT_LAGS_S, PRESS_LAGS_S)
     )
     clean = logged.scored if logged.clean is None else logged.clean
     summed = (
@@ -127,10 +125,17 @@ def _by_episode_and_stratum(logged: LoggedData, columns: Sequence[np.ndarray]) -
 
 def observed_rates(hit: np.ndarray, pressed: np.ndarray, seed: int = 0) -> DodgeRates:
     """The on-policy rates. Both arrays are [episode, step]."""
-    totals = resampled_totals(np.stack([hit.mean(axis=1), pressed.mean(axis=1)], axis=1), seed)
-    hits, presses = totals.T / len(hit)
-    events = [WeightedCount.counted(x.sum(), 1 / x.size) for x in (hit, pressed)]
-    return _score((hits, presses), events, len(hit))
+    steps = np.full(len(hit), hit.shape[1])
+    return counted_rates(hit.sum(axis=1), pressed.sum(axis=1), steps, seed)
+
+
+def counted_rates(
+    hits: np.ndarray, presses: np.ndarray, steps: np.ndarray, seed: int = 0
+) -> DodgeRates:
+    """The on-policy rates, from each episode's counts."""
+    *counts, rows = resampled_totals(np.stack([hits, presses, steps], axis=1), seed).T
+    events = [WeightedCount.counted(x[0], 1 / rows[0]) for x in counts]
+    return _score([x / rows for x in counts], events, len(steps))
 
 
 def _lag_steps(lags_s: tuple[float, float], step_hz: float) -> range:
@@ -148,13 +153,16 @@ def _events(weight: np.ndarray, prob: np.ndarray, stratum: np.ndarray) -> Weight
     return WeightedCount(float(weight @ prob), float(weight**2 @ prob), float(typical.max()))
 
 
-def _importance_weights(
-    ratio: np.ndarray, logged: LoggedData, lags_s: tuple[float, float]
+def importance_weights(
+    logged: LoggedData, p_dodge: np.ndarray, lags_s: tuple[float, float] = HIT_LAGS_S
 ) -> np.ndarray:
+    """0 on the rows that are not scored."""
+    taken = np.where(logged.pressed, p_dodge, 1 - p_dodge)
+    ratio = taken / np.where(logged.pressed, logged.dodge_prob, 1 - logged.dodge_prob)
     weight = np.ones_like(ratio)
     for lag in _lag_steps(lags_s, logged.step_hz):
         weight *= np.where(logged.step >= lag, np.roll(ratio, lag), 1)
-    return np.minimum(weight, WEIGHT_CAP)
+    return np.minimum(weight, WEIGHT_CAP) * logged.scored
 
 
 def _score(

@@ -59,6 +59,14 @@ class Trajectory(NamedTuple):
         return cls(*seen, pressed, key_probs[..., DODGE], damage)
 
 
+class Internals(NamedTuple):
+    """What the twin knew on each row of a trajectory, and a recording does not show."""
+
+    cell: Any
+    hero_state: Any
+    roll_age_steps: Any  # once that row's key has acted
+
+
 def reset_dodge(twin: TwinParams) -> DodgeState:
     zero = jnp.float32(0)
     return DodgeState(
@@ -148,21 +156,32 @@ def simulate(
     twin: TwinParams, policy: Policy, episodes: int, seed: int, steps: int = USUAL_EPISODE_STEPS
 ) -> Trajectory:
     """Let a policy play the twin."""
+    return simulate_openly(twin, policy, episodes, seed, steps)[0]
+
+
+def simulate_openly(
+    twin: TwinParams, policy: Policy, episodes: int, seed: int, steps: int = USUAL_EPISODE_STEPS
+) -> tuple[Trajectory, Internals]:
     return jax.device_get(_simulate(twin, *policy, seed, (steps, episodes)))
 
 
 @jax.jit(static_argnums=(1, 5))
 def _simulate(
     twin: TwinParams, act: Callable, params: Any, initial: Any, seed: int, shape: tuple[int, int]
-) -> Trajectory:
-    def step(carry: tuple[DodgeState, Any], uniforms: Array) -> tuple[tuple, Trajectory]:
+) -> tuple[Trajectory, Internals]:
+    def step(carry: tuple[DodgeState, Any], uniforms: Array) -> tuple[tuple, tuple]:
         raw = observe_dodge(twin, carry[0])
         policy_state, key_probs = act(params, carry[1], raw)
         pressed = uniforms[0] < key_probs[DODGE]
-        state, _ = step_dodge(twin, carry[0], pressed, StepNoise(*uniforms[1:]))
-        return (state, policy_state), Trajectory.of(raw, pressed, key_probs, state.damage_taken)
+        noise = StepNoise(*uniforms[1:])
+        state, _ = step_dodge(twin, carry[0], pressed, noise)
+        hero = apply_key(twin.timing, carry[0].hero, pressed, noise.display_noise)
+        return (state, policy_state), (
+            Trajectory.of(raw, pressed, key_probs, state.damage_taken),
+            Internals(carry[0].cell, hero.shown_state, hero.roll_age_steps),
+        )
 
-    def episode(uniforms: Array) -> Trajectory:
+    def episode(uniforms: Array) -> tuple[Trajectory, Internals]:
         return jax.lax.scan(step, (reset_dodge(twin), initial), uniforms)[1]
 
     uniforms = jax.random.uniform(

@@ -1,22 +1,31 @@
 """Judging a run on recordings that neither its twin nor its policy saw."""
 
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
 import jax
-import numpy as np
 import polars as pl
 
 from ranni_datasets.errors import RanniError
+from ranni_datasets.game.profile import Profile, load_profile
 from ranni_datasets.revision import Revision, open_dataset
-from ranni_datasets.splits import FOLDS, fold_of
+from ranni_datasets.splits import FOLDS
 from ranni_datasets.storage.store import Workspace
 from ranni_datasets.ui.console import note
-from ranni_models.evaluation.holdout import Holdout, open_holdout
-from ranni_models.evaluation.in_twin import TwinEvaluator
-from ranni_models.evaluation.off_policy import DodgeRates, estimate_rates, observed_rates
+from ranni_models.evaluation.diagnosis import AttackHits, hits_by_attack, hits_with_causes
+from ranni_models.evaluation.hit_terms import HitTerms
+from ranni_models.evaluation.holdout import NoHoldoutError, open_holdout
+from ranni_models.evaluation.judge import Judge, rates_of
+from ranni_models.evaluation.off_policy import DodgeRates, observed_rates
+from ranni_models.evaluation.own_play import MIN_OWN_PLAY_S, OwnPlay, episode_counts, find_own_play
+from ranni_models.evaluation.thin_moves import moves_to_record, own_play_advice, thin_moves
+from ranni_models.evaluation.twin_rows import recorded_rows
 from ranni_models.observations.actions import DODGE_ACTIONS
 from ranni_models.observations.raw import recorded_observations
 from ranni_models.policies.dodge_scripts import baselines
+from ranni_models.policies.policy import Policy
 from ranni_models.twin.sim.dodge import Trajectory
-from ranni_models.world.imagination import imagine
+from ranni_models.twin.tables import Twin
 from ranni_rl.runs import files
 from ranni_rl.runs.report import write_report
 from ranni_rl.runs.run import RunLike
@@ -25,7 +34,7 @@ from ranni_rl.runs.verdicts import keep_verdict
 from ranni_rl.tasks.boss.run import BossRun
 from ranni_rl.tasks.boss.shaper_models import world_model_of
 from ranni_rl.tasks.dodge.report import timing_section, verdict_section
-from ranni_rl.tasks.dodge.verdict import Scores, Verdict
+from ranni_rl.tasks.dodge.verdict import UNKNOWN_RATES, Scores, Verdict
 
 IMAGINED_EPISODES = 64
 
@@ -35,12 +44,13 @@ def evaluate(
     dataset: str | Revision | None = None,
     *,
     cross_validate: bool = False,
-    world_model: bool = True,
+    world_model: bool = False,
     seed: int = 0,
     workspace: Workspace = None,
 ) -> Verdict:
-    """Estimate the run's hit rate beside the baselines', keep that verdict, and update its report.
+    """Judge the run beside the baselines, keep that verdict, and update its report.
 
+    Its hits are counted where the dataset holds its own play, and else estimated from random play.
     `cross_validate` trains the same config for each other fold, so that every episode counts.
     `world_model` also lets the policy play in a world model, which is fitted once for each run.
     """
@@ -48,50 +58,29 @@ def evaluate(
     if run.actions != DODGE_ACTIONS:
         raise RanniError(f"Recordings can judge only the dodge task. Call assess for {run.folder}.")
     provenance, policy = run.provenance, run.policy_without_frames
-    if cross_validate and not run.learned_in_its_twin:
-        raise RanniError(
-            "Only a run that learned from scratch, in its own twin, can be cross-validated."
-        )
     revision = open_dataset(dataset or provenance.reference, workspace)
-    world_model &= run.learned_in_its_twin
-    if cross_validate and revision.id != provenance.revision:
-        raise RanniError(
-            f"Cross-validation judges a run on its own revision, not on {revision}. "
-            "Leave out --dataset or --cross-validate."
-        )
-    if cross_validate and (run.config.world_model or run.config.rudder_model):
-        raise RanniError(
-            "A named shaper model has seen the other folds. To cross-validate, train without "
-            "naming it, so that each fold builds its own."
-        )
-    holdout = open_holdout(provenance, revision, keep_fitted=cross_validate)
+    if cross_validate:
+        _require_repeatable(run, revision)
+    own = None if cross_validate else find_own_play(provenance, revision, policy, workspace)
+    try:
+        holdout = open_holdout(provenance, revision, keep_fitted=cross_validate)
+    except NoHoldoutError:
+        if own is None:
+            raise
+        holdout = None
     runs = _fold_runs(run, revision) if cross_validate else [run]
-    p_dodge = _out_of_fold(runs, holdout) if cross_validate else policy.dodge_probs(holdout.steps)
-    evaluators = [
-        TwinEvaluator(one.twin, float(holdout.logged.dodge_prob.mean()), seed + index)
-        for index, one in enumerate(runs)
-    ]
     note("Judging the policy and the baselines.")
-    plays = [evaluator.play(one.policy) for evaluator, one in zip(evaluators, runs, strict=True)]
-    pooled = Trajectory(*map(np.concatenate, zip(*plays, strict=True)))
-    own = runs.index(run) if run in runs else 0
-    verdict = Verdict(
-        real=estimate_rates(holdout.logged, p_dodge, seed),
-        twin=observed_rates(pooled.damage_taken > 0, pooled.dodge, seed),
-        twin_estimate=evaluators[own].estimate(runs[own].policy),
-        world=_imagined_score(run, holdout, seed, workspace) if world_model else None,
-        baselines={
-            name: Scores(real=holdout.score(script, seed), twin=evaluators[own].score(script))
-            for name, script in baselines(holdout.profile, provenance.step_hz).items()
-        },
-        dataset=revision.reference,
-        simulated=holdout.selection.simulated,
-        folds=len(runs),
-        gaps=holdout.gaps,
-        unknown_moves=holdout.unknown_moves(run.twin.moves["boss_anim_id"]),
-    )
+    judge = Judge([one.twin for one in runs], holdout, seed)
+    profile = load_profile(provenance.boss, revision.store.workspace)
+    verdict, plays = _verdict(run, runs, judge, own, profile)
+    recorded = holdout or own
+    assert recorded
+    if world_model and run.learned_in_its_twin:
+        imagined = _imagined_score(run, recorded.labelled, revision, seed, workspace)
+        verdict = verdict.model_copy(update={"world": imagined})
     if run.holds_its_policy:
-        timing = timing_section(run, plays[own], holdout.labelled)
+        play = plays[runs.index(run) if run in runs else 0]
+        timing = timing_section(run, _trajectory(play), recorded.labelled)
         write_report(run, [verdict_section(verdict), timing])
         method = "cross-validated" if cross_validate else "unseen"
         label = f"{revision.name}-{revision.id[:12]}-{method}"
@@ -99,11 +88,111 @@ def evaluate(
     return verdict
 
 
+def _trajectory(play: pl.DataFrame) -> Trajectory:
+    episodes = play["episode_id"].n_unique()
+    return Trajectory(*(play[x].to_numpy().reshape(episodes, -1) for x in Trajectory._fields))
+
+
+def _require_repeatable(run: BossRun, revision: Revision) -> None:
+    if not run.learned_in_its_twin:
+        raise RanniError(
+            "Only a run that learned from scratch, in its own twin, can be cross-validated."
+        )
+    if revision.id != run.provenance.revision:
+        raise RanniError(
+            f"Cross-validation judges a run on its own revision, not on {revision}. "
+            "Leave out --dataset or --cross-validate."
+        )
+    if run.config.world_model or run.config.rudder_model:
+        raise RanniError(
+            "A named shaper model has seen the other folds. To cross-validate, train without "
+            "naming it, so that each fold builds its own."
+        )
+
+
+def _verdict(
+    run: BossRun, runs: list[BossRun], judge: Judge, own: OwnPlay | None, profile: Profile
+) -> tuple[Verdict, list[pl.DataFrame]]:
+    """With each fold's play in its twin."""
+    step_hz, holdout, seed = run.provenance.step_hz, judge.holdout, judge.seed
+    policies = [one.policy for one in runs]
+    scripts = {name: [x] * len(runs) for name, x in baselines(profile, step_hz).items()}
+    with ThreadPoolExecutor(1) as pool:  # The scripts play on a second core.
+        script_plays = pool.map(judge.play, scripts.values())
+        plays = judge.play(policies)
+        estimate = judge.estimate(policies, plays) if holdout else None
+        counted = own and rates_of(own.counts, seed)
+        enough = own and own.counts["steps"].sum() >= MIN_OWN_PLAY_S * step_hz
+        if own and counted and (enough or not estimate):
+            basis, real, terms = own, counted, HitTerms.counted(own.counts)
+        else:
+            assert holdout
+            assert estimate
+            basis, real, terms = holdout, estimate.real, estimate.terms
+        others = {
+            name: _baseline(judge, script, played, terms)
+            for (name, script), played in zip(scripts.items(), script_plays, strict=True)
+        }
+    unknown = basis.unknown_moves(run.known_anim_ids)
+    thin = thin_moves(run.twin, plays[runs.index(run) if run in runs else 0], profile)
+    advice = moves_to_record(thin, unknown, run.provenance.dataset)
+    if basis is holdout:
+        advice += own_play_advice(real, step_hz, run.folder)
+    own_rows = own and recorded_rows(run.twin, judge.params[0], own.labelled)
+    verdict = Verdict(
+        real=real,
+        method="own_play" if basis is own else "doubly_robust",
+        estimate=estimate and estimate.real,
+        own_play=counted,
+        model_free=estimate and estimate.model_free,
+        rolls_too_often=bool(estimate and estimate.rolls_too_often),
+        twin=judge.twin_rates(plays),
+        world=None,
+        baselines=others,
+        by_attack=_by_attack(judge.twins, plays, profile, seed),
+        own_play_by_attack=None
+        if own_rows is None
+        else _by_attack([run.twin], [own_rows], profile, seed),
+        thin_moves=thin,
+        record_next=tuple(advice),
+        dataset=basis.selection.revision.reference,
+        simulated=basis.selection.simulated,
+        folds=len(runs),
+        gaps=basis.gaps,
+        unknown_moves=unknown,
+    )
+    return verdict, plays
+
+
+def _baseline(
+    judge: Judge, script: list[Policy], plays: list[pl.DataFrame], judged: HitTerms
+) -> Scores:
+    if judge.holdout is None:
+        return Scores(real=UNKNOWN_RATES, twin=judge.twin_rates(plays))
+    found = judge.estimate(script, plays)
+    return Scores(
+        real=found.real,
+        twin=judge.twin_rates(plays),
+        model_free=found.model_free,
+        difference=judged.less(found.terms),
+        rolls_too_often=found.rolls_too_often,
+    )
+
+
+def _by_attack(
+    twins: Sequence[Twin], plays: list[pl.DataFrame], profile: Profile, seed: int
+) -> tuple[AttackHits, ...]:
+    hits = pl.concat(map(hits_with_causes, twins, plays, strict=True))
+    return hits_by_attack(hits, pl.concat(map(episode_counts, plays)), profile, seed)
+
+
 def _imagined_score(
-    run: BossRun, holdout: Holdout, seed: int, workspace: Workspace
+    run: BossRun, recorded: pl.DataFrame, judged_on: Revision, seed: int, workspace: Workspace
 ) -> DodgeRates | None:
+    from ranni_models.world.imagination import imagine
+
     def fitted_revision() -> Revision:
-        reference, judged_on = run.provenance.reference, holdout.selection.revision
+        reference = run.provenance.reference
         return judged_on if judged_on.reference == reference else open_dataset(reference, workspace)
 
     try:
@@ -111,7 +200,7 @@ def _imagined_score(
     except RanniError as error:
         note(f"The policy was not evaluated in a world model: {error}")
         return None
-    start = jax.tree.map(lambda column: column[0], recorded_observations(holdout.steps.head(1)))
+    start = jax.tree.map(lambda column: column[0], recorded_observations(recorded.head(1)))
     imagined = imagine(model, run.policy, start, IMAGINED_EPISODES, seed)
     return observed_rates(imagined.damage_taken > 0, imagined.dodge, seed)
 
@@ -123,13 +212,3 @@ def _fold_runs(run: BossRun, revision: Revision) -> list[BossRun]:
         return BossRun.open(train(revision, run.folder / files.FOLDS / str(fold), config))
 
     return [run if fold == run.config.test_fold else trained(fold) for fold in range(FOLDS)]
-
-
-def _out_of_fold(runs: list[BossRun], holdout: Holdout) -> np.ndarray:
-    folds = {id: fold_of(id) for id in holdout.selection.ids}
-    row_folds = holdout.steps.select(pl.col("episode_id").replace_strict(folds)).to_series()
-    p_dodge = np.empty(len(row_folds))
-    for fold in row_folds.unique():
-        rows = row_folds == fold
-        p_dodge[rows.to_numpy()] = runs[fold].policy.dodge_probs(holdout.steps.filter(rows))
-    return p_dodge

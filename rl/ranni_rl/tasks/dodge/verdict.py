@@ -1,19 +1,34 @@
 """The result of judging a run."""
 
+from typing import Literal
+
 from pydantic import computed_field
 
 from ranni_datasets.ui.console import counted, print_table, say, with_interval
 from ranni_datasets.util.files import Document
+from ranni_models.evaluation.diagnosis import CAUSES, AttackHits
+from ranni_models.evaluation.hit_terms import Difference
 from ranni_models.evaluation.metrics import Caveats, describe_unseen
 from ranni_models.evaluation.off_policy import MIN_COVERAGE, DodgeRates
+from ranni_models.evaluation.thin_moves import ThinMove
 
 SCORE_HEADER = (
     "policy",
     "hits per 1,000 (95%)",
-    "presses per 1,000",
-    "coverage",
-    "twin: hits",
-    "twin: presses",
+    "this policy less it",
+    "model-free check",
+    "twin",
+    "presses",
+)
+ATTACK_HEADER = ("attack", "hits per 1,000 (95%)", *(x.replace("_", " ") for x in CAUSES))
+MAX_PRINTED_ATTACKS = 6
+UNKNOWN_RATES = DodgeRates(
+    hits_per_1000=None,
+    hits_interval=None,
+    presses_per_1000=None,
+    presses_interval=None,
+    episodes=0,
+    reliable=False,
 )
 _BASELINE_NAMES = {
     "never": "never dodge",
@@ -24,16 +39,25 @@ _BASELINE_NAMES = {
 
 
 class Scores(Document):
-    real: DodgeRates  # estimated from the recordings
+    real: DodgeRates  # in the recorded game; `UNKNOWN_RATES` if the recordings cannot say
     twin: DodgeRates
+    model_free: DodgeRates | None = None  # by importance sampling, as a check
+    difference: Difference | None = None  # for a baseline: the judged policy's `real` less this
+    rolls_too_often: bool = False  # more than in any recording, so that stamina may run out
 
 
 class Verdict(Scores, Caveats):
-    twin_estimate: DodgeRates  # the estimate, made on the twin's random play
+    method: Literal["doubly_robust", "own_play"]  # of `real`
+    estimate: DodgeRates | None  # from the recordings of random play, if there are any
+    own_play: DodgeRates | None  # counted in the recordings of this policy, if there are any
     world: DodgeRates | None  # the policy playing in the world model
     baselines: dict[str, Scores]
+    by_attack: tuple[AttackHits, ...]  # in the twin, the worst first
+    own_play_by_attack: tuple[AttackHits, ...] | None
+    thin_moves: tuple[ThinMove, ...]
+    record_next: tuple[str, ...]
     dataset: str
-    simulated: bool  # the recordings came from a twin, so `real` is not about the game
+    simulated: bool  # the recordings came from a simulator, so `real` is not about the game
     folds: int
 
     @property
@@ -41,12 +65,22 @@ class Verdict(Scores, Caveats):
         return {"this policy": self} | {_BASELINE_NAMES[k]: v for k, v in self.baselines.items()}
 
     @property
+    def headline(self) -> str:
+        game = "the simulated game" if self.simulated else "the game"
+        takes = "took" if self.method == "own_play" else "would take"
+        return f"In {game}, this policy {takes} {_hits(self.real)} hits per 1,000 steps."
+
+    @property
     def basis(self) -> str:
         episodes = describe_unseen(self.real.episodes, self.simulated)
         caveat = " Those say nothing about the game." * self.simulated
-        method = f"{self.folds}-fold cross-validation over" if self.folds > 1 else "Estimated on"
+        if self.method == "own_play":
+            method = f"Counted in its own play: {episodes}"
+        else:
+            by = f" by {self.folds}-fold cross-validation" * (self.folds > 1)
+            method = f"Estimated{by} from {episodes} of random play"
         name, _, revision = self.dataset.partition("@")
-        return f"{method} {episodes} ({name}@{revision[:12]}).{caveat}"
+        return f"{method} ({name}@{revision[:12]}).{caveat}"
 
     @computed_field
     @property
@@ -60,50 +94,87 @@ class Verdict(Scores, Caveats):
         return []
 
     def _reliability_warnings(self) -> list[str]:
-        real, twin = self.real, self.twin_estimate
-        if not real.reliable and real.episodes > 1 and (real.coverage or 0) >= MIN_COVERAGE:
+        real, twin = self.real, self.twin.hits_per_1000 or 0
+        if real.reliable:
+            flatters = real.hits_interval and twin < real.hits_interval[0]
+            text = "The policy does better in the twin than on the recordings: trust the latter."
+            return [text] if flatters else []
+        if self.rolls_too_often:
+            return [
+                "This policy rolls more often than the recordings ever do, so they cannot show "
+                "whether its stamina lasts. Do not rely on the estimate: record its own play."
+            ]
+        if real.episodes > 1 and (real.coverage or 0) >= MIN_COVERAGE:
             return [
                 "So much is left out that the estimate rests on too little. Do not rely on it: "
                 "add episodes of random play that miss fewer steps."
             ]
-        if not real.reliable:
-            return [
-                f"These recordings say too little about this policy: coverage is "
-                f"{real.coverage:.2f} on {counted(real.episodes, 'episode')}, and it takes "
-                f"{MIN_COVERAGE} on two or more. Do not rely on the estimate: add episodes of "
-                "random play."
-            ]
-        if real.hits_interval and (twin.hits_per_1000 or 0) < real.hits_interval[0]:
-            return ["The policy does better in the twin than on the recordings: trust the latter."]
-        return []
+        return [
+            f"These recordings say too little about this policy: coverage is "
+            f"{real.coverage:.2f} on {counted(real.episodes, 'episode')}, and it takes "
+            f"{MIN_COVERAGE} on two or more. Do not rely on the estimate: add episodes of "
+            "random play."
+        ]
 
     @property
     def twin_check(self) -> str:
-        alike = with_interval(self.twin_estimate.hits_per_1000, self.twin_estimate.hits_interval, 1)
-        text = (
-            "The importance weights look back under a second, which biases the estimate upward "
-            f"for a good policy. On the twin's random play, the same estimator gives {alike}."
-        )
-        if self.world is None:
-            return text
-        imagined = with_interval(self.world.hits_per_1000, self.world.hits_interval, 1)
-        return f"{text} Playing in the world model, a second simulator, it takes {imagined}."
+        """What the figures beside the headline are."""
+        said = []
+        if self.model_free:
+            said.append(
+                "The estimate is the twin's score, corrected by the twin's errors on the "
+                "recordings. The model-free check uses no twin, and is less exact."
+            )
+        if self.estimate and self.method == "own_play":
+            said.append(f"From random play, this policy's estimate is {_hits(self.estimate)}.")
+        elif self.own_play and self.estimate:
+            said.append(f"Its own play, too short to go by, gives {_hits(self.own_play)}.")
+        elif self.own_play:
+            said.append("Only random play can judge the baselines, and these recordings have none.")
+        if self.world:
+            said.append(f"In the world model, a second simulator, it takes {_hits(self.world)}.")
+        return " ".join(said)
 
     def print(self) -> None:
-        print_table(SCORE_HEADER, self.rows(), self.basis)
+        say(f"\n{self.headline}\n{self.basis}\n")
+        print_table(SCORE_HEADER, self.rows())
         say(f"\n{self.twin_check}")
+        places = {"the twin": self.by_attack, "its own play": self.own_play_by_attack}
+        for place, attacks in places.items():
+            if attacks:
+                print_table(ATTACK_HEADER, attack_rows(attacks), f"What still hits it, in {place}:")
+        if self.record_next:
+            say("\n".join(["\nWhat to record next:", *(f"- {x}" for x in self.record_next), ""]))
 
     def rows(self) -> list[tuple[str, ...]]:
         """Under `SCORE_HEADER`."""
         return [
             (
                 name,
-                with_interval(scores.real.hits_per_1000, scores.real.hits_interval, 1),
-                with_interval(scores.real.presses_per_1000, scores.real.presses_interval, 0),
-                f"{scores.real.coverage:.2f}"
-                + " (too low)" * ((scores.real.coverage or 0) < MIN_COVERAGE),
-                with_interval(scores.twin.hits_per_1000, scores.twin.hits_interval, 1),
-                with_interval(scores.twin.presses_per_1000, None, 0),
+                _hits(x.real) + " (unreliable)" * (x.real.episodes > 0 and not x.real.reliable),
+                _hits(x.difference) if x.difference else "",
+                _hits(x.model_free) if x.model_free else "",
+                with_interval(x.twin.hits_per_1000, None, 1),
+                with_interval((x.real if x.real.episodes else x.twin).presses_per_1000, None, 0),
             )
-            for name, scores in self.by_name.items()
+            for name, x in self.by_name.items()
         ]
+
+
+def attack_rows(
+    attacks: tuple[AttackHits, ...], most: int = MAX_PRINTED_ATTACKS
+) -> list[tuple[str, ...]]:
+    """Under `ATTACK_HEADER`: the worst attacks, the rest together, and the total."""
+
+    def row(label: str, some: tuple[AttackHits, ...]) -> tuple[str, ...]:
+        hits = sum(x.hits_per_1000 for x in some)
+        interval = some[0].hits_interval if len(some) == 1 else None
+        shares = (sum(getattr(x, cause) or 0 for x in some) / hits for cause in CAUSES)
+        return label, with_interval(hits, interval, 2), *(f"{x:.0%}" for x in shares)
+
+    rest = [row(counted(len(attacks) - most, "other"), attacks[most:])] if attacks[most:] else []
+    return [*(row(x.label, (x,)) for x in attacks[:most]), *rest, row("all", attacks)]
+
+
+def _hits(rates: DodgeRates | Difference) -> str:
+    return with_interval(rates.hits_per_1000, rates.hits_interval, 1)

@@ -1,0 +1,94 @@
+"""A policy's hit rate in the twin, corrected by the twin's errors on recordings of other play.
+
+The recorded rows are weighted so that their situations match those that the policy gets into. The
+weights are the ridge solution of Hirshberg and Wager's augmented minimax linear estimator.
+docs/verdict.md has the method.
+"""
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+from scipy.sparse.linalg import cg
+
+from ranni_models.evaluation.hit_terms import HitTerms
+from ranni_models.evaluation.situations import SITUATION, effects
+
+# The variance of a row's outcome is at least this, even where the twin is sure that none hits.
+LEAST_VARIANCE, STRIKE_VARIANCE, DANGER_VARIANCE = 5e-4, 3e-3, 0.03
+# The twin alone says how often each situation arises. In the stand-in, its error in that has
+# about this variance for each hit per 1,000 steps.
+DYNAMICS_VARIANCE = 0.015
+
+
+def estimate_hits(recorded: pl.DataFrame, played: pl.DataFrame) -> HitTerms:
+    """Both hold an `episode_id` and `situations` for each row. `played` is the policy in the twin.
+
+    `recorded` also has the twin's `forecast` of each hit, and an importance `weight`. That is used
+    only in moves that the twin lacks, where it is all there is to go on.
+    """
+    known = pl.col("move_step").is_not_null()
+    table = _by_situation(recorded.filter(known), played)
+    weights, unmatched_variance = _balancing_weights(table)
+    known_share = recorded.select(known.mean()).item()
+    weight = pl.when(known).then(known_share * pl.col("balancing"))
+    weight = 1000 * weight.otherwise(pl.col("weight") / pl.len())
+    episodes = (
+        recorded.join(
+            table.select(*SITUATION, balancing=weights),
+            on=SITUATION,
+            how="left",
+            nulls_equal=True,
+            maintain_order="left",
+        )
+        .with_columns(weight=weight)
+        .group_by("episode_id", maintain_order=True)
+        .agg(
+            correction=pl.col("weight").dot(pl.col("hit") - pl.col("forecast")),
+            expected=(pl.col("weight") ** 2).dot(pl.col("forecast") * (1 - pl.col("forecast"))),
+            share=pl.len() / len(recorded),
+        )
+        .with_columns(deviation=pl.col("correction") - pl.sum("correction") * pl.col("share"))
+    )
+    in_twin = played.group_by("episode_id", maintain_order=True).agg(pl.mean("hit"))
+    in_twin = 1000 * known_share * in_twin["hit"].to_numpy()
+    rate = max(float(in_twin.mean() + episodes["correction"].sum()), 0)
+    # Where hits are few, the episodes can agree by luck more closely than the twin expects them to.
+    too_alike = max(episodes["expected"].sum() - (episodes["deviation"] ** 2).sum(), 0)
+    other_variance = (
+        too_alike + unmatched_variance + in_twin.var() / len(in_twin) + DYNAMICS_VARIANCE * rate
+    )
+    return HitTerms(rate, episodes.select("episode_id", "deviation"), float(other_variance))
+
+
+def _by_situation(recorded: pl.DataFrame, played: pl.DataFrame) -> pl.DataFrame:
+    """Each situation's `recorded` and `played` rows, and the `noise` of one row's outcome."""
+    counts = [
+        rows.group_by(SITUATION).agg(
+            pl.len().alias(name), pl.max("danger"), hits=pl.sum(hits).cast(float)
+        )
+        for name, rows, hits in (("recorded", recorded, "forecast"), ("played", played, "hit"))
+    ]
+    hit_prob = pl.col("hits") / (pl.col("recorded") + pl.col("played"))
+    threat = (STRIKE_VARIANCE + DANGER_VARIANCE * pl.col("danger")).fill_null(0) * ~pl.col("landed")
+    return (
+        pl.concat(counts, how="diagonal")
+        .group_by(SITUATION)
+        .agg(pl.sum("recorded", "played", "hits"), pl.max("danger"))
+        .sort(SITUATION)
+        .with_columns(noise=(hit_prob * (1 - hit_prob) + threat + LEAST_VARIANCE).sqrt())
+    )
+
+
+def _balancing_weights(table: pl.DataFrame) -> tuple[np.ndarray, float]:
+    """The weight of one recorded row in each situation, and the variance that is left unmatched.
+
+    They minimise the sum of that variance and the sampling variance. So a situation that is seldom
+    recorded borrows from those like it, and beyond that it widens the interval.
+    """
+    recorded, played, noise = (table[x].to_numpy() for x in ("recorded", "played", "noise"))
+    shared = effects(table)
+    wanted = shared.T @ (noise * played / played.sum())
+    gram = shared.T @ sparse.diags_array(recorded.astype(float)) @ shared
+    gram = sparse.csr_array(gram + sparse.eye_array(len(wanted)))
+    unmatched, _ = cg(gram, wanted, rtol=1e-5, M=sparse.diags_array(1 / gram.diagonal()))
+    return shared @ unmatched / noise, float(1000**2 * unmatched @ unmatched)

@@ -56,7 +56,7 @@ def drill(step):
 
 
 def _drilling(params, step, raw):
-    return step + 1, jnp.stack(drill(step)) * 1.0
+    return step + 1, jnp.stack([*drill(step), False]) * 1.0  # and no flask
 
 
 DRILL = Policy(_drilling, (), jnp.int32(0))

@@ -81,6 +81,12 @@ def test_it_times_each_well_recorded_strike_to_a_frame_and_its_ensemble_holds_th
     assert np.mean(holds) >= 0.8
 
 
+def test_a_broken_stance_lasts_long_enough_for_a_critical(twin):
+    boss, choices = twin.params.boss, twin.params.choices
+    assert boss.anim_ids[boss.broken_move] == 2008700
+    assert choices.time_s[choices.upcoming[boss.broken_move]] == pytest.approx(3.5, abs=0.3)
+
+
 def test_a_move_is_rare_while_it_cools_down(twin):
     heavy_slam = twin.params.boss.anim_ids.tolist().index(2003021)  # Its cooldown is 40 s.
     assert twin.params.choices.cooldown[..., heavy_slam].sum(axis=1).min() > 2

@@ -5,7 +5,6 @@ import numpy as np
 from ranni_models.observations.spatial_tables import TICK_S
 from ranni_models.twin.spatial.params import SpatialParams
 
-THIN_PROB = 0.005  # of a hidden strike at a step: fewer than three visits
 THIN_RANGE_SHARE = 0.1  # the ensemble's spread, as a share of a strike's range
 THIN_HITS = 6
 
@@ -17,7 +16,7 @@ def doubtful_moments(params: SpatialParams) -> np.ndarray:
     length_s = np.append(
         np.float32(np.inf), np.maximum.reduceat(params.choices.time_s, params.choices.upcoming[1:])
     )
-    doubtful = (boss.hidden_strike_prob > THIN_PROB) & (times_s < length_s[:, None] - params.step_s)
+    doubtful = (boss.hidden_strike_prob > 0) & (times_s < length_s[:, None] - params.step_s)
     spread = strikes.range.std(axis=0) > THIN_RANGE_SHARE * strikes.range.mean(axis=0)
     for index in np.flatnonzero(spread & (strikes.hits < THIN_HITS)):
         move = strikes.first.searchsorted(index, side="right") - 1

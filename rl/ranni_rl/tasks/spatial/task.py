@@ -43,10 +43,10 @@ class SpatialConfig(SpatialTwinConfig):
         "win_reward": 1.0,
     }
     INIT_DEFAULTS: ClassVar[dict[str, Any]] = {
-        "total_timesteps": 25_000_000,
+        "total_timesteps": 20_000_000,
         "learning_rate": 1e-3,
         "ent_coef": 0.005,
-        "damage_reward": 7.0,
+        "damage_reward": 5.0,
         "final_damage_reward": None,
     }
 

@@ -11,7 +11,8 @@ from ranni_models.twin.spatial.params import MEMBERS, THIN_RANGE, Boss
 MAX_MOVE_S = 10  # The tables' last tick holds for the rest of a longer one.
 TURN_RATES = np.radians([0, 15, 30, 45, 60, 90, 120, 150, 180, 240, 300, 360, 480, 720])
 BLOCKED_WEIGHT = 0.02  # of a step on which the hero's body may have stopped the boss
-HIDDEN_STRIKE_PROB, DOUBT_LEFT = 0.04, 0.4  # for a step never stood in; what each visit leaves
+HIDDEN_STRIKE_PROB, DOUBT_LEFT = 0.04, 0.3  # for a step never stood in; what each visit leaves
+ENOUGH_VISITS = 3
 PHASE_EVIDENCE = 7  # log-odds against a move being kept to low HP by chance
 
 
@@ -62,22 +63,22 @@ def _fit_motion(tracks: Tracks, weights: np.ndarray, ticks: int) -> np.ndarray:
 
 
 def _hidden_strike_probs(tracks: Tracks, exposed: np.ndarray, ticks: int) -> np.ndarray:
-    """A strike can be ruled out only where the hero has stood near and in front."""
+    """A strike can be ruled out only where the hero has stood, best of all near and in front."""
     run, into_s, known = tracks.moves.at(tracks.time_s)
     offset = tracks.offset_at(tracks.time_s)
-    rows = known & exposed & (np.abs(offset) < 0.8 * THIN_RANGE) & (offset.real > 0)
+    rows = known & exposed & (np.abs(offset) < THIN_RANGE + 2)
+    worth = np.where(np.abs(offset) < THIN_RANGE - 1, 1, 0.25) / (1 + (offset.real < 0))
     visits = np.zeros((len(tracks.anim_ids), ticks))
-    spans = overlaps(into_s[rows], into_s[rows] + tracks.step_s, ticks) / TICK_S
-    np.add.at(visits, tracks.moves.index[run[rows]], spans)
-    return HIDDEN_STRIKE_PROB * DOUBT_LEFT**visits
+    spans = overlaps(into_s[rows] - TICK_S, into_s[rows] + tracks.step_s, ticks) / TICK_S
+    np.add.at(visits, tracks.moves.index[run[rows]], spans * worth[rows, None])
+    visits[tracks.broken_move] += ENOUGH_VISITS
+    return HIDDEN_STRIKE_PROB * DOUBT_LEFT**visits * (visits < ENOUGH_VISITS)
 
 
 def _fit_stance(tracks: Tracks) -> dict[str, float]:
     read = np.flatnonzero(~np.isnan(tracks["boss_stance"]))
     stance, time_s = tracks["boss_stance"][read], tracks.time_s[read]
-    run, _, known = tracks.moves.at(time_s)
-    broken = tracks.moves.index[run[known & (stance <= 0)]]
-    move, full = np.bincount(broken, minlength=1).argmax(), stance.max(initial=0)
+    move, full = tracks.broken_move, stance.max(initial=0)
     blow_s = np.append(-np.inf, tracks.time_s[tracks["damage_dealt"] > 0])
     since_s = time_s - blow_s[blow_s.searchsorted(time_s) - 1]
     rises = np.flatnonzero((np.diff(stance) > 0) & (stance[:-1] > 0) & (np.diff(time_s) < 1))

@@ -102,7 +102,7 @@ def decision_points(runs: Runs, count: int, step_s: float) -> tuple[np.ndarray, 
 def _without_breaks(runs: Runs, broken_move: int) -> Runs:
     """A broken stance is the hero's doing, and no choice. Its own length is the usual one."""
     broken = (runs.index == broken_move) & runs.ended
-    usual_s = runs.length_s[broken].min() if broken.any() else 0
+    usual_s = np.quantile(runs.length_s[broken], 0.25) if broken.any() else 0
     return runs._replace(
         ended=runs.ended & (runs.next_index != broken_move),
         end_s=np.where(broken, runs.start_s + usual_s, runs.end_s),

@@ -62,6 +62,7 @@ class Tracks:
     rows: pl.DataFrame  # those that were read whole, with their `time_s` on the one time line
     step_s: float
     anim_ids: np.ndarray  # by move
+    broken_move: int  # shown while its stance is broken; 0 if that was never seen
     moves: Runs
     actions: Runs
     hits: Hits
@@ -128,12 +129,14 @@ class Tracks:
         shown = rows.filter(~pl.col("flinching"))
         anim_ids = np.array([-1, *shown["boss_current_anim_id"].unique().sort()])
         move = anim_ids.searchsorted(shown["boss_current_anim_id"])
+        is_broken = (shown["boss_stance"] <= 0).fill_null(False).to_numpy()
+        broken = int(np.bincount(move[is_broken], minlength=1).argmax())
         # A broken stance is one run, even if its animation loops.
-        moves = _runs(shown, "boss", move, (shown["boss_stance"] <= 0).fill_null(False).to_numpy())
+        moves = _with_usual_endings(_runs(shown, "boss", move, move == broken))
         action = hero_action_of(hero_ranges(profile), rows["hero_current_anim_id"].to_numpy())
         actions = _runs(rows, "hero", action, np.zeros(len(rows), bool))
         hits = _hits(steps.filter(pl.col("damage_taken") > 0), actions, 1 / step_hz)
-        return cls(rows, 1 / step_hz, anim_ids, _with_usual_endings(moves), actions, hits)
+        return cls(rows, 1 / step_hz, anim_ids, broken, moves, actions, hits)
 
 
 def hero_ranges(profile: Profile) -> np.ndarray:

@@ -19,10 +19,11 @@ from ranni_ingest.video import encode_frames
 IDLE, HEAVY, DOUBLE = 2000020, 2003020, 2003014
 CYCLE = 90  # steps, so ten seconds: 20 idle, 30 heavy, 20 double and 20 idle
 HEAVY_HIT, HEAVY_BEST, DOUBLE_HITS = 30, 27, (56, 59)  # as in the shipped windows
+END_KEY = "\ue010"  # in WebDriver
 HOSTILE = '</script><img src=x onerror="throw 1">'
 
 
-def fight(presses=(), hits=None, cycles=12, filmed=False, **details):
+def fight(presses=(), hits=None, cycles=12, filmed=False, chance=None, **details):
     hits = {HEAVY_HIT: 279} | dict.fromkeys(DOUBLE_HITS, 41) if hits is None else hits
     steps = np.arange(cycles * CYCLE)
     columns = {
@@ -31,6 +32,8 @@ def fight(presses=(), hits=None, cycles=12, filmed=False, **details):
         "dodge": np.where(presses is None, np.nan, np.isin(steps % CYCLE, presses or ())),
         "damage_taken": np.array([hits.get(x % CYCLE, 0.0) for x in steps], float),
     }
+    if chance:
+        columns["dodge_prob"] = np.full(len(steps), chance)
     if filmed:  # The video starts two seconds before the episode, and its grey tells each frame.
         columns["video_time_s"] = 2 + steps / 9
     details = {"source": "test", "source_name": "", "boss": "margit", "step_hz": 9} | details
@@ -134,7 +137,7 @@ def test_the_page_searches_plays_and_keeps_a_users_names_as_text(browser_page):
     heavy, double = page.locator("article").all()
     expect(heavy.locator("h3")).to_have_text(f"1. {HOSTILE} {HEAVY}")
     expect(heavy).to_contain_text("Roll at 0.78 s (from 0.56 to 0.89 s)")
-    expect(double).to_contain_text("This one roll covers 2 strikes.")
+    expect(double).to_contain_text("one roll can cover 2 strikes")
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     window, best, strike = (
         heavy.locator(x).bounding_box() for x in (".window", ".best", ".strike")
@@ -154,3 +157,20 @@ def test_the_page_searches_plays_and_keeps_a_users_names_as_text(browser_page):
     page.wait_for_function(
         f"Math.abs(document.querySelector('.playhead').getBoundingClientRect().x - {best['x']}) < 4"
     )
+
+
+def test_firefox_reads_a_chart_and_plays_a_clip(firefox):
+    rng = np.random.default_rng(0)
+    random = [
+        fight(rng.choice(CYCLE, 9, replace=False).tolist(), cycles=2, chance=0.1) for _ in range(6)
+    ]
+    store("d", *random, fight(cycles=1, filmed=True))
+    write_guide("d", "guide.html")
+    firefox.tab("navigate", url=Path("guide.html").resolve().as_uri(), wait="complete")
+    firefox.evaluate("document.querySelector('details').open = true")
+    firefox.wait_for("document.querySelector('canvas').clientWidth > 300")
+    firefox.evaluate("document.querySelector('canvas').focus()")
+    firefox.press(END_KEY)
+    firefox.wait_for("document.querySelector('figure').textContent.includes('with a press: ')")
+    firefox.evaluate("document.querySelector('video').play()")
+    firefox.wait_for("!document.querySelector('.playhead').hidden")

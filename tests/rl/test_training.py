@@ -44,6 +44,9 @@ def test_the_policy_beats_the_baselines_on_unseen_episodes(dodge_run, simulated,
     browser_page.goto((dodge_run.folder / "report.html").as_uri())
     assert browser_page.inner_text("h1") == "Run <b>first"
     assert browser_page.locator("figure", has_text="Entropy").locator("canvas").is_visible()
+    conclusion = browser_page.inner_text("section")
+    assert "On simulated recordings, this policy is better than 'never dodge'" in conclusion
+    assert verdict["by_attack"][0]["label"] in conclusion
     assert "SIMULATED" in browser_page.inner_text("body")
 
 

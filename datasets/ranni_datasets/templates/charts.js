@@ -75,7 +75,7 @@ function figure(spec) {
   const plot = make("div", { className: "plot" }, canvas);
   if (hasNames(spec)) {
     const rows = new Set(allPoints(spec).map(({ x }) => x)).size;
-    plot.style.height = `${4 + rows * Math.max(2.2, spec.series.length)}rem`;
+    plot.style.height = `${4 + rows * Math.max(2.2, spec.stacked ? 1 : spec.series.length)}rem`;
   }
   if (spec.to_scale) plot.style.height = "min(36rem, 80vw)";
   const spoken = make("span", { className: "unseen", role: "status" });

@@ -28,7 +28,6 @@ class Section(NamedTuple):
     warnings: Sequence[str] = ()
     terms: Sequence[tuple[str, str]] = ()  # each word that the section uses, and its meaning
     folded: bool = False  # Only the title shows, until it is opened.
-    chart: Markup | None = None
 
 
 @cache
@@ -58,9 +57,6 @@ def templates(package: str = "ranni_datasets") -> Environment:
 def _prose(text: str) -> Markup:
     """Escaped, and with what is between backticks as code."""
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
-
-
-TEMPLATES = templates()
 
 
 def write_page(path: Path, title: str, sections: Sequence[Section]) -> None:

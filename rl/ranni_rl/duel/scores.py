@@ -11,6 +11,7 @@ from ranni_datasets.util.files import Document
 from ranni_models.evaluation.intervals import share_interval
 from ranni_rl.duel.players import SCRIPTS
 from ranni_rl.duel.rules import Side
+from ranni_rl.runs.conclusion import Estimate, conclusion
 
 SCORED_GAMES = 500  # against each script
 BASELINES = ("random", "chase")
@@ -50,12 +51,30 @@ class SideScore(Document):
         }
         return cls(side=side, overall=Score.of(results, baselines), opponents=opponents)
 
+    @property
+    def _title(self) -> str:
+        return f"{self.side.capitalize()} in {self.overall.games:,} games from varied starts"
+
     def section(self) -> Section:
-        title = f"{self.side.capitalize()} in {self.overall.games:,} games from varied starts"
-        return Section(title, table=Table(HEADER, self._rows()))
+        games = np.arange(self.overall.games)
+        baselines = {
+            f"'{name}'": Estimate(rate, share_interval(games < round(rate * len(games))))
+            for name, rate in self.overall.baselines.items()
+        }
+        found = conclusion(
+            Estimate(self.overall.win_rate, self.overall.interval),
+            baselines,
+            where="Against the scripted opponents",
+            measure="win rate",
+            digits=2,
+            lower_is_better=False,
+            if_best="Train the other side, or let both evolve with `rl evolve`.",
+        )
+        paragraphs = [f"{self._title}.", *found.paragraphs]
+        return found._replace(paragraphs=paragraphs, table=Table(HEADER, self._rows()))
 
     def print(self) -> None:
-        print_table(HEADER, self._rows(), self.section().title)
+        print_table(HEADER, self._rows(), self._title)
 
     def _rows(self) -> list[tuple[str, ...]]:
         return [

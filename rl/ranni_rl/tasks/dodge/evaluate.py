@@ -24,7 +24,6 @@ from ranni_models.observations.actions import DODGE_ACTIONS
 from ranni_models.observations.raw import recorded_observations
 from ranni_models.policies.dodge_scripts import baselines
 from ranni_models.policies.policy import Policy
-from ranni_models.twin.sim.dodge import Trajectory
 from ranni_models.twin.tables import Twin
 from ranni_rl.runs import files
 from ranni_rl.runs.report import write_report
@@ -33,7 +32,7 @@ from ranni_rl.runs.train import train
 from ranni_rl.runs.verdicts import keep_verdict
 from ranni_rl.tasks.boss.run import BossRun
 from ranni_rl.tasks.boss.shaper_models import world_model_of
-from ranni_rl.tasks.dodge.report import timing_section, verdict_section
+from ranni_rl.tasks.dodge.report import verdict_sections
 from ranni_rl.tasks.dodge.verdict import UNKNOWN_RATES, Scores, Verdict
 
 IMAGINED_EPISODES = 64
@@ -80,17 +79,11 @@ def evaluate(
         verdict = verdict.model_copy(update={"world": imagined})
     if run.holds_its_policy:
         play = plays[runs.index(run) if run in runs else 0]
-        timing = timing_section(run, _trajectory(play), recorded.labelled)
-        write_report(run, [verdict_section(verdict), timing])
+        write_report(run, verdict_sections(verdict, play, provenance.step_hz))
         method = "cross-validated" if cross_validate else "unseen"
         label = f"{revision.name}-{revision.id[:12]}-{method}"
         keep_verdict(run.folder / files.REPORT, label, verdict.model_dump() | {"seed": seed})
     return verdict
-
-
-def _trajectory(play: pl.DataFrame) -> Trajectory:
-    episodes = play["episode_id"].n_unique()
-    return Trajectory(*(play[x].to_numpy().reshape(episodes, -1) for x in Trajectory._fields))
 
 
 def _require_repeatable(run: BossRun, revision: Revision) -> None:

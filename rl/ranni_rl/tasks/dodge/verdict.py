@@ -22,6 +22,7 @@ SCORE_HEADER = (
 )
 ATTACK_HEADER = ("attack", "hits per 1,000 (95%)", *(x.replace("_", " ") for x in CAUSES))
 MAX_PRINTED_ATTACKS = 6
+MIN_PRESSES_PER_1000 = 2  # Dodging each of Margit's strikes takes about 45.
 UNKNOWN_RATES = DodgeRates(
     hits_per_1000=None,
     hits_interval=None,
@@ -88,6 +89,10 @@ class Verdict(Scores, Caveats):
         return [*super().warnings, *self._not_better_than_random(), *self._reliability_warnings()]
 
     def _not_better_than_random(self) -> list[str]:
+        if (self.twin.presses_per_1000 or 0) < MIN_PRESSES_PER_1000:
+            return [
+                "This policy almost never dodges. Train for longer, or with a milder dodge_penalty."
+            ]
         own, random = self.twin.hits_interval, self.baselines["random"].twin.hits_interval
         if own and random and own[1] >= random[0]:
             return ["In the twin, this policy is no better than random play."]

@@ -18,7 +18,7 @@ import numpy as np
 import pytest
 from bouts import episodes_of, played
 from footage import FRAMES, write_footage
-from support import BIN, ROOT, add, guide_lines, write_npz
+from support import BIN, ROOT, guide_lines, write_npz
 from udp_support import virtual_screen, write_dino
 
 import ranni_datasets as api
@@ -132,10 +132,18 @@ def test_import():
     assert api.open_dataset("NAME").totals()["steps"] == 400
 
 
-def test_hub(hub):
-    add("margit", 1, 2)
+@pytest.mark.slow
+def test_hub(after_the_readme, hub):
     follow("hub")
-    assert hub.repos["OWNER/margit"].private
+    assert hub.repos["OWNER/margit"].private and hub.models["OWNER/dodger"].private
+    assert Path("runs/mine/policy.safetensors").exists()
+
+
+@pytest.mark.slow
+def test_experiments(after_the_readme):
+    follow("experiments", options={"rl sweep": "--total-timesteps 65536"})
+    assert len(list(Path("runs/rates").rglob("policy.safetensors"))) == 4
+    assert Path("runs/first/wandb.json").exists()
 
 
 @pytest.mark.slow

@@ -22,6 +22,7 @@ from .stand_in.server import StandIn as StandIn
 from .tasks.boss.play import play as play
 from .tasks.boss.predict import predict as predict
 from .tasks.boss.run import open_twin as open_twin
+from .tasks.comparing.compare import compare as compare
 from .tasks.dodge.evaluate import evaluate as evaluate
 from .tasks.dodge.verdict import Verdict as Verdict
 from .tasks.udp.curiosity import Curious as Curious

@@ -10,6 +10,8 @@ from ranni_datasets.commands import (
     ConfigOption,
     ForceOption,
     JsonOption,
+    OptionalDatasetOption,
+    SeedOption,
     SetOption,
     interrupt_on_signals,
 )
@@ -74,6 +76,18 @@ def _parse_grid(over: list[str]) -> dict[str, list[Any]]:
             raise RanniError(f"--over names {key} twice. List its values in one.")
         grid[key] = parse_yaml(f"[{values}]", f"--over {key}")
     return grid
+
+
+@app.command()
+def compare(
+    runs: Annotated[list[Path], typer.Argument(help="Runs, or folders of runs.")],
+    dataset: OptionalDatasetOption = None,
+    seed: SeedOption = 0,
+    as_json: JsonOption = False,
+) -> None:
+    """Score runs on episodes that none of them saw, and say if each differs from the first."""
+    start_jax()
+    _show(ranni_rl.compare(runs, dataset, seed=seed), as_json)
 
 
 @app.command()

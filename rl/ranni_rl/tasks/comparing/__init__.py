@@ -1,0 +1,1 @@
+"""`rl compare`: runs against a boss, scored on the same episodes."""

@@ -17,14 +17,13 @@ import numpy as np
 from measure import print_table
 
 import ranni_rl
-from ranni_datasets.ui.console import with_interval
 from ranni_ingest import import_files
 from ranni_models import train_twin
 from ranni_models.runtime import prepare_jax
 
-# Each peer gets our discount and width, and a penalty that needs no annealing.
+# The peers get our discount, and a constant dodge penalty that was chosen in the twin.
 REWARD, GAMMA, GAE_LAMBDA, ENT_COEF = {"dodge_penalty": -0.2}, 0.9, 0.9, 0.02
-Trainer = Callable[[Path, Path, int, int], ranni_rl.Run]  # twin, scratch folder, steps, seed
+Trainer = Callable[[Path, Path, int], ranni_rl.Run]  # from a twin, a scratch folder and steps
 
 
 def speed(name: str, count: int, budget_s: float = 2) -> list[str]:
@@ -44,12 +43,11 @@ def speed(name: str, count: int, budget_s: float = 2) -> list[str]:
     return [name, f"{count:,}", *(f"{float(f'{steps / x:.2g}'):,.0f}" for x in spans_s)]
 
 
-def ours(twin: Path, scratch: Path, steps: int, seed: int) -> ranni_rl.Run:
-    config = {"total_timesteps": steps, "seed": seed}
-    return ranni_rl.train(None, scratch / f"run-{steps}", config, twin=twin)
+def ours(twin: Path, scratch: Path, steps: int) -> ranni_rl.Run:
+    return ranni_rl.train(None, scratch / "run", {"total_timesteps": steps}, twin=twin)
 
 
-def with_rejax(twin: Path, scratch: Path, steps: int, seed: int) -> ranni_rl.Run:
+def with_rejax(twin: Path, scratch: Path, steps: int) -> ranni_rl.Run:
     import rejax
 
     env = ranni_rl.JaxEnv("dodge", twin, **REWARD)
@@ -67,7 +65,7 @@ def with_rejax(twin: Path, scratch: Path, steps: int, seed: int) -> ranni_rl.Run
         gae_lambda=GAE_LAMBDA,
         ent_coef=ENT_COEF,
     ).replace(eval_callback=lambda *_: 0)
-    params = jax.block_until_ready(jax.jit(ppo.train)(jax.random.PRNGKey(seed)))[0].actor_ts.params
+    params = jax.block_until_ready(jax.jit(ppo.train)(jax.random.PRNGKey(0)))[0].actor_ts.params
 
     def greedy(observations: jax.Array) -> jax.Array:
         return ppo.actor.apply(params, observations, method="_action_dist").mode()
@@ -75,7 +73,7 @@ def with_rejax(twin: Path, scratch: Path, steps: int, seed: int) -> ranni_rl.Run
     return env.with_policy(greedy, batched=True)
 
 
-def with_sb3(twin: Path, scratch: Path, steps: int, seed: int) -> ranni_rl.Run:
+def with_sb3(twin: Path, scratch: Path, steps: int) -> ranni_rl.Run:
     import torch
     from stable_baselines3 import PPO
     from stable_baselines3.common.vec_env import DummyVecEnv
@@ -93,7 +91,7 @@ def with_sb3(twin: Path, scratch: Path, steps: int, seed: int) -> ranni_rl.Run:
         gamma=GAMMA,
         gae_lambda=GAE_LAMBDA,
         ent_coef=ENT_COEF,
-        seed=seed,
+        seed=0,
         device="cpu",
     ).learn(steps)
     env = envs[0]().unwrapped
@@ -101,34 +99,32 @@ def with_sb3(twin: Path, scratch: Path, steps: int, seed: int) -> ranni_rl.Run:
 
 
 TRAINERS: dict[str, tuple[Trainer, int]] = {
+    "Ours": (ours, 12_000_000),
+    "rejax": (with_rejax, 2_000_000),
     "Stable-Baselines3": (with_sb3, 250_000),
-    "rejax": (with_rejax, 4_000_000),
-    "Ours": (ours, 4_000_000),
 }
 
 
-def judged(episodes: Path, scratch: Path, names: list[str], seed: int) -> list[list[str]]:
-    dataset, twin, rows = import_files(episodes, "margit", workspace=scratch), scratch / "twin", []
+def judged(episodes: Path, scratch: Path, names: list[str]) -> list[list[str]]:
+    dataset, twin, runs = import_files(episodes, "margit", workspace=scratch), scratch / "twin", {}
     train_twin(dataset, twin)
-    scores = {}
     for name in names:
         trainer, steps = TRAINERS[name]
         started_cpu_s = time.process_time()
-        run = trainer(twin, scratch, steps, seed)
-        cost = f"{steps:,}", f"{time.process_time() - started_cpu_s:.0f}"
-        verdict = ranni_rl.evaluate(run, dataset, seed=seed)
-        scores[name, *cost] = verdict
-    scores |= {(name, "-", "-"): verdict.baselines[name] for name in ("expert_timing", "random")}
-    for labels, both in scores.items():
-        hits = (with_interval(x.hits_per_1000, x.hits_interval, 1) for x in (both.real, both.twin))
-        rows.append([*labels, *hits, f"{both.twin.presses_per_1000:.0f}"])
-    return rows
+        run = trainer(twin, scratch, steps)
+        runs[name, f"{steps:,}", f"{time.process_time() - started_cpu_s:.0f}"] = run
+    runs["Random, 0.1", "-", "-"] = ranni_rl.open_twin(twin).with_policy(lambda _: {"dodge": 0.1})
+    found = ranni_rl.compare(list(runs.values()), dataset)
+    print(found.basis, *found.warnings, sep="\n")
+    return [
+        [*labels, *x.headline.cells(1), x.twin.cells(1)[0]]
+        for labels, x in zip(runs, found.runs, strict=True)
+    ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("episodes", type=Path, nargs="?", help="real .npz episodes of random play")
-    parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--no-speed", action="store_true")
     options = parser.parse_args()
     prepare_jax()
@@ -137,10 +133,10 @@ def main() -> None:
         header = ["Environment", "Side by side", "Steps a CPU second", "Steps a second"]
         print_table(header, [speed(name, count) for name in names for count in counts])
     if options.episodes:
-        names = list(TRAINERS)[importlib.util.find_spec("stable_baselines3") is None :]
-        header = ["PPO", "Steps", "CPU seconds", "Hits per 1,000 (95%)", "In the twin", "Presses"]
+        names = list(TRAINERS)[: None if importlib.util.find_spec("stable_baselines3") else -1]
+        header = ["PPO", "Steps", "CPU seconds", "Hits per 1,000 (95%)", "Less ours", "In the twin"]
         with tempfile.TemporaryDirectory() as scratch:
-            print_table(header, judged(options.episodes, Path(scratch), names, options.seed))
+            print_table(header, judged(options.episodes, Path(scratch), names))
 
 
 if __name__ == "__main__":

@@ -93,7 +93,7 @@ def _review_batch(
     for window in windows.to_dicts():
         if (near := by_strike.get((window["boss_anim_id"], window["strike"]))) is not None:
             hits = near.filter("hit")
-            sums = defaultdict(int, damage=hits["damage_taken"].sum())
+            sums = defaultdict[str, float](int, damage=float(hits["damage_taken"].sum()))
             for move_start in hits["move_start"]:
                 timing, off_by_s = _timing(window, move_start, presses, step_hz)
                 sums[timing] += 1

@@ -61,7 +61,7 @@ def main(steps=4_000_000):
 
     # A twin is CSV. In this one every strike hurts twice as much.
     strikes = pl.read_csv("twins/fitted/strikes.csv")
-    strikes.with_columns(2 * pl.col("damage")).write_csv("twins/fitted/strikes.csv")
+    strikes.with_columns(damage=2 * pl.col("damage")).write_csv("twins/fitted/strikes.csv")
 
     learned = ranni_rl.train(
         None,

@@ -104,7 +104,7 @@ def test_a_twin_that_was_edited_since_is_not_taken_for_the_runs_own(shipped_twin
     shipped_twin.save(Path("twin"))
     run("rl train --twin twin --out run")
     assert ranni_rl.Run.open("run").twin.equals(shipped_twin)
-    shipped_twin.strikes.with_columns(2 * pl.col("damage")).write_csv("twin/strikes.csv")
+    shipped_twin.strikes.with_columns(damage=2 * pl.col("damage")).write_csv("twin/strikes.csv")
     assert "before it was edited" in refused("rl train --twin twin --out run")
     assert "Leave one out" in refused("rl train --twin twin --dataset margit --out other")
 

@@ -92,7 +92,7 @@ def test_a_pull_verifies_everything_before_it_writes(hub, mine):
 
 def test_an_edited_twin_arrives_as_it_was_edited(hub, shipped_twin):
     shipped_twin.save(Path("twin"))
-    edited = shipped_twin.strikes.with_columns(2 * pl.col("damage"))
+    edited = shipped_twin.strikes.with_columns(damage=2 * pl.col("damage"))
     edited.write_csv("twin/strikes.csv")
     run("models push twin --repo me/twin")
     assert "has not been judged" in hub.models["me/twin"].files["README.md"].decode()

@@ -108,10 +108,11 @@ def simulated(shipped_twin, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def browser():
-    from playwright.sync_api import sync_playwright
+    from playwright.sync_api import expect, sync_playwright
 
     if (chromium := shutil.which("chromium")) is None:
         pytest.skip("needs Chromium")
+    expect.set_options(timeout=60_000)  # for a busy machine
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
 

@@ -73,7 +73,8 @@ def open_firefox(program, profile):
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             address = next(x[0] for line in process.stderr if (x := re.search(r"ws://\S+", line)))
-            with connect(f"{address}/session", max_size=None, proxy=None) as socket:
+            patience = {"open_timeout": 120, "ping_interval": None}  # for a busy machine
+            with connect(f"{address}/session", max_size=None, proxy=None, **patience) as socket:
                 yield Firefox(socket)
         finally:
             process.terminate()

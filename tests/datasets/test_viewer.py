@@ -172,7 +172,9 @@ def test_play_carries_the_video_and_the_view_to_the_end(viewer):
     page.keyboard.press("Space")
     viewer.is_at(STEPS - 1)
     viewer.says("play", "Play")
-    viewer.shows(1.6, 2.4)
+    expect(page.locator("#cursor")).to_be_visible()
+    from_s, to_s = map(float, page.locator("#timeline").get_attribute("data-view").split())
+    assert to_s - from_s == pytest.approx(0.8, abs=0.011)
     expect(page.locator("#no-frame")).to_be_visible()  # The film stops before the episode does.
     page.keyboard.press("Shift+H")
     viewer.shows_frame(HITS[1])

@@ -90,7 +90,9 @@ function fill(pen, name, globalAlpha = 1) {
 }
 
 function write(pen, text, x, y, name = "muted", textAlign = "left") {
-  Object.assign(pen, { fillStyle: colour(name), textAlign }).fillText(text, x, y);
+  Object.assign(pen, { fillStyle: colour(name), strokeStyle: colour("panel"), textAlign });
+  Object.assign(pen, { lineWidth: 4, lineJoin: "round" }).strokeText(text, x, y);
+  pen.fillText(text, x, y);
 }
 
 function paintBoundary(pen, toScreen, lineWidth) {

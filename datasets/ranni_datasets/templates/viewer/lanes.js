@@ -4,6 +4,7 @@ import { heroStateText, moveText } from "viewer/wording.js";
 
 const MOVE_COLOURS = 8;
 const STAGGER_COLOURS = 4;
+const SHORTEST_LABEL = 3; // letters
 const HATCH_PX = 7;
 const FIGHT_COLUMNS = ["boss_anim_id", "hero_anim_id", "hero_hp_frac", "taken", "dist_to_boss"];
 
@@ -122,8 +123,14 @@ export function heroFills({ boss }) {
   return new Map([["roll", "roll"], ...fills]);
 }
 
+/** The text, and then less and less of it. */
+function shortenings(text) {
+  const lengths = [...Array(text.length).keys()].slice(SHORTEST_LABEL, -1).toReversed();
+  return [text, ...lengths.map((length) => `${text.slice(0, length).trimEnd()}…`)];
+}
+
 function moveLane(values, recording) {
-  const labels = (id) => [moveText(recording, id), recording.moveName(id) ?? String(id)];
+  const labels = (id) => [moveText(recording, id), ...shortenings(recording.moveName(id) ?? "")];
   return blocks(withDistinctColours(runsOf(values)), labels);
 }
 

@@ -56,7 +56,7 @@ class Interface:
     def observation_space(self) -> spaces.Space:
         def space(example: np.ndarray) -> spaces.Space:
             if np.issubdtype(example.dtype, np.integer):
-                return spaces.Discrete(self.run.encoder_params.tables.token_count, dtype=np.int32)
+                return spaces.Discrete(self.run.encoder_params.tables.token_count)
             return spaces.Box(-BOUND, BOUND, example.shape)
 
         parts = jax.tree.map(space, self._example)
@@ -125,6 +125,11 @@ class Judgeable:
 def info_of(events: Mapping[str, Any]) -> dict[str, Any]:
     names = {"hits": "hit", "exits": "left_arena", "blows": "hit_boss", "deaths": "died"}
     return {name: events[event] > 0 for event, name in names.items() if event in events}
+
+
+def to_numpy(tree: Any) -> Any:
+    """Writable copies, with integers as wide as Gymnasium's `Discrete` has them."""
+    return jax.tree.map(lambda x: np.array(x, np.int64 if x.dtype.kind == "i" else None), tree)
 
 
 def refuse_options(options: Mapping[str, Any] | None) -> None:

@@ -6,10 +6,9 @@ from typing import Any
 
 import gymnasium
 import jax
-import numpy as np
 
 from ranni_ingest.siphon.settings import Setup
-from ranni_rl.envs.interface import Interface, Judgeable, info_of, refuse_options
+from ranni_rl.envs.interface import Interface, Judgeable, info_of, refuse_options, to_numpy
 from ranni_rl.runs.run import Connection
 from ranni_rl.tasks.boss.live_env import open_live_environment
 from ranni_rl.tasks.boss.run import TwinLike
@@ -67,4 +66,4 @@ class LiveEnv(gymnasium.Env, Judgeable):
         self._stack.close()
 
     def _presented(self, observation: Any) -> Any:
-        return jax.tree.map(lambda x: np.array(x)[()], self._present(observation))
+        return jax.tree.map(lambda x: x[()], to_numpy(self._present(observation)))

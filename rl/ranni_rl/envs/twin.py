@@ -14,7 +14,7 @@ from jax import Array
 
 from ranni_datasets.errors import RanniError
 from ranni_models.nn.packing import select
-from ranni_rl.envs.interface import Judgeable, refuse_options
+from ranni_rl.envs.interface import Judgeable, refuse_options, to_numpy
 from ranni_rl.envs.pure import EnvParams, EnvState, JaxEnv
 from ranni_rl.tasks.boss.run import TwinLike
 from ranni_rl.xla import KEEP_BARRIERS
@@ -67,13 +67,13 @@ class _Stepper:
 
     def reset(self, rng: np.random.Generator) -> Any:
         self._batch, observation = self._reset(rng.integers(2**32, size=2, dtype=np.uint32))
-        return jax.tree.map(np.array, observation)
+        return to_numpy(observation)
 
     def step(self, keys: np.ndarray, progress: float) -> tuple:
         if self._batch is None:
             raise ResetNeeded("Call reset before step.")
         self._batch, outputs = self._step(self._batch, keys, float(progress))
-        return jax.tree.map(np.array, outputs)
+        return to_numpy(outputs)
 
     def _starts(self, key: Array) -> EnvState:
         return jax.vmap(self._env.start)(jax.random.split(key, self._count))

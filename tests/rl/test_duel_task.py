@@ -32,6 +32,16 @@ def test_a_kill_and_a_fall_terminate_and_the_limit_truncates():
     assert rewards == pytest.approx([REWARD_DEALT, REWARD_TAKEN, 0], abs=0.02)
 
 
+def test_the_tarnisheds_step_lasts_until_it_can_act_again():
+    rules = Rules()
+    env, buttons = DuelEnvironment(rules, "tarnished"), np.array(rules.buttons("tarnished"))
+    start = DuelEnvState(reset_duel(rules, np.float32([600, 600, 0, 700, 600, 0])), 0, np.uint32(0))
+    presses = buttons == np.array([["turn_left"], ["attack"], ["dodge"]])
+    after, steps = jax.jit(jax.vmap(lambda press: env.step(None, start, press, 0)))(presses)
+    assert after.duel.ticks.tolist() == [1, 11, 26]
+    assert steps.reward[1] == pytest.approx(REWARD_DEALT * 5 / 300, abs=1e-5)
+
+
 def test_eval_sets_a_policy_that_presses_nothing_beside_the_baselines(monkeypatch):
     monkeypatch.setattr("ranni_rl.tasks.duel.SCORED_GAMES", 24)
     config = TrainConfig.parse({"task": "duel", "duel_side": "margit", "hidden_sizes": [4]}, "test")

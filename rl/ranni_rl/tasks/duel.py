@@ -57,7 +57,7 @@ class DuelConfig(TrainConfig):
             raise ValueError("the duel has no live game, so leave out --host")
         return {
             "task": "duel",
-            "total_timesteps": 40_000_000,
+            "total_timesteps": 40_000_000 if settings.get("duel_side") == "margit" else 8_000_000,
             "learning_rate": 3e-3,
             "gamma": 0.98,
             "gae_lambda": 0.9,
@@ -73,7 +73,12 @@ class DuelEnvState(NamedTuple):
 
 
 class DuelEnvironment:
-    """Each game draws its start and its opponent. A step is one tick."""
+    """Each game draws its start and its opponent.
+
+    The Tarnished's step lasts until it can act again. With a step for each tick, the discount
+    would reach only five swings ahead, and most presses would fall inside one and do nothing.
+    Margit's step is one tick: when his swings cost no time, he stands and swings, and waits.
+    """
 
     def __init__(self, rules: Rules, side: Side) -> None:
         self.rules = rules
@@ -96,16 +101,23 @@ class DuelEnvironment:
         self, key: Array, state: DuelEnvState, action: Array, progress: Array
     ) -> tuple[DuelEnvState, TimeStep]:
         before, after = state.duel, self.advance(state, as_press(action))
+        if self.side == "tarnished":
+            wait = partial(self.advance, press=jnp.int32(0))
+            after = jax.lax.while_loop(self._is_locked, wait, after)
         outcome, over = result(after.duel, self.side), is_over(self.rules, after.duel)
         reward = self._potential(after.duel) - self._potential(before)
         events = {"wins": outcome > 0, "losses": outcome < 0}
         return after, TimeStep(reward, outcome != 0, over & (outcome == 0), events)
 
     def advance(self, state: DuelEnvState, press: Array) -> DuelEnvState:
+        """One tick."""
         foe = self._foes.take(state.script)
         foe_press = choose(self.rules, state.duel, foe_of(self.side), foe, state.seed)
         presses = (press, foe_press) if self.side == "tarnished" else (foe_press, press)
         return state._replace(duel=step_duel(self.rules, state.duel, *presses))
+
+    def _is_locked(self, state: DuelEnvState) -> Array:
+        return (state.duel.fighter(self.side).lock_ticks > 0) & ~is_over(self.rules, state.duel)
 
     def _potential(self, duel: Duel) -> Array:
         """The potential whose changes are the rewards. A fall costs all health."""

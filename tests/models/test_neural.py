@@ -43,7 +43,9 @@ def test_the_world_model_beats_its_baselines_and_sees_the_dodge(world_folder, si
     assert scores["next animation: at changes"].interval[0] > 0.25
     for name in ("hit now: mean probability", "hit ahead: effect of a press"):
         assert scores[name].value == pytest.approx(scores[name].baseline, rel=0.3)
-    assert (tmp_path / "page.html").read_text().count('"recorded, press"') >= 20
+    page = (tmp_path / "page.html").read_text()
+    assert page.count('"recorded, press"') == page.count('"model, press"') > 0
+    assert "Staff opener A (2003000)" in page
 
 
 def test_hit_chances_for_one_state_or_many(world_folder):

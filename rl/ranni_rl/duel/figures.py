@@ -42,7 +42,7 @@ def _fitness(history: History, side: Side) -> Chart:
 
 
 def _by_generation(
-    history: History, side: Side, quantity: str, values: Mapping[str, list[float]], **style: Any
+    history: History, side: Side, quantity: str, values: Mapping[str, Sequence[float]], **style: Any
 ) -> Chart:
     """Lines, or bars while there is only one generation."""
     numbers = [row["generation"] for row in history]

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 import pytest
 from gymnasium.utils.env_checker import check_env
+from live_support import patient as patient
 
 import ranni_rl
 from ranni_datasets import RanniError, open_dataset
@@ -80,7 +81,7 @@ def test_mistakes_are_refused(many):
 
 
 def test_the_pure_functions_scan_in_an_edited_twin(shipped_twin):
-    harmless = shipped_twin.strikes.with_columns(damage=pl.lit(0.0))
+    harmless = shipped_twin.strikes.with_columns(reach=pl.lit(-99.0))
     env = ranni_rl.JaxEnv(twin=replace(shipped_twin, strikes=harmless))
     params = env.default_params.replace(max_steps_in_episode=100)
 
@@ -114,12 +115,12 @@ def test_a_policy_of_the_flat_observation_acts_as_one_of_the_named_groups(many, 
     assert 0.01 < ours["p_dodge"].mean() < 0.2
 
 
-def test_the_live_game_has_the_twins_spaces_and_records_its_steps(many):
+def test_the_live_game_has_the_twins_spaces_and_records_its_steps(many, patient):
     def fined(step):
         return step.reward - 7 * step.keys["dodge"]
 
     options = {"correct_timing": False, "episode_steps": 20, "reward_function": fined}
-    with ranni_rl.StandIn(speed=20) as game:
+    with ranni_rl.StandIn(clock="virtual") as game:
         env = gymnasium.make("Ranni/LiveDodge-v0", host=game.host, dataset="live", **options)
         assert env.observation_space == many.single_observation_space
         assert env.action_space == many.single_action_space

@@ -172,8 +172,8 @@ def _local_videos(paths: list[Path]) -> Iterator[Video | Result]:
 
 
 def _read_cookies(path: Path) -> str:
-    text = "\n".join(read_text(path, MAX_COOKIE_BYTES).splitlines()) + "\n"
-    lines = [x for x in text.splitlines() if re.match(r"#HttpOnly_|[^#\s]", x)]
+    text = read_text(path, MAX_COOKIE_BYTES)
+    lines = [x.rstrip(" ") for x in text.splitlines() if re.match(r"#HttpOnly_|[^#\s]", x)]
     # yt-dlp would print a line that it cannot read, and a cookie is a secret.
     if not lines or not all(re.fullmatch(r"([^\t]*\t){4}[\d.]*(\t[^\t]*){2}", x) for x in lines):
         raise RanniError(

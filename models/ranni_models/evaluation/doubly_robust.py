@@ -5,10 +5,12 @@ weights are the ridge solution of Hirshberg and Wager's augmented minimax linear
 docs/verdict.md has the method.
 """
 
+from typing import NamedTuple, Self
+
 import numpy as np
 import polars as pl
 from scipy import sparse
-from scipy.sparse.linalg import cg
+from scipy.sparse.linalg import splu
 
 from ranni_models.evaluation.hit_terms import HitTerms
 from ranni_models.evaluation.situations import SITUATION, effects
@@ -20,14 +22,26 @@ LEAST_VARIANCE, STRIKE_VARIANCE, DANGER_VARIANCE = 5e-4, 3e-3, 0.03
 DYNAMICS_VARIANCE = 0.015
 
 
-def estimate_hits(recorded: pl.DataFrame, played: pl.DataFrame) -> HitTerms:
-    """Both hold an `episode_id` and `situations` for each row. `played` is the policy in the twin.
+class Visits(NamedTuple):
+    """A policy's play in the twin."""
 
-    `recorded` also has the twin's `forecast` of each hit, and an importance `weight`. That is used
-    only in moves that the twin lacks, where it is all there is to go on.
+    situations: pl.DataFrame  # with how often each was `played`, and its `hits`
+    hits_per_1000: np.ndarray  # by episode
+
+    @classmethod
+    def of(cls, played: pl.DataFrame) -> Self:
+        """From an `episode_id` and `situations` for each row."""
+        by_episode = played.group_by("episode_id", maintain_order=True).agg(pl.mean("hit"))
+        return cls(_counted(played, "played", "hit"), 1000 * by_episode["hit"].to_numpy())
+
+
+def estimate_hits(recorded: pl.DataFrame, visits: Visits) -> HitTerms:
+    """`recorded` holds an `episode_id`, `situations` and the twin's `forecast` for each row.
+
+    Its importance `weight` is used only in moves that the twin lacks, where it is all there is.
     """
     known = pl.col("move_step").is_not_null()
-    table = _by_situation(recorded.filter(known), played)
+    table = _by_situation(recorded.filter(known), visits)
     weights, unmatched_variance = _balancing_weights(table)
     known_share = recorded.select(known.mean()).item()
     weight = pl.when(known).then(known_share * pl.col("balancing"))
@@ -49,8 +63,7 @@ def estimate_hits(recorded: pl.DataFrame, played: pl.DataFrame) -> HitTerms:
         )
         .with_columns(deviation=pl.col("correction") - pl.sum("correction") * pl.col("share"))
     )
-    in_twin = played.group_by("episode_id", maintain_order=True).agg(pl.mean("hit"))
-    in_twin = 1000 * known_share * in_twin["hit"].to_numpy()
+    in_twin = known_share * visits.hits_per_1000
     rate = max(float(in_twin.mean() + episodes["correction"].sum()), 0)
     # Where hits are few, the episodes can agree by luck more closely than the twin expects them to.
     too_alike = max(episodes["expected"].sum() - (episodes["deviation"] ** 2).sum(), 0)
@@ -60,14 +73,15 @@ def estimate_hits(recorded: pl.DataFrame, played: pl.DataFrame) -> HitTerms:
     return HitTerms(rate, episodes.select("episode_id", "deviation"), float(other_variance))
 
 
-def _by_situation(recorded: pl.DataFrame, played: pl.DataFrame) -> pl.DataFrame:
+def _counted(rows: pl.DataFrame, name: str, hits: str) -> pl.DataFrame:
+    return rows.group_by(SITUATION).agg(
+        pl.len().alias(name), pl.max("danger"), hits=pl.sum(hits).cast(float)
+    )
+
+
+def _by_situation(recorded: pl.DataFrame, visits: Visits) -> pl.DataFrame:
     """Each situation's `recorded` and `played` rows, and the `noise` of one row's outcome."""
-    counts = [
-        rows.group_by(SITUATION).agg(
-            pl.len().alias(name), pl.max("danger"), hits=pl.sum(hits).cast(float)
-        )
-        for name, rows, hits in (("recorded", recorded, "forecast"), ("played", played, "hit"))
-    ]
+    counts = [_counted(recorded, "recorded", "forecast"), visits.situations]
     hit_prob = pl.col("hits") / (pl.col("recorded") + pl.col("played"))
     threat = (STRIKE_VARIANCE + DANGER_VARIANCE * pl.col("danger")).fill_null(0) * ~pl.col("landed")
     return (
@@ -90,5 +104,8 @@ def _balancing_weights(table: pl.DataFrame) -> tuple[np.ndarray, float]:
     wanted = shared.T @ (noise * played / played.sum())
     gram = shared.T @ sparse.diags_array(recorded.astype(float)) @ shared
     gram = sparse.csr_array(gram + sparse.eye_array(len(wanted)))
-    unmatched, _ = cg(gram, wanted, rtol=1e-5, M=sparse.diags_array(1 / gram.diagonal()))
-    return shared @ unmatched / noise, float(1000**2 * unmatched @ unmatched)
+    # Effects that touch few others go first, which keeps the factors sparse.
+    order = np.argsort(np.diff(gram.indptr), kind="stable")
+    factors = splu(gram[order][:, order].tocsc(), permc_spec="NATURAL", diag_pivot_thresh=0)
+    unmatched = factors.solve(wanted[order])[order.argsort()]
+    return shared @ unmatched / noise, float(np.square(1000 * unmatched).sum())

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from ranni_datasets.splits import fold_of
-from ranni_models.evaluation.doubly_robust import estimate_hits
+from ranni_models.evaluation.doubly_robust import Visits, estimate_hits
 from ranni_models.evaluation.hit_terms import HitTerms
 from ranni_models.evaluation.holdout import Holdout
 from ranni_models.evaluation.off_policy import (
@@ -77,17 +77,19 @@ class Judge:
         for index, rows in self._rows_by_twin(holdout).items():
             p_dodge[rows] = policies[index].dodge_probs(holdout.steps[rows])
         model_free = estimate_rates(holdout.logged, p_dodge, self.seed)
-        recorded = self._recorded.with_columns(weight=importance_weights(holdout.logged, p_dodge))
-        played = pl.concat(map(self._situations, self.twins, plays, strict=True))
-        terms = estimate_hits(recorded.filter(holdout.logged.scored), played)
-        usual = recorded["rolls"].quantile(RECORDED_QUANTILE) or np.inf
-        hectic = played.select((pl.col("rolls") > usual).mean()).item() > MAX_HECTIC_SHARE
+        recorded = self.recorded.with_columns(weight=importance_weights(holdout.logged, p_dodge))
+        played = self.situations(plays)
+        terms = estimate_hits(recorded.filter(holdout.logged.scored), Visits.of(played))
+        hectic = rolls_too_often(recorded, played)
         real = {"hits_per_1000": terms.rate, "hits_interval": terms.interval}
         real["reliable"] = model_free.reliable and not hectic
         return Estimate(model_free.model_copy(update=real), model_free, terms, hectic)
 
+    def situations(self, plays: Sequence[pl.DataFrame]) -> pl.DataFrame:
+        return pl.concat(map(self._situations, self.twins, plays, strict=True))
+
     @cached_property
-    def _recorded(self) -> pl.DataFrame:
+    def recorded(self) -> pl.DataFrame:
         """The situation of each row of the holdout, with its twin's `forecast` of a hit."""
         assert self.holdout
         parts = []
@@ -110,6 +112,11 @@ class Judge:
         in_spell = pl.when(pl.col("step") >= spell_steps).then(rolls - rolls.shift(spell_steps))
         more = rows.select("episode_id", rolls=in_spell.fill_null(0))
         return situations(twin, rows).hstack(more)
+
+
+def rolls_too_often(recorded: pl.DataFrame, played: pl.DataFrame) -> bool:
+    usual = recorded["rolls"].quantile(RECORDED_QUANTILE) or np.inf
+    return played.select((pl.col("rolls") > usual).mean()).item() > MAX_HECTIC_SHARE
 
 
 def rates_of(counts: pl.DataFrame, seed: int) -> DodgeRates:

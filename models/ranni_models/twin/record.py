@@ -27,7 +27,15 @@ def trajectory_rows(trajectory: Trajectory) -> pl.DataFrame:
 def simulated_episodes(twin: Twin, policy: Policy, count: int, seed: int) -> Iterator[Episode]:
     """HP is refilled after each hit, as in the public recordings."""
     prepare_jax()
-    steps = trajectory_rows(simulate(twin_params(twin), policy, count, seed)).with_columns(
+    played = simulate(twin_params(twin), policy, count, seed)
+    return trajectory_episodes(played, twin, f"twin-seed{seed}")
+
+
+def trajectory_episodes(
+    trajectory: Trajectory, twin: Twin, name: str, policy: str | None = None
+) -> Iterator[Episode]:
+    """`twin` gives the boss, the step rate and the HP."""
+    steps = trajectory_rows(trajectory).with_columns(
         *split_runs("boss_anim_id", "boss_anim"),
         hero_hp=twin.constant("hero_hp")
         - pl.col("damage_taken").shift(fill_value=0).over("episode_id"),
@@ -39,7 +47,8 @@ def simulated_episodes(twin: Twin, policy: Policy, count: int, seed: int) -> Ite
         yield build_episode(
             {column.name: column.to_numpy() for column in recorded},
             source=SIMULATED,
-            source_name=f"twin-seed{seed}-{index}",
+            source_name=f"{name}-{index}",
             boss=twin.card.provenance.boss,
             step_hz=twin.step_hz,
+            policy=policy,
         )

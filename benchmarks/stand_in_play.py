@@ -71,7 +71,7 @@ def play_stand_in(policy: Policy, seeds: range, boss: str = "margit") -> Traject
             key_probs = np.asarray(key_probs)
             pressed = rng.random((len(batch), DRAWS))[:, DODGE] < key_probs[:, DODGE]
             keys = DODGE_ACTIONS.to_keys(pressed[:, None])
-            damage = np.float32([*map(Fight.step, fights, pressed.tolist())])
+            damage = np.float32([*map(Fight.step, fights, pressed.tolist(), strict=True)])
             rows.append(Trajectory.of(RawObservation(*seen), pressed, key_probs, damage))
         parts.append([np.stack(column, axis=1) for column in zip(*rows, strict=True)])
     return Trajectory(*map(np.concatenate, zip(*parts, strict=True)))

@@ -120,7 +120,14 @@ def judge_set(folder: Path, index: int) -> pl.DataFrame:
                     "twin alone": (visits.hits_per_1000.mean(), None),
                 }
                 rows += [
-                    (name, size, method, rate, *(span or (None, None)), rolls_too_often(own, played))
+                    (
+                        name,
+                        size,
+                        method,
+                        rate,
+                        *(span or (None, None)),
+                        rolls_too_often(own, played),
+                    )
                     for method, (rate, span) in found.items()
                 ]
     schema = "policy", "episodes", "method", "rate", "low", "high", "refused"
@@ -152,7 +159,10 @@ def report(folder: Path, sets: int) -> None:
         "width": (pl.col("high") - pl.col("low")).mean().round(1),
     }
     by_method = ["episodes", "method"]
-    for title, rows in (("Not marked unreliable", table.filter(~pl.col("refused"))), ("All", table)):
+    for title, rows in (
+        ("Not marked unreliable", table.filter(~pl.col("refused"))),
+        ("All", table),
+    ):
         print_records(rows.group_by(by_method).agg(**scores).sort(by_method).to_dicts(), title)
     by_policy = table.filter(pl.col("method") != "twin alone").group_by(*by_method, "policy")
     each = by_policy.agg(pl.mean("truth", "truth's error", "refused").round(2), **scores)

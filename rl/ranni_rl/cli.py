@@ -15,9 +15,11 @@ from ranni_datasets.commands import (
     ParquetOption,
     SeedOption,
     SetOption,
+    TargetOption,
     command_group,
     interrupt_on_signals,
     report,
+    report_revision,
     write_predictions,
 )
 from ranni_datasets.errors import RanniError
@@ -188,7 +190,7 @@ def evaluate(
         bool,
         typer.Option("--cross-validate", help="Train the other four folds, and pool all five."),
     ] = False,
-    world: WorldOption = True,
+    world: WorldOption = False,
     track: TrackOption = False,
     wandb_project: ProjectOption = None,
     wandb_entity: EntityOption = None,
@@ -204,6 +206,19 @@ def evaluate(
     _print_assessment(found := found or ranni_rl.assess(opened, seed=seed), opened, as_json)
     if tracked:
         ranni_rl.track_verdict(opened, found, tracked)
+
+
+@app.command()
+def simulate(
+    run: RunArgument,
+    dataset: TargetOption,
+    episodes: Annotated[int, typer.Option(min=1, help="Episodes to play.")] = 20,
+    seed: SeedOption = 0,
+    as_json: JsonOption = False,
+) -> None:
+    """Store the policy's play in its twin as simulated episodes, for SQL and the viewer."""
+    start_jax()
+    report_revision(ranni_rl.simulate(run, dataset, episodes=episodes, seed=seed), as_json)
 
 
 @app.command()

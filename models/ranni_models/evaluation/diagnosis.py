@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from ranni_datasets.game.profile import Profile
+from ranni_datasets.ui.console import counted, print_table, with_interval
 from ranni_datasets.util.files import Document
 from ranni_features.runs import FIRST_STAGGER
 from ranni_models.evaluation.intervals import (
@@ -30,6 +31,8 @@ CAUSES = {
     "recovering": "it could not roll in time, after a hit or a roll at an earlier strike",
     "never_pressed": "it was free to roll, and did not",
 }
+ATTACK_HEADER = ("attack", "hits per 1,000 (95%)", *(x.replace("_", " ") for x in CAUSES))
+MAX_PRINTED_ATTACKS = 6
 
 
 class AttackHits(Document):
@@ -88,7 +91,7 @@ def _stunned(twin: Twin, roll_start_steps: float) -> pl.Expr:
 
 
 def hits_by_attack(
-    hits: pl.DataFrame, episodes: pl.DataFrame, profile: Profile, seed: int
+    hits: pl.DataFrame, episodes: pl.DataFrame, profile: Profile | None, seed: int
 ) -> tuple[AttackHits, ...]:
     """The worst first. `episodes` gives each `episode_id`'s `steps`. `hits` may lack `cause`."""
     if hits.is_empty():
@@ -106,10 +109,35 @@ def hits_by_attack(
         found.append(
             AttackHits(
                 boss_anim_id=boss_anim_id,
-                label=profile.move_label(boss_anim_id),
+                label=profile.move_label(boss_anim_id) if profile else str(boss_anim_id),
                 hits_per_1000=events.rate,
                 hits_interval=interval if len(episodes) > 1 else None,
                 **{x: per_hit * (own["cause"] == x).sum() for x in CAUSES if "cause" in own},
             )
         )
     return tuple(sorted(found, key=lambda x: -x.hits_per_1000))
+
+
+def attack_rows(
+    attacks: tuple[AttackHits, ...], most: int = MAX_PRINTED_ATTACKS
+) -> list[tuple[str, ...]]:
+    """Under `ATTACK_HEADER`: the worst attacks, the rest together, and the total.
+
+    Where the causes are not known, their columns are left off.
+    """
+    causes = [x for x in CAUSES if all(getattr(one, x) is not None for one in attacks)]
+
+    def row(label: str, some: tuple[AttackHits, ...]) -> tuple[str, ...]:
+        hits = sum(x.hits_per_1000 for x in some)
+        interval = some[0].hits_interval if len(some) == 1 else None
+        shares = (sum(getattr(x, cause) for x in some) / hits for cause in causes)
+        return label, with_interval(hits, interval, 2), *(f"{x:.0%}" for x in shares)
+
+    rest = [row(counted(len(attacks) - most, "other"), attacks[most:])] if attacks[most:] else []
+    return [*(row(x.label, (x,)) for x in attacks[:most]), *rest, row("all", attacks)]
+
+
+def print_attacks(attacks: tuple[AttackHits, ...] | None, place: str) -> None:
+    if attacks:
+        rows = attack_rows(attacks)
+        print_table(ATTACK_HEADER[: len(rows[0])], rows, f"What still hits it, in {place}:")

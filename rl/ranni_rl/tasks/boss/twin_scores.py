@@ -1,13 +1,17 @@
 """Scoring a policy by its play in the twin, which alone can judge moving or fighting."""
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
+from ranni_datasets.catalog import find_workspace
+from ranni_datasets.game.profile import load_profile
 from ranni_datasets.ui.console import print_table, say, tracked, with_interval
 from ranni_datasets.ui.page import Section, Table
 from ranni_datasets.util.files import Document
+from ranni_models.evaluation.diagnosis import AttackHits, hits_by_attack, print_attacks
 from ranni_models.evaluation.intervals import (
     WeightedCount,
     rate_interval,
@@ -42,7 +46,7 @@ _MEANINGS = {
     "engaged_share": "the share of steps spent within `engage_distance` of him.",
     "exits_per_1000": "times that it left the arena in 1,000 steps.",
 }
-TwinScores = dict[str, float | tuple[float, float] | None]  # each measure, and its NAME_interval
+TwinScores = dict[str, Any]  # each measure, and its NAME_interval
 
 
 class AbilityRange(Document):
@@ -56,6 +60,7 @@ class TwinVerdict(Document):
     real: None = None
     twin: TwinScores
     baselines: dict[str, TwinScores]
+    by_attack: tuple[AttackHits, ...] = ()  # the worst first, with no causes
     episodes: int
     parameters: tuple[AbilityRange, ...]  # that the scores rest on, beside the twin's fitted tables
     simulated: bool  # even those tables
@@ -107,6 +112,7 @@ class TwinVerdict(Document):
 
     def print(self) -> None:
         print_table(*self.table(), self.basis)
+        print_attacks(self.by_attack, "the twin")
         say(f"\n{self.caveat}")
 
 
@@ -119,6 +125,7 @@ class Totals(NamedTuple):
     steps_near_boss: np.ndarray
     exits: np.ndarray
     end: FightState
+    hit_by: pl.DataFrame  # the `episode_id` and `boss_anim_id` of each hit
 
 
 def play_totals(run: BossRun, policy: Policy, episodes: int, max_steps: int, seed: int) -> Totals:
@@ -131,17 +138,30 @@ def play_totals(run: BossRun, policy: Policy, episodes: int, max_steps: int, see
     chunks = play_fights(
         run.fight_params, policy, episodes, seed, max_steps, refill_hp=run.REFILLS_HP
     )
-    counts, states = zip(*((count(rows), state) for rows, state in chunks), strict=True)
-    return Totals._make([*np.stack(counts).sum(axis=0), states[-1]])
+    counts, hits, states = zip(
+        *((count(rows), _hit_by(rows), state) for rows, state in chunks), strict=True
+    )
+    return Totals._make([*np.stack(counts).sum(axis=0), states[-1], pl.concat(hits)])
+
+
+def _hit_by(rows: FightTrajectory) -> pl.DataFrame:
+    hit = (rows.info.damage_taken > 0) & rows.valid
+    return pl.DataFrame(
+        {"episode_id": hit.nonzero()[0], "boss_anim_id": rows.raw.boss_anim_id[hit]}
+    )
 
 
 def ratio_scores(totals: Totals, seed: int, **ratios: tuple[np.ndarray, np.ndarray]) -> TwinScores:
-    """Hits and presses per 1,000 steps, and other ratios given as each episode's part and whole."""
+    """Hits and presses per 1,000 steps, and other ratios given as each episode's part and whole.
+
+    `by_attack` splits the hits. Its moves are not yet named.
+    """
     ratios = {
         "hits_per_1000": (1000 * totals.hits, totals.steps),
         "presses_per_1000": (1000 * totals.presses, totals.steps),
     } | ratios
-    scores: TwinScores = {}
+    episodes = pl.DataFrame({"steps": totals.steps}).with_row_index("episode_id")
+    scores: TwinScores = {"by_attack": hits_by_attack(totals.hit_by, episodes, None, seed)}
     for name, (part, whole) in ratios.items():
         scores[name], scores[_interval_key(name)] = _ratio(name, part, whole, seed)
     return scores
@@ -156,7 +176,10 @@ def judge_in_twin(
     """Score the run's policy beside the scripts, and write its report."""
     policies = [run.policy_without_frames, *scripts.values()]
     own, *others = map(score, tracked(policies, "Judging"))
+    attacks, *_ = [scores.pop("by_attack") for scores in (own, *others)]
+    label = load_profile(run.provenance.boss, find_workspace()).move_label
     verdict = TwinVerdict(
+        by_attack=tuple(x.model_copy(update={"label": label(x.boss_anim_id)}) for x in attacks),
         twin=own,
         baselines=dict(zip(scripts, others, strict=True)),
         episodes=episodes,

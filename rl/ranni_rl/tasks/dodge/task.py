@@ -1,10 +1,12 @@
 """The dodge task's config and run."""
 
 from ranni_datasets.errors import DamagedDataError, RanniError
+from ranni_datasets.game.profile import USUAL_DODGE_PROB
 from ranni_datasets.revision import open_dataset
 from ranni_datasets.ui.console import note
 from ranni_datasets.util.settings import Needs
 from ranni_models.evaluation.holdout import NoHoldoutError
+from ranni_models.policies.dodge_scripts import scripted
 from ranni_models.twin.sim.dodge import simulate
 from ranni_models.twin.sim.params import twin_params
 from ranni_rl.runs.random_check import EPISODES, RandomCheck
@@ -60,7 +62,8 @@ class DodgeTask(BossTask):
         return None
 
     def check_against_random(self) -> RandomCheck:
-        params, policies = twin_params(self.twin), (self.policy, self.random_policy)
+        # A script, so that the verdict finds its baselines compiled.
+        params, policies = twin_params(self.twin), (self.policy, scripted(USUAL_DODGE_PROB))
         hits = (simulate(params, policy, EPISODES, 0).damage_taken > 0 for policy in policies)
         return RandomCheck.of(
             HIT_RATE, *(1000 * x.mean(axis=1) for x in hits), lower_is_better=True

@@ -25,14 +25,12 @@ from ranni_rl.runs.run import RunLike
 from ranni_rl.tasks.boss.run import BossRun
 from ranni_rl.tasks.fight import MAX_FIGHT_S
 
-USUAL_EPISODES = 20
-
 
 def simulate(
     run: RunLike,
     dataset: str,
     *,
-    episodes: int = USUAL_EPISODES,
+    episodes: int = 20,
     seed: int = 0,
     workspace: Workspace = None,
 ) -> Revision:

@@ -90,9 +90,9 @@ def test_a_difference_is_the_paired_t_interval():
 @pytest.mark.parametrize(
     ("anim_id", "presses", "hit_steps", "cause"),
     [
-        (2003015, [], range(40), "never_pressed"),  # It strikes at step 15 or 16.
-        (2003015, [8], range(40), "early"),
-        (2003015, [15], (15, 16), "late"),
+        (2003000, [], range(40), "never_pressed"),  # It strikes at step 9 or 10.
+        (2003000, [2], range(40), "early"),
+        (2003000, [9], (9, 10), "late"),
         (2003014, [3], (9, 10), "recovering"),  # The roll is spent on its strike at step 6 or 7.
     ],
 )

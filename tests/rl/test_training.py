@@ -148,7 +148,7 @@ def test_a_bad_config_names_its_fault(text, options, cause):
 
 
 def test_cross_validation_judges_each_episode_by_the_run_that_never_saw_it(quick_twin, monkeypatch):
-    monkeypatch.setattr("ranni_models.evaluation.in_twin.EPISODES", 64)
+    monkeypatch.setattr("ranni_models.evaluation.judge.TWIN_EPISODES", 64)
     Path("c.yaml").write_text("total_timesteps: 2e4\nnum_envs: 63\nhidden_sizes: [8]\nseed: 5")
     run("rl train --dataset sim --out run --config c.yaml --seed 0 --set test_fold=2")
     assert json.loads(Path("run/run.json").read_text())["config"]["seed"] == 0

@@ -17,6 +17,7 @@ RENUMBERED = [2003000, 2003006, 2003009, 2003014, 2003015]
 @pytest.fixture
 def unseen(shipped_twin, monkeypatch):
     monkeypatch.setattr("ranni_models.evaluation.in_twin.EPISODES", 32)
+    monkeypatch.setattr("ranni_models.evaluation.judge.TWIN_EPISODES", 64)
     return add_episodes(
         "unseen", simulated_episodes(shipped_twin, scripted(0.1), 12, 7), message=""
     )
@@ -54,6 +55,9 @@ def test_each_verdict_is_kept_and_names_what_it_left_out(dodge_run, patched):
     Path("run/report.html").write_text("The only copy of an old verdict")
     first = run("rl eval run --dataset patched --no-world --json")
     check_warnings(first)
+    assert first["record_next"][0].startswith("The twin lacks")
+    # Most hits are in moves that the twin lacks, and they must still count.
+    assert first["baselines"]["never"]["real"]["hits_per_1000"] == pytest.approx(34, abs=8)
     assert first.pop("better_than_random")
     assert "were missed" not in run("rl eval run --dataset unseen --no-world")
 

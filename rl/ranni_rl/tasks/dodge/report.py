@@ -8,10 +8,10 @@ from ranni_datasets.ui.charts import Chart, Series
 from ranni_datasets.ui.console import with_interval
 from ranni_datasets.ui.page import Section, Table
 from ranni_features.runs import split_runs
-from ranni_models.evaluation.diagnosis import CAUSES, AttackHits
+from ranni_models.evaluation.diagnosis import ATTACK_HEADER, CAUSES, AttackHits, attack_rows
 from ranni_models.evaluation.off_policy import DodgeRates
 from ranni_rl.runs.conclusion import Estimate, Standing, bars, listed
-from ranni_rl.tasks.dodge.verdict import ATTACK_HEADER, SCORE_HEADER, Verdict, attack_rows
+from ranni_rl.tasks.dodge.verdict import SCORE_HEADER, Verdict
 
 WORST_NAMED = 3
 MAX_ATTACKS = 12

@@ -6,7 +6,7 @@ from pydantic import computed_field
 
 from ranni_datasets.ui.console import counted, print_table, say, with_interval
 from ranni_datasets.util.files import Document
-from ranni_models.evaluation.diagnosis import CAUSES, AttackHits
+from ranni_models.evaluation.diagnosis import AttackHits, print_attacks
 from ranni_models.evaluation.hit_terms import Difference
 from ranni_models.evaluation.metrics import Caveats, describe_unseen
 from ranni_models.evaluation.off_policy import MIN_COVERAGE, DodgeRates
@@ -20,8 +20,6 @@ SCORE_HEADER = (
     "twin",
     "presses",
 )
-ATTACK_HEADER = ("attack", "hits per 1,000 (95%)", *(x.replace("_", " ") for x in CAUSES))
-MAX_PRINTED_ATTACKS = 6
 MIN_PRESSES_PER_1000 = 2  # Dodging each of Margit's strikes takes about 45.
 UNKNOWN_RATES = DodgeRates(
     hits_per_1000=None,
@@ -144,10 +142,8 @@ class Verdict(Scores, Caveats):
         say(f"\n{self.headline}\n{self.basis}\n")
         print_table(SCORE_HEADER, self.rows())
         say(f"\n{self.twin_check}")
-        places = {"the twin": self.by_attack, "its own play": self.own_play_by_attack}
-        for place, attacks in places.items():
-            if attacks:
-                print_table(ATTACK_HEADER, attack_rows(attacks), f"What still hits it, in {place}:")
+        print_attacks(self.by_attack, "the twin")
+        print_attacks(self.own_play_by_attack, "its own play")
         if self.record_next:
             say("\n".join(["\nWhat to record next:", *(f"- {x}" for x in self.record_next), ""]))
 
@@ -164,21 +160,6 @@ class Verdict(Scores, Caveats):
             )
             for name, x in self.by_name.items()
         ]
-
-
-def attack_rows(
-    attacks: tuple[AttackHits, ...], most: int = MAX_PRINTED_ATTACKS
-) -> list[tuple[str, ...]]:
-    """Under `ATTACK_HEADER`: the worst attacks, the rest together, and the total."""
-
-    def row(label: str, some: tuple[AttackHits, ...]) -> tuple[str, ...]:
-        hits = sum(x.hits_per_1000 for x in some)
-        interval = some[0].hits_interval if len(some) == 1 else None
-        shares = (sum(getattr(x, cause) or 0 for x in some) / hits for cause in CAUSES)
-        return label, with_interval(hits, interval, 2), *(f"{x:.0%}" for x in shares)
-
-    rest = [row(counted(len(attacks) - most, "other"), attacks[most:])] if attacks[most:] else []
-    return [*(row(x.label, (x,)) for x in attacks[:most]), *rest, row("all", attacks)]
 
 
 def _hits(rates: DodgeRates | Difference) -> str:

@@ -136,7 +136,7 @@ def training_jobs(scale: int) -> list[Job]:
         Job(
             "rl train", f"--dataset d --out run {_set(BRIEF)}", lambda: rl.train("d", "run", BRIEF)
         ),
-        Job("rl eval", "run --no-world", lambda: rl.evaluate("run", world_model=False)),
+        Job("rl eval", "run", lambda: rl.evaluate("run")),
         Job("rl predict", "run --dataset d --out run.parquet", lambda: rl.predict("run", "d")),
         Job(
             "rl train",

@@ -37,7 +37,6 @@ BUDGETS = {
     r"rl train .*udp_frames": f"--total-timesteps 128 {TINY_DINO}",
     r"rl udp-play": TINY_DINO,
     r"rl play|ingest record": "--steps 300",
-    r"rl eval runs/first --": "--no-world",
     r"rl evolve": "--population 20 --generations 2",
     r"ingest trace": "--seconds 1",
     r"models embed": "--encoder dino --image-size 28",
@@ -197,7 +196,7 @@ def test_training(after_the_readme):
 def test_verdict(after_the_readme, shipped_twin):
     add_random_play("other", shipped_twin, 5, seed=1)
     follow("verdict")
-    assert "Estimated on 5 unseen" in Path("runs/first/report.html").read_text()
+    assert "Estimated from 5 unseen" in Path("runs/first/report.html").read_text()
 
 
 @pytest.mark.slow

@@ -25,6 +25,7 @@ from .tasks.boss.run import open_twin as open_twin
 from .tasks.comparing.compare import compare as compare
 from .tasks.dodge.evaluate import evaluate as evaluate
 from .tasks.dodge.verdict import Verdict as Verdict
+from .tasks.simulate import simulate as simulate
 from .tasks.udp.curiosity import Curious as Curious
 from .tasks.udp.pause import set_paused as set_paused
 from .tasks.udp.play import play_udp as play_udp

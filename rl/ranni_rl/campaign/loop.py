@@ -18,7 +18,13 @@ from ranni_models.twin.spatial.fitting.train import is_enough, spatial_episodes
 from ranni_rl.campaign.opening import open_campaign, stored_steps
 from ranni_rl.campaign.playing import SCORED, play_round
 from ranni_rl.campaign.report import write_report
-from ranni_rl.campaign.schedule import SHORTEST_ROUND_S, is_spent, next_episode, round_span_s
+from ranni_rl.campaign.schedule import (
+    SHORTEST_ROUND_S,
+    is_spent,
+    next_episode,
+    round_span_s,
+    training_timesteps,
+)
 from ranni_rl.runs.campaign_record import RECORD, Campaign, Round
 from ranni_rl.runs.files import CARD
 from ranni_rl.runs.folder import LOCK
@@ -122,6 +128,7 @@ class _Loop:
     def _train(self) -> None:
         record, out = self.record, self._folder / self._next_run
         settings = {"task": "spatial", "test_fold": None, "seed": record.seed + len(record.rounds)}
+        settings["total_timesteps"] = training_timesteps(record)
         settings |= {"init": str(self._folder / record.rounds[-1].run)} if record.rounds else {}
         inputs = f"{record.dataset}@latest", out, settings | record.settings
         inputs = (None, out, None) if (out / CARD).exists() else inputs

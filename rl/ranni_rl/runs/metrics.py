@@ -86,6 +86,6 @@ def _start_wandb(run: Run, tracking: Tracking, earlier: _Entry | None = None) ->
             f"Weights & Biases did not start: {error} Set WANDB_MODE=offline to track locally."
         ) from error
     if run.holds_its_policy:
-        entry = _Entry(**{name: getattr(tracker, name) or None for name in _Entry.model_fields})
-        entry.save(run.folder / WANDB)
+        names = {name: getattr(tracker, name) or None for name in Tracking._fields}
+        _Entry(id=tracker.id, **names).save(run.folder / WANDB)
     return tracker

@@ -79,7 +79,8 @@ class BossRun(Run[BossConfig]):
     @classmethod
     def of_twin(cls, twin: TwinLike = None, **settings: Any) -> Self:
         """A task in a twin, with no policy yet."""
-        config, loaded = cls.CONFIG.parse(settings, "The settings"), cls.load_twin(twin)
+        config: Any = cls.CONFIG.parse(settings, "The settings")
+        loaded = cls.load_twin(twin)
         card = new_card(config, loaded.card.provenance)
         return cls(
             Path(twin if isinstance(twin, Path | str) else "the twin"), card, given_twin=loaded

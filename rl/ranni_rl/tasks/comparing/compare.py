@@ -181,7 +181,7 @@ def _rows(runs: list[BossRun], judged: list[_Judged]) -> Iterable[Compared]:
             difference_interval=score.difference_interval,
             difference_is_real=score.clear and own.reliable and judged[0].reliable,
             twin=twin[index],
-            twin_win_rate=wins and _as_share(wins[index]),
+            twin_win_rate=_as_share(wins[index]) if wins else None,
         )
 
 

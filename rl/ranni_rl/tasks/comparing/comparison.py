@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import computed_field
 
@@ -21,7 +21,7 @@ class Score(Document):
     difference_interval: Interval | None = None
 
     @classmethod
-    def of_each(cls, terms: list[HitTerms]) -> list[Score]:
+    def of_each(cls, terms: list[HitTerms]) -> list[Self]:
         first, *others = (cls(value=x.rate, interval=x.interval) for x in terms)
         gaps = (x.less(terms[0]) for x in terms[1:])
         return [first] + [

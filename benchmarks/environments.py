@@ -100,7 +100,7 @@ def with_sb3(twin: Path, scratch: Path, steps: int) -> ranni_rl.Run:
 
 TRAINERS: dict[str, tuple[Trainer, int]] = {
     "Ours": (ours, 12_000_000),
-    "rejax": (with_rejax, 1_000_000),
+    "rejax": (with_rejax, 4_000_000),
     "Stable-Baselines3": (with_sb3, 250_000),
 }
 

@@ -66,7 +66,7 @@ def estimate_hits(recorded: pl.DataFrame, visits: Visits) -> HitTerms:
     in_twin = known_share * visits.hits_per_1000
     rate = max(float(in_twin.mean() + episodes["correction"].sum()), 0)
     # Where hits are few, the episodes can agree by luck more closely than the twin expects them to.
-    too_alike = max(episodes["expected"].sum() - (episodes["deviation"] ** 2).sum(), 0)
+    too_alike = max(float((episodes["expected"] - episodes["deviation"] ** 2).sum()), 0)
     other_variance = (
         too_alike + unmatched_variance + in_twin.var() / len(in_twin) + DYNAMICS_VARIANCE * rate
     )

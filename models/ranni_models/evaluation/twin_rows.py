@@ -5,6 +5,7 @@ that the twin lacks.
 """
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import polars as pl
 
@@ -48,7 +49,7 @@ def recorded_rows(twin: Twin, params: TwinParams, labelled: pl.DataFrame) -> pl.
     )
 
 
-def latest(value: pl.Expr, where: pl.Expr, default: object) -> pl.Expr:
+def latest(value: pl.Expr, where: pl.Expr, default: pl.Expr | int | None) -> pl.Expr:
     """`value` on the episode's latest row, this one included, where the condition held."""
     return pl.when(where).then(value).when(pl.col("step") == 0).then(default).forward_fill()
 
@@ -126,7 +127,7 @@ def _delay(params: TwinParams, recorded: pl.DataFrame) -> pl.Expr:
 def _hit_chances(params: TwinParams, *rows: jax.Array) -> jax.Array:
     """[row, phase]"""
     cell, hero_state, distance, roll_age_steps, delay = rows
-    strike, phase = params.strike[cell], scale_odds(PHASES, delay[:, None])
+    strike, phase = params.strike[cell], scale_odds(jnp.asarray(PHASES), delay[:, None])
     before, start, until = params.strike_span[cell].T[..., None]
     falls_now = (start <= phase) & (phase < until)
     lingers_on = ((before <= phase) & (phase < start)) * params.linger[strike, None]

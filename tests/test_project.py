@@ -84,6 +84,7 @@ def test_the_readmes_commands_run_on_the_real_episodes(shared, monkeypatch):
     commands = [line for line in job.splitlines() if line.split()[0] in PACKAGES]
     for line in commands:
         line = line.replace("ProjectRanni/rudder_data_v2", str(shared / "margit"))
+        line += " --world" * line.startswith("rl eval")
         output = run(line + " --json" * line.startswith("rl"))
     expert = output["baselines"]["expert_timing"]
     assert output["twin"]["hits_per_1000"] < 0.7 * expert["twin"]["hits_per_1000"]

@@ -42,6 +42,7 @@ bench: install
 	$(BIN)/python benchmarks/resets.py
 	$(BIN)/python benchmarks/cloning.py
 	$(BIN)/python benchmarks/verdict.py
+	$(BIN)/python benchmarks/campaign.py twin
 	$(BIN)/python benchmarks/duel.py
 	$(BIN)/python benchmarks/udp.py $(if $(PEER),--peer $(PEER))
 ifneq ($(wildcard $(EPISODES)),)

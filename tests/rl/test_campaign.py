@@ -11,10 +11,11 @@ from support import refused, run
 from ranni_datasets import open_dataset
 from ranni_ingest.siphon.game import Game
 from ranni_ingest.siphon.link import Link
-from ranni_rl import Run, StandIn
+from ranni_rl import Faults, Run, StandIn
 from ranni_rl.campaign import loop, schedule
 from ranni_rl.campaign.playing import SCORED
 from ranni_rl.runs.campaign_record import Campaign, Round
+from ranni_rl.tasks.spatial.task import SpatialTask
 
 
 def record(**changes):
@@ -61,8 +62,11 @@ def test_the_target_needs_twenty_fights():
     assert met == [False, True, False]
 
 
-def test_a_campaign_survives_ctrl_c_and_a_lost_game_and_its_best_run_plays(monkeypatch, workspace):
+@pytest.mark.parametrize("hours", [0.12, pytest.param(0.2, marks=pytest.mark.slow)])
+def test_a_campaign_survives_ctrl_c_and_a_lost_game(hours, monkeypatch, workspace):
     monkeypatch.setattr(schedule, "MAX_FIGHT_S", 60)
+    monkeypatch.setattr(schedule, "LONGEST_PRACTICE_S", 90)
+    monkeypatch.setattr(SpatialTask, "check_against_random", lambda _: None)  # It only warns.
     monkeypatch.setattr(loop, "PREDICTED_FIGHTS", 8)
     written, step, write = [], Game.step, Link.write
     monkeypatch.setattr(Link, "write", lambda *call: written.append(call) or write(*call))
@@ -77,8 +81,8 @@ def test_a_campaign_survives_ctrl_c_and_a_lost_game_and_its_best_run_plays(monke
         raise KeyboardInterrupt
 
     monkeypatch.setattr(Game, "step", watched_step)
-    with StandIn(clock="virtual", boss="bellwarden", character="vagabond") as game:
-        options = "--boss bellwarden --character vagabond --game-hours 0.2 --out c"
+    with StandIn(clock="virtual", character="vagabond") as game:
+        options = f"--character vagabond --game-hours {hours} --out c"
         line = f"rl campaign --host {game.host} {options} --set total_timesteps=65536"
         when(game, lambda: game.clock.now_s() > 60, interrupt)
         assert "same command again" in refused(line)
@@ -90,8 +94,8 @@ def test_a_campaign_survives_ctrl_c_and_a_lost_game_and_its_best_run_plays(monke
         result = run(f"{line} --json")
         assert game.world.stage in ("quitting", "title")
         assert result["game_hours"] == pytest.approx(game.clock.now_s() / 3600, abs=0.005)
-        first, second = result["rounds"]
-        assert first["fights"] > 0 == second["fights"] and 0.16 < result["game_hours"] <= 0.2
+        assert [x["fights"] > 0 for x in result["rounds"]] == [True] * (hours == 0.2) + [False]
+        assert hours - 0.04 < result["game_hours"] <= hours
         assert Run.open("c").provenance.revision == open_dataset(result["dataset"]).id
         assert "NOT the game" in (workspace / "c/report.html").read_text()
 
@@ -99,6 +103,12 @@ def test_a_campaign_survives_ctrl_c_and_a_lost_game_and_its_best_run_plays(monke
         assert "character vagabond, not level1" in refused(line.replace("vagabond", "level1"))
         played = run(f"rl play c --host {game.host} --episodes 1 --steps 200 --json")
         assert played["played"]["outcomes"][0] in ("died", "timeout")
+
+
+def test_a_game_that_hides_the_bosss_facing_is_refused_at_once():
+    with StandIn(clock="virtual", faults=Faults(moved_fields=("facing",))) as game:
+        line = f"rl campaign --host {game.host} --character c --game-hours 1 --out c"
+        assert "the boss's facing" in refused(line) and game.clock.now_s() < 120
 
 
 @pytest.mark.parametrize(

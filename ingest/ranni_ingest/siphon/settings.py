@@ -26,6 +26,7 @@ from ranni_ingest.user_files import profile_bindings, read_keybinds
 
 DEFAULT_HOST = "127.0.0.1:50051"
 PRESETS = Path(__file__).with_name("presets")
+MAX_EPISODE_S, MAX_FIGHT_S = 300, 600  # unless a recorder file says otherwise
 FOG_SHARE = 2 / 3  # of the way from an entrance's gate to where the hero starts
 
 ConditionText = Annotated[str, AfterValidator(lambda text: parse_condition(text).text)]
@@ -75,7 +76,7 @@ class _Server(Document):
 
 class _Recording(Document):
     output_directory: str = ""  # The server can send back only what is in ./recordings.
-    max_episode_duration: PositiveFloat = 300
+    max_episode_duration: PositiveFloat | None = None
     show_preview: bool = True
 
 
@@ -104,6 +105,7 @@ class Setup:
     start: Condition | None  # With none, a fight starts at the boss's first move.
     stops: tuple[tuple[Condition, ResetMethod], ...]
     max_episode_s: float
+    max_fight_s: float  # of a policy's, which may be slow and careful
     save_file: tuple[str, str] | None  # folder and name, only if the user allowed restoring it
     push_to: str | None
     boss_stated: bool  # by the user, and not by default or by a run
@@ -154,7 +156,8 @@ class Setup:
             stops=tuple(
                 (parse_condition(stop.condition), stop.reset_method) for stop in _stops(episode)
             ),
-            max_episode_s=file.recording.max_episode_duration,
+            max_episode_s=file.recording.max_episode_duration or MAX_EPISODE_S,
+            max_fight_s=file.recording.max_episode_duration or MAX_FIGHT_S,
             save_file=_save_file(episode) if restore_save else None,
             push_to=file.upload.repo_id if file.upload.enabled else None,
             boss_stated=bool(boss or (recorder and name in file.episodes)),

@@ -10,9 +10,10 @@ from ranni_datasets.errors import RanniError
 from ranni_datasets.revision import open_dataset
 from ranni_datasets.ui.console import note
 from ranni_datasets.util.files import sole_writer
-from ranni_ingest.siphon.link import NoAnswerError
+from ranni_ingest.siphon.link import NoAnswerError, RefusedError
 from ranni_ingest.siphon.recovery import recover
 from ranni_ingest.siphon.settings import Setup
+from ranni_ingest.siphon.steering import ResetFailedError
 from ranni_models.runtime import prepare_jax
 from ranni_models.twin.spatial.fitting.train import is_enough, spatial_episodes
 from ranni_rl.campaign.opening import open_campaign, stored_steps
@@ -32,6 +33,7 @@ from ranni_rl.runs.train import train
 from ranni_rl.tasks.spatial.task import SpatialTask
 
 PREDICTED_FIGHTS = 256
+_LOST = (NoAnswerError, RefusedError, ResetFailedError)
 LOST_GAME_S, RETRY_S = 1800, 5  # how long a game that has gone is waited for, and how often tried
 
 
@@ -112,13 +114,14 @@ class _Loop:
         rounds, lost_s = self.record.rounds, None
         run = SpatialTask.open(self._folder / rounds[-1].run) if rounds else None
         while True:
-            used_s = self.record.used_s
+            steps = self.record.counted_steps
             try:
                 return play_round(self.record, self._setup, run, (start_s, end_s), self._save)
-            except NoAnswerError as error:
-                if self.record.simulated is None:  # It was never there.
+            except RanniError as error:
+                may_pass = isinstance(error, _LOST) or isinstance(error.__cause__, _LOST)
+                if not (may_pass and self.record.used_s and self.record.counted_steps):
                     raise
-                if lost_s is None or self.record.used_s > used_s:
+                if lost_s is None or self.record.counted_steps > steps:
                     lost_s = time.monotonic()
                     note(f"{error} Trying again for {LOST_GAME_S // 60} minutes.")
                 if time.monotonic() - lost_s > LOST_GAME_S:

@@ -25,6 +25,11 @@ SCORED = Rules(**LIVE_RULES)
 PRACTICE = SCORED.model_copy(update={"refund_player_hp": True, "teleport": True})
 FLIP_PROB = 0.004  # of each key in practice, so that the twin sees what a slip costs
 LEAD_TICKS = 21  # Wandering starts this long before a doubtful moment, in time to be there.
+_SENSES = {
+    "NpcAnimTime": "the boss's animation clock",
+    "HeroAnimTime": "the hero's animation clock",
+    "NpcYaw": "the boss's facing",
+}
 _NO_SAVE = "After a win, someone must load a save from before the fight. --restore-save does that."
 
 
@@ -92,6 +97,12 @@ def _play(recorder: Recorder, player: Player, episode: Episode) -> str:
     """Practice goes on with a fight that is under way, and so reaches its later phases."""
     goes_on = episode.kind == "practice" and recorder.outcomes[-1:] == ["timeout"]
     sample = recorder.reset(round(episode.longest_s * SCORED.step_hz), fresh=not goes_on)
+    if unread := [
+        what for name, what in _SENSES.items() if name not in recorder.game.sampler.latest
+    ]:
+        raise RanniError(
+            f"A campaign needs {unread[0]}, which the game does not give. Run `ingest doctor`."
+        )
     player.reset()
     while sample.outcome is None:
         sample = recorder.step(player.choose(sample))

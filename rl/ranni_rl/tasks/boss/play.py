@@ -92,9 +92,7 @@ def play(
 
             return choose
 
-        longest = (
-            round(setup.max_episode_s * game.rules.step_hz) if can_die else USUAL_EPISODE_STEPS
-        )
+        longest = round(setup.max_fight_s * game.rules.step_hz) if can_die else USUAL_EPISODE_STEPS
         played = play_episodes(
             recorder, new_player, episodes or (steps and 1), steps or longest, fresh=can_die
         )

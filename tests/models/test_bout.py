@@ -8,6 +8,7 @@ from bouts import DRILL, KNOWN, RECORDED, episodes_of, played, with_abilities
 
 from ranni_datasets import add_episodes
 from ranni_datasets.selection import all_episodes
+from ranni_models.observations.actions import KEYS
 from ranni_models.policies.dodge_scripts import scripted
 from ranni_models.twin.fitting.abilities import with_measured_abilities
 from ranni_models.twin.sim.dodge import StepNoise, reset_dodge, step_dodge
@@ -25,7 +26,7 @@ def test_with_forward_held_it_is_the_dodge_twin_step_for_step(shipped_twin):
     def row(states, uniforms):
         pressed = (uniforms[0] < 0.1) & (states[0].hero.held_steps < 2)  # no sprints
         fight, _ = step_dodge(rules.twin, states[0], pressed, StepNoise(*uniforms[1:]))
-        keys = jnp.zeros(6, bool).at[0].set(True).at[4].set(pressed)
+        keys = jnp.zeros(len(KEYS), bool).at[0].set(True).at[4].set(pressed)
         bout, exchange = step_fight(rules, states[1], keys, StepNoise(*uniforms[1:]))
         both = [jnp.stack([x.cell, x.distances[0], x.damage_taken]) for x in (fight, bout.dodge)]
         return (fight, bout), (*both, exchange.arena_distance)

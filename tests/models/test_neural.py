@@ -13,6 +13,7 @@ from ranni_models import Rudder, WorldModel, evaluate_rudder, evaluate_world, im
 from ranni_models import sequence_model as neural
 from ranni_models.nn.observation import Observation
 from ranni_models.nn.train import EpisodeRows, SequenceConfig, fit_sequences
+from ranni_models.observations.actions import KEYS
 from ranni_models.observations.raw import RawObservation
 from ranni_models.observations.tables import token_translator
 from ranni_models.policies.dodge_scripts import scripted
@@ -85,7 +86,7 @@ def test_predictions_cover_every_row_and_use_nothing_later(world_folder, simulat
 
 def test_imagination_ranks_scripts_as_the_twin_does(world_folder):
     start = RawObservation(
-        np.int32(2000020), np.int32(10020100), np.float32(37), np.zeros(6, bool), False
+        np.int32(2000020), np.int32(10020100), np.float32(37), np.zeros(len(KEYS), bool), False
     )
     never, rolling = (
         1000 * imagine(WorldModel.load(world_folder), script, start, 16).damage_taken.mean()

@@ -1,6 +1,8 @@
 """The training settings that every task has. Each task's config is a subclass."""
 
+import json
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any, ClassVar, NamedTuple, Self
 
 from pydantic import Field, PositiveInt, model_validator
@@ -43,7 +45,12 @@ class TrainConfig(NetworkConfig, PpoConfig):
 
     @classmethod
     def parse(cls, content: Any, origin: object) -> Self:
-        return super(TrainConfig, cls._for_task(content)).parse(content, origin)
+        settings = content
+        if isinstance(content, bytes):
+            with suppress(ValueError):  # The parse below names the fault.
+                settings = json.loads(content)
+        own = cls._for_task(settings if isinstance(settings, Mapping) else {})
+        return super(TrainConfig, own).parse(content, origin)
 
     @classmethod
     def presets(cls, settings: Mapping[str, Any]) -> dict[str, Any]:

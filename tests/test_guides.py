@@ -20,6 +20,7 @@ from bouts import episodes_of, played
 from footage import FRAMES, write_footage
 from support import BIN, ROOT, guide_lines, write_npz
 from udp_support import virtual_screen, write_dino
+from wandering import wander
 
 import ranni_datasets as api
 from ranni_models.policies.dodge_scripts import scripted
@@ -209,6 +210,38 @@ def test_twin(after_the_readme):
 def test_models(after_the_readme):
     follow("models", {"episode_0003.npz": "twin-seed0-3"})
     assert all(map(os.path.exists, ("world/report.html", "predictions.parquet", "credit.html")))
+
+
+@pytest.mark.slow
+def test_features(after_the_readme):
+    follow("features", {"--player me": "--player margit"})
+    assert Path("margit.html").exists()
+
+
+@pytest.mark.slow
+def test_viewer(after_the_readme):
+    follow("viewer", {"outcome = 'died' and hits > 20": "hits > 20"})
+    assert Path("deaths.html").exists()
+
+
+def follow_a_short_campaign():
+    swaps = {"50051": str(port := free_port()), "--game-hours 2": "--game-hours 0.12"}
+    options = {"rl campaign": "--set total_timesteps=65536", "rl play": f"--host 127.0.0.1:{port}"}
+    follow("campaign", swaps, options)
+
+
+@pytest.mark.slow
+def test_campaign():
+    follow_a_short_campaign()
+    assert Path("campaigns/margit/report.html").exists()
+
+
+@pytest.mark.slow
+def test_spatial_twin():
+    follow_a_short_campaign()
+    wander(Path.cwd(), "margit-margit", 15, 300, seed=1)  # Some of these fall in the test fold.
+    follow("spatial-twin")
+    assert Path("runs/spatial/report.html").exists()
 
 
 @pytest.mark.slow

@@ -12,6 +12,7 @@ import ranni_ingest
 from ranni_datasets import RanniError
 from ranni_datasets.game.profile import load_profile
 from ranni_features.windows.file import expert_windows
+from ranni_ingest.clock import Clock
 
 
 @pytest.fixture
@@ -52,7 +53,7 @@ def test_the_python_writers_refuse_too(inputs):
 
 def test_a_trace_is_refused_before_the_walk_unless_it_is_forced(monkeypatch):
     class Game:
-        connections = 0
+        connections, clock = 0, Clock()
 
         def __init__(self, _):
             Game.connections += 1

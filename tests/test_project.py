@@ -76,6 +76,7 @@ def read_all(revision):
     return read_episodes(revision.store, revision.manifest.shards)
 
 
+@pytest.mark.slow
 def test_the_readmes_commands_run_on_the_real_episodes(shared, monkeypatch):
     monkeypatch.setattr(
         "ranni_rl.tasks.boss.shaper_models.QUICK_WORLD", {"members": 1, "updates": 700}

@@ -99,6 +99,7 @@ def test_shards_are_sized_sorted_and_hold_whole_episodes(monkeypatch):
     assert not api.check(revision).damage
 
 
+@pytest.mark.slow
 def test_many_small_recordings_leave_few_files_and_every_revision_opens(workspace):
     revisions = [add("d", seed, steps=10) for seed in range(260)]
     assert len(revisions[-1].manifest.shards) < 16

@@ -49,6 +49,7 @@ def test_limiting_each_strikes_range_leaves_the_hit_rate_with_forward_held(shipp
     assert 1000 * hits.mean() == pytest.approx(23.2, rel=0.05)  # as in the real recordings
 
 
+@pytest.mark.slow
 def test_abilities_far_from_the_assumed_ones_are_recovered_from_recordings(shipped_twin):
     game = with_abilities(shipped_twin, KNOWN)
     revision = add_episodes("d", episodes_of(played(game, DRILL, 8, 4096)), message="")

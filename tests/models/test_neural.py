@@ -156,6 +156,7 @@ def test_credit_sums_to_the_return_and_moves_off_the_hits(
     assert '"at a press"' in page.read_text()
 
 
+@pytest.mark.slow
 def test_real_presses_inside_a_window_get_more_credit(margit):
     inside, outside = evaluate_rudder(train_rudder(margit), margit).measures
     assert inside.interval[0] > outside.interval[1] + 0.1

@@ -1,23 +1,20 @@
 """The spatial twin, fitted to play in the stand-in and checked against that game's own rules."""
 
-from contextlib import closing
-
 import jax
 import numpy as np
 import polars as pl
 import pytest
 from support import add, run
+from wandering import wander
 
 from ranni_datasets.errors import RanniError
 from ranni_datasets.selection import all_episodes
-from ranni_ingest.siphon.game import Game
-from ranni_ingest.siphon.recorder import Recorder
 from ranni_models.observations.actions import KEYS, USE_ITEM
 from ranni_models.observations.encoder import Encoder
 from ranni_models.observations.raw import RAW_COLUMNS
 from ranni_models.observations.spatial_groups import SPATIAL_GROUPS, allowed_keys
 from ranni_models.observations.spatial_tables import FLASK, ROLL, SWING, tap_steps, token_map
-from ranni_models.policies.explorers import WANDERER, wandering_key_probs
+from ranni_models.policies.explorers import WANDERER
 from ranni_models.twin.sim.rollout import play_fights
 from ranni_models.twin.spatial import fight
 from ranni_models.twin.spatial.fitting.strikes import draw_sectors, find_timings
@@ -26,25 +23,10 @@ from ranni_models.twin.spatial.forecast import spatial_encoder_params
 from ranni_models.twin.spatial.params import reach_margin
 from ranni_models.twin.spatial.stored import SpatialTwin
 from ranni_rl import StandIn
-from ranni_rl.campaign.playing import PRACTICE
-from ranni_rl.live.adapter import NO_KEYS, OnlinePolicy, choice_of
+from ranni_rl.live.adapter import OnlinePolicy
 from ranni_rl.stand_in.game.loading import load_boss
 from ranni_rl.tasks.boss.run import open_twin
 from ranni_rl.tasks.fight import FightTask
-
-
-def wander(workspace, dataset, episodes, steps, see=lambda sample, keys: None, seed=0):
-    rng = np.random.default_rng(0)
-    with StandIn(clock="virtual", character="vagabond", seed=seed, workspace=workspace) as game:
-        recorder = Recorder(Game(game.setup(), PRACTICE, KEYS), dataset, "spatial")
-        with closing(recorder):
-            for _ in range(episodes):
-                sample, keys = recorder.reset(steps, fresh=True), NO_KEYS
-                while sample.outcome is None:
-                    see(sample, keys)
-                    keys = rng.random(len(KEYS)) < np.asarray(jax.jit(wandering_key_probs)(keys))
-                    sample = recorder.step(choice_of(keys))
-        return recorder.close().revision
 
 
 @pytest.fixture(scope="module")

@@ -97,6 +97,7 @@ def test_too_little_data_and_mixed_rates_are_refused():
     assert not Path("m").exists()
 
 
+@pytest.mark.slow
 def test_the_twin_meets_its_targets_on_the_real_episodes(margit, shipped_twin):
     fidelity = evaluate_twin(shipped_twin, margit, cross_validate=True)
     assert [row.name for row in fidelity.comparisons if row.met != "yes"] == []

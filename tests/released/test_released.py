@@ -80,6 +80,7 @@ def test_its_hub_repositories_can_be_pulled_and_pushed_to(hub, tmp_path):
     assert api.pull("sim", workspace=other).id == grown.id
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_resumes():
     result = run("rl train --out runs/unfinished --json")
     steps = pl.read_ndjson("runs/unfinished/metrics.jsonl")["timesteps"]

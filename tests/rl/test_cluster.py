@@ -3,12 +3,14 @@ import socket
 import subprocess
 
 import numpy as np
+import pytest
 from safetensors.numpy import load_file
 from support import BIN, run
 
 TINY = "--task duel --total-timesteps 512 --set num_envs=8 --set num_steps=16 --set save_freq=1"
 
 
+@pytest.mark.slow
 def test_two_processes_learn_what_one_does_and_seeds_differ():
     with socket.create_server(("127.0.0.1", 0)) as free:
         cluster = f"--processes 2 --coordinator 127.0.0.1:{free.getsockname()[1]}"

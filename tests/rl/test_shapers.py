@@ -88,6 +88,7 @@ def test_holding_or_spamming_never_out_earns_good_timing(shapers, rollouts, name
         assert abs(shape(good).sum()) < ENVIRONMENTS < 0.1 * jnp.abs(shape(good)).sum()
 
 
+@pytest.mark.slow
 def test_all_three_train_together_and_scores_stay_unshaped(
     simulated, world_folder, rudder_folder, monkeypatch, tmp_path
 ):

@@ -94,6 +94,7 @@ def test_a_prediction_covers_every_row_and_uses_nothing_later(dodge_run):
     assert "16 steps a second" in refused(f"rl predict '{dodge_run.folder}' --dataset fast --out p")
 
 
+@pytest.mark.slow
 def test_a_run_stopped_and_then_killed_resumes_to_the_same_bytes(dodge_run):
     metrics = Path("run/metrics.jsonl")
     for stop, rollouts in ((signal.SIGINT, 5), (signal.SIGKILL, 15)):
@@ -109,6 +110,7 @@ def test_a_run_stopped_and_then_killed_resumes_to_the_same_bytes(dodge_run):
     assert same_run("run", dodge_run)
 
 
+@pytest.mark.slow
 def test_a_colleague_with_only_the_catalog_trains_the_same_policy(
     dodge_run, hub, tmp_path, monkeypatch
 ):
@@ -147,6 +149,7 @@ def test_a_bad_config_names_its_fault(text, options, cause):
     assert cause in refused(f"rl train --dataset sim --out run --config c.yaml {options}")
 
 
+@pytest.mark.slow
 def test_cross_validation_judges_each_episode_by_the_run_that_never_saw_it(quick_twin, monkeypatch):
     monkeypatch.setattr("ranni_models.evaluation.judge.TWIN_EPISODES", 64)
     Path("c.yaml").write_text("total_timesteps: 2e4\nnum_envs: 63\nhidden_sizes: [8]\nseed: 5")

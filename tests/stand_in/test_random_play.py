@@ -8,6 +8,7 @@ from ranni_ingest import record
 from ranni_rl import StandIn
 
 
+@pytest.mark.slow
 def test_the_main_figures_are_near_the_real_ones():
     with StandIn(clock="virtual") as game:
         played = record("d", game.setup(), policy="random", steps=15_000, seed=0)

@@ -7,7 +7,13 @@ import numpy as np
 
 from ranni_ingest.senses.headings import MIN_TURNS, boss_heading
 
-_NEEDED = ("NpcYaw", "NpcGlobalPosX", "NpcGlobalPosY", "HeroLocalPosX", "HeroLocalPosY")
+_NEEDED: tuple[str, ...] = (
+    "NpcYaw",
+    "NpcGlobalPosX",
+    "NpcGlobalPosY",
+    "HeroLocalPosX",
+    "HeroLocalPosY",
+)
 KEPT_READS = 512
 
 

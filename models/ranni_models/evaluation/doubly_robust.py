@@ -20,6 +20,9 @@ LEAST_VARIANCE, STRIKE_VARIANCE, DANGER_VARIANCE = 5e-4, 3e-3, 0.03
 # The twin alone says how often each situation arises. In the stand-in, its error in that has
 # about this variance for each hit per 1,000 steps.
 DYNAMICS_VARIANCE = 0.015
+# With fewer rows than this in known moves, the unknown ones have taken the place of some of the
+# twin's, whose hits would otherwise count twice.
+DISPLACING_SHARE = 0.9
 
 
 class Visits(NamedTuple):
@@ -34,6 +37,13 @@ class Visits(NamedTuple):
         by_episode = played.group_by("episode_id", maintain_order=True).agg(pl.mean("hit"))
         return cls(_counted(played, "played", "hit"), 1000 * by_episode["hit"].to_numpy())
 
+    def within(self, boss_anim_ids: pl.Series) -> Visits:
+        """As if the boss had only those moves."""
+        kept = self.situations.filter(pl.col("boss_anim_id").is_in(boss_anim_ids.implode()))
+        rate = pl.sum("hits") / pl.sum("played")
+        was, now = (x.select(rate).item() for x in (self.situations, kept))
+        return Visits(kept, self.hits_per_1000 * (now / was if was else 0))
+
 
 def estimate_hits(recorded: pl.DataFrame, visits: Visits) -> HitTerms:
     """`recorded` holds an `episode_id`, `situations` and the twin's `forecast` for each row.
@@ -41,9 +51,11 @@ def estimate_hits(recorded: pl.DataFrame, visits: Visits) -> HitTerms:
     Its importance `weight` is used only in moves that the twin lacks, where it is all there is.
     """
     known = pl.col("move_step").is_not_null()
+    known_share = recorded.select(known.mean()).item()
+    if 0 < known_share < DISPLACING_SHARE:
+        visits = visits.within(recorded.filter(known)["boss_anim_id"])
     table = _by_situation(recorded.filter(known), visits)
     weights, unmatched_variance = _balancing_weights(table)
-    known_share = recorded.select(known.mean()).item()
     weight = pl.when(known).then(known_share * pl.col("balancing"))
     weight = 1000 * weight.otherwise(pl.col("weight") / pl.len())
     episodes = (

@@ -39,7 +39,7 @@ def evaluate_spatial_twin(
             strikes.start_s[index], strikes.end_s[:, index].mean(), strikes.s_per_m[index]
         )
         foreseen[hits_of(tracks, move, timing)] = True
-        active_s += (tracks.moves.index == move).sum() * (timing.end_s - timing.start_s)
+        active_s += (tracks.moves.kind == move).sum() * (timing.end_s - timing.start_s)
         fell_s, offsets, hit = swings(tracks, move, timing, twin.params.hero.iframes_s.max(axis=0))
         *sector, chance = (
             x[:, index, None, None]

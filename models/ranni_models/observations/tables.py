@@ -54,7 +54,7 @@ def token_translator(
     """Renumbers tokens, for a model that was fitted to other episodes."""
     tokens = np.arange(source.token_count)
     move = source.move_of_token(tokens)
-    same_move = target.move_of(np.append(UNKNOWN_ANIM_ID, source.boss_anim_ids)[move])
+    same_move = target.move_of(np.insert(source.boss_anim_ids, 0, UNKNOWN_ANIM_ID)[move])
     step = tokens - source.first_token[move]
     renumbered = np.minimum(target.first_token[same_move] + step, target.last_token[same_move])
     table = np.where(step < 0, tokens, renumbered).astype(np.int32)  # The hero's keep theirs.

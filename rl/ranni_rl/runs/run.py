@@ -79,9 +79,11 @@ class Run[Config: TrainConfig]:
         A clone opens too, and a campaign as its best run. A function is a dodging policy in the
         shipped twin.
         """
+        opened: Any = run
         if callable(run):
-            run = task_class(DEFAULT_TASK).of_twin().with_policy(run)
-        opened: Any = run if isinstance(run, Run) else _open_folder(Path(run))
+            opened = task_class(DEFAULT_TASK).of_twin().with_policy(run)
+        elif not isinstance(run, Run):
+            opened = _open_folder(Path(run))
         if not isinstance(opened, cls):
             raise RanniError(
                 f"{opened.folder} learned the {opened.config.task} task, and this needs "

@@ -62,7 +62,7 @@ class MoveWatch:
         ids, steps = np.unique(rows[:, 0], return_counts=True)
         is_move = (steps > GLITCH_STEPS) & ~self._recorder.game.setup.profile.is_flinch(ids)
         rows = rows[np.isin(rows[:, 0], ids[is_move])]
-        unknown = unknown_moves(self._known, *rows.T)
+        unknown = unknown_moves(self._known, rows[:, 0], rows[:, 1])
         if unknown and not self._told.issuperset(unknown.boss_anim_ids):
             self._told.update(unknown.boss_anim_ids)
             note(unknown.warning)

@@ -14,7 +14,7 @@ from ranni_ingest.udp.keyboard import listen_for
 from ranni_rl.runs.files import CARD, PAUSED
 
 if TYPE_CHECKING:
-    from ranni_rl.runs.run import RunLike
+    from ranni_rl.runs.run import Run
 
 POLL_S = 0.05
 
@@ -55,7 +55,7 @@ def pausing(run_folder: Path | None, key: str | None) -> Iterator[Pause]:
         yield pause
 
 
-def set_paused(run: RunLike, paused: bool) -> None:
+def set_paused(run: Run | Path | str, paused: bool) -> None:
     """Pause or resume the `rl train` that is writing to this run."""
     # Opening it as a `Run` would load JAX, and the game would play on for those seconds.
     folder = Path(run) if isinstance(run, Path | str) else run.folder

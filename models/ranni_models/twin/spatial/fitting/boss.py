@@ -26,7 +26,7 @@ def fit_boss(tracks: Tracks, weights: np.ndarray, exposed: np.ndarray) -> Boss:
         anim_ids=tracks.anim_ids,
         motion=_fit_motion(tracks, weights, ticks),
         hidden_strike_prob=_hidden_strike_probs(tracks, exposed, ticks),
-        plays=np.bincount(tracks.moves.index, minlength=len(tracks.anim_ids)),
+        plays=np.bincount(tracks.moves.kind, minlength=len(tracks.anim_ids)),
         hp=whole_amount(tracks, "boss_hp"),
         contact=tracks.contact,
         flinch_prob=starts_flinch[blows + 1].sum() / max(len(blows), 1),
@@ -52,7 +52,7 @@ def _fit_motion(tracks: Tracks, weights: np.ndarray, ticks: int) -> np.ndarray:
     ahead = overlaps(times_s, times_s + tracks.step_s, ticks)
     motion = np.zeros((MEMBERS, len(tracks.anim_ids), ticks, 3))
     for move in range(1, len(tracks.anim_ids)):
-        rows = np.flatnonzero(whole & (tracks.moves.index[run] == move))
+        rows = np.flatnonzero(whole & (tracks.moves.kind[run] == move))
         design = overlaps(into_s[rows], (into_s + span_s)[rows], ticks)
         amounts = np.stack([travel[rows].real, travel[rows].imag], axis=-1)
         for member, own in enumerate(weights[:, run[rows]]):
@@ -70,7 +70,7 @@ def _hidden_strike_probs(tracks: Tracks, exposed: np.ndarray, ticks: int) -> np.
     worth = np.where(np.abs(offset) < THIN_RANGE - 1, 1, 0.25) / (1 + (offset.real < 0))
     visits = np.zeros((len(tracks.anim_ids), ticks))
     spans = overlaps(into_s[rows] - TICK_S, into_s[rows] + tracks.step_s, ticks) / TICK_S
-    np.add.at(visits, tracks.moves.index[run[rows]], spans * worth[rows, None])
+    np.add.at(visits, tracks.moves.kind[run[rows]], spans * worth[rows, None])
     visits[tracks.broken_move] += ENOUGH_VISITS
     return HIDDEN_STRIKE_PROB * DOUBT_LEFT**visits * (visits < ENOUGH_VISITS)
 
@@ -83,7 +83,7 @@ def _fit_stance(tracks: Tracks) -> dict[str, float]:
     since_s = time_s - blow_s[blow_s.searchsorted(time_s) - 1]
     rises = np.flatnonzero((np.diff(stance) > 0) & (stance[:-1] > 0) & (np.diff(time_s) < 1))
     rates = (np.diff(stance) / np.diff(time_s))[rises]
-    critical_s = tracks.actions.start_s[tracks.actions.index == CRITICAL]
+    critical_s = tracks.actions.start_s[tracks.actions.kind == CRITICAL]
     holds_s = tracks.moves.end_s[tracks.moves.at(critical_s)[0]] - critical_s
     return {
         "stance": full if move else np.inf,
@@ -98,8 +98,8 @@ def second_phase_moves(tracks: Tracks) -> dict[int, float]:
     """The moves that were only ever made at low HP, each with the most HP that it was made at."""
     hp_frac = tracks["boss_hp_frac"][tracks.row_at(tracks.moves.start_s)]
     found = {}
-    for move in np.unique(tracks.moves.index):
-        own = hp_frac[tracks.moves.index == move]
+    for move in np.unique(tracks.moves.kind):
+        own = hp_frac[tracks.moves.kind == move]
         chance = (hp_frac <= own.max()).mean()
         if own.max() < 0.9 and (1 - len(own)) * np.log(chance) > PHASE_EVIDENCE:
             found[int(move)] = float(own.max())

@@ -49,7 +49,7 @@ def fit_choices(tracks: Tracks, boss: Boss, weights: np.ndarray) -> Choices:
     offsets = base[decision] + np.outer(~in_phase2, kept_back)
     offsets[np.arange(len(run)), chosen] = base[decision, chosen]
     row, option = np.nonzero(offsets > IMPOSSIBLE / 2)
-    drinks = tracks.actions.index[tracks.actions.at(at_s)[0]] == FLASK
+    drinks = tracks.actions.kind[tracks.actions.at(at_s)[0]] == FLASK
     distance, bearing = (x[row] for x in bins(tracks.offset_at(at_s)))
     since_s = _since_last_s(runs, option, at_s[row] - SAME_TIME_S * 4)
     by_distance, by_bearing = np.tri(len(DISTANCE_KNOTS) + 1), _bearing_basis()
@@ -86,7 +86,7 @@ def decision_points(runs: Runs, count: int, step_s: float) -> tuple[np.ndarray, 
     """The moves and times, in order. The commonest come first, and no two are within a step."""
     points = []
     for move in range(1, count):
-        own = runs.index == move
+        own = runs.kind == move
         left_s, found_s = runs.length_s[own & runs.ended], []
         while len(left_s):
             near = np.abs(left_s[:, None] - left_s) < SAME_TIME_S
@@ -101,17 +101,17 @@ def decision_points(runs: Runs, count: int, step_s: float) -> tuple[np.ndarray, 
 
 def _without_breaks(runs: Runs, broken_move: int) -> Runs:
     """A broken stance is the hero's doing, and no choice. Its own length is the usual one."""
-    broken = (runs.index == broken_move) & runs.ended
+    broken = (runs.kind == broken_move) & runs.ended
     usual_s = np.quantile(runs.length_s[broken], 0.25) if broken.any() else 0
     return runs._replace(
-        ended=runs.ended & (runs.next_index != broken_move),
+        ended=runs.ended & (runs.next_kind != broken_move),
         end_s=np.where(broken, runs.start_s + usual_s, runs.end_s),
     )
 
 
 def _decisions_met(runs: Runs, move_of: np.ndarray, time_s: np.ndarray) -> tuple[np.ndarray, ...]:
     """Each run, decision and choice. A run ends at the decision that is nearest to its end."""
-    own = runs.index[:, None] == move_of
+    own = runs.kind[:, None] == move_of
     last = np.where(own, np.abs(runs.length_s[:, None] - time_s), np.inf).argmin(axis=1)
     ends = runs.ended[:, None] & (np.arange(len(time_s)) == last[:, None])
     passed = np.where(
@@ -120,7 +120,7 @@ def _decisions_met(runs: Runs, move_of: np.ndarray, time_s: np.ndarray) -> tuple
         (time_s < runs.length_s[:, None]) & (np.diff(move_of, append=0) == 0),
     )
     run, decision = np.nonzero(own & (ends | passed))
-    return run, decision, np.where(ends[run, decision], runs.next_index[run], 0)
+    return run, decision, np.where(ends[run, decision], runs.next_kind[run], 0)
 
 
 def _usual_log_odds(
@@ -138,7 +138,7 @@ def _usual_log_odds(
 def _since_last_s(runs: Runs, move: np.ndarray, time_s: np.ndarray) -> np.ndarray:
     since_s = np.full(len(move), NEVER_S)
     for index in np.unique(move):
-        started_s = np.append(-np.inf, runs.start_s[runs.index == index])
+        started_s = np.append(-np.inf, runs.start_s[runs.kind == index])
         own_s = time_s[move == index]
         since_s[move == index] = own_s - started_s[started_s.searchsorted(own_s) - 1]
     return since_s
@@ -171,10 +171,11 @@ def _fit_logits(
         return value, basis.T @ (cell.T @ (weight * (odds / total - taken))) + params
 
     tables = [np.zeros((len(weights), x.owner_count, len(x.basis))) for x in terms]
+    sizes = [len(owners) * len(term.basis) for owners, term in zip(used, terms, strict=True)]
     params, options = np.zeros(basis.shape[1]), {"maxiter": ITERATIONS}
     for member, weight in enumerate(weights):
         params = minimize(loss, params, (weight[row],), "L-BFGS-B", True, options=options).x
-        parts = np.split(basis @ params, np.cumsum([x.shape[1] for x in cells[:-1]]))
+        parts = np.split(basis @ params, np.cumsum(sizes[:-1]))
         for table, owners, part in zip(tables, used, parts, strict=True):
             table[member, owners] = part.reshape(len(owners), -1)
     return tables

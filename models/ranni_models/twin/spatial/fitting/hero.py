@@ -37,7 +37,7 @@ def fit_hero(tracks: Tracks, profile: Profile, rng: np.random.Generator) -> Hero
         fields[name][CRITICAL] = fields[name][CRITICAL] or fields[name][SWING]
     lag_s, jitter_s, buffer_s = _fit_input(tracks)
     run, _, _ = runs.at(tracks.time_s)
-    runs_on = (runs.index[run] == FREE) & (tracks.change(run) == 0) & _is_clear(tracks)
+    runs_on = (runs.kind[run] == FREE) & (tracks.change(run) == 0) & _is_clear(tracks)
     steady = runs_on & (_held_direction(tracks) != 0) & (np.roll(_held_direction(tracks), 1) != 0)
     speeds = np.abs(tracks.change(tracks.hero)) / tracks.change(tracks.time_s)
     gains = tracks.change(tracks["hero_stamina"]) / tracks.change(tracks.time_s)
@@ -82,15 +82,15 @@ def _priors(profile: Profile) -> list[HeroAction]:
 
 def _fit_action(tracks: Tracks, action: int, prior: HeroAction) -> dict[str, Any]:
     runs = tracks.actions
-    own = (runs.index == action) & (action != FREE)
+    own = (runs.kind == action) & (action != FREE)
     # A stagger that follows another can be left sooner. The twin never allows that.
-    alone = own & ((np.roll(runs.index, 1) < FIRST_STAGGER) | (action < FIRST_STAGGER))
+    alone = own & ((np.roll(runs.kind, 1) < FIRST_STAGGER) | (action < FIRST_STAGGER))
 
     def lengths_s(*next_actions: int) -> np.ndarray:
-        return runs.length_s[alone & np.isin(runs.next_index, next_actions)]
+        return runs.length_s[alone & np.isin(runs.next_kind, next_actions)]
 
     length_s = measured(lengths_s(FREE), prior.length_s)
-    struck_s = runs.length_s[own & (runs.next_index >= FIRST_STAGGER)]
+    struck_s = runs.length_s[own & (runs.next_kind >= FIRST_STAGGER)]
     run, into_s, _ = runs.at(tracks.time_s)
     during, middle_s = own[run], into_s + tracks.step_s / 2
     blows = during & (tracks["damage_dealt"] > 0) & (into_s > prior.effect_s / 2)
@@ -158,12 +158,12 @@ def _fit_input(tracks: Tracks) -> tuple[float, float, float]:
         SWING: tracks.time_s[attack & ~np.roll(attack, 1)],
         ROLL: released_s[~np.isnan(released_s)],
     }
-    waits_s = np.full(len(runs.index), np.inf)
+    waits_s = np.full(len(runs.kind), np.inf)
     for action, own_s in presses_s.items():
-        start_s, own_s = runs.start_s[runs.index == action], np.append(-np.inf, own_s)
+        start_s, own_s = runs.start_s[runs.kind == action], np.append(-np.inf, own_s)
         latest = own_s.searchsorted(start_s - send_s - TICK_S) - 1
-        waits_s[runs.index == action] = start_s - own_s[latest]
-    at_once = (np.roll(runs.index, 1) == FREE) & (waits_s < 3 * tracks.step_s)
+        waits_s[runs.kind == action] = start_s - own_s[latest]
+    at_once = (np.roll(runs.kind, 1) == FREE) & (waits_s < 3 * tracks.step_s)
     low, lag_s, high = (measured(waits_s[at_once], USUAL_LAG_S, x) for x in (0.25, 0.5, 0.75))
     kept_s = waits_s[(waits_s > high + TICK_S) & (waits_s < 1)] - lag_s
     return lag_s, high - low, measured(kept_s, USUAL_BUFFER_S, 0.95)
@@ -177,7 +177,7 @@ def _held_direction(tracks: Tracks) -> np.ndarray:
 def _fit_roll_directions(tracks: Tracks, travelled: np.ndarray, lag_s: float) -> dict[str, Any]:
     """How far each kind of roll goes and how much it veers, from its first part."""
     early_s, runs = 9 * TICK_S, tracks.actions
-    start_s = runs.start_s[(runs.index == ROLL) & (runs.length_s > 2 * early_s)]
+    start_s = runs.start_s[(runs.kind == ROLL) & (runs.length_s > 2 * early_s)]
     held = _held_direction(tracks)[tracks.row_at(start_s - lag_s)]
     to_boss = tracks.at(tracks.boss - tracks.hero, start_s)
     moved = tracks.at(tracks.hero, start_s + early_s) - tracks.at(tracks.hero, start_s)
@@ -195,7 +195,7 @@ def _fit_roll_directions(tracks: Tracks, travelled: np.ndarray, lag_s: float) ->
 def _fit_reach(tracks: Tracks, effect_s: float) -> float:
     """The distance that best parts the swings that landed from those that did not."""
     runs = tracks.actions
-    blow_s = runs.start_s[(runs.index == SWING) & (runs.length_s > effect_s + TICK_S)] + effect_s
+    blow_s = runs.start_s[(runs.kind == SWING) & (runs.length_s > effect_s + TICK_S)] + effect_s
     blows = np.append(0, (tracks["damage_dealt"] > 0).cumsum())
     landed = blows[tracks.row_at(blow_s + 0.2) + 1] > blows[tracks.row_at(blow_s - 0.15)]
     distance = tracks.at(tracks.distance, blow_s)
@@ -207,7 +207,7 @@ def _fit_reach(tracks: Tracks, effect_s: float) -> float:
 
 def _fit_flasks(tracks: Tracks, heal_s: float) -> dict[str, float]:
     runs, hp = tracks.actions, tracks["hero_hp"]
-    start_s = runs.start_s[(runs.index == FLASK) & (runs.length_s > heal_s + 3 * tracks.step_s)]
+    start_s = runs.start_s[(runs.kind == FLASK) & (runs.length_s > heal_s + 3 * tracks.step_s)]
     before, after = (tracks.row_at(start_s + heal_s + x * tracks.step_s) for x in (-1, 2))
     episode = tracks.rows["episode_id"].rle_id().to_numpy()[before]
     earlier = np.arange(len(episode)) - episode.searchsorted(episode)
@@ -215,6 +215,6 @@ def _fit_flasks(tracks: Tracks, heal_s: float) -> dict[str, float]:
     empty = stays_hurt & (gain == 0)
     fewest = earlier[gain > 0].max(initial=-1) + 1
     return {
-        "flasks": max(fewest, earlier[empty].min() if empty.any() else USUAL_FLASKS),
+        "flasks": max(int(fewest), int(earlier[empty].min()) if empty.any() else USUAL_FLASKS),
         "flask_hp": measured(gain[stays_hurt & (gain > 0)], USUAL_FLASK_HP),
     }

@@ -49,7 +49,7 @@ class Timing(NamedTuple):
 
 def is_exposed(tracks: Tracks, iframes_s: np.ndarray, time_s: np.ndarray) -> np.ndarray:
     run, into_s, known = tracks.actions.at(time_s)
-    own_s = iframes_s[tracks.actions.index[run]]
+    own_s = iframes_s[tracks.actions.kind[run]]
     return known & ((own_s <= 0) | (into_s > own_s + TICK_S / 2))
 
 
@@ -104,7 +104,7 @@ def _hits_in(tracks: Tracks, move: int) -> tuple[np.ndarray, np.ndarray, np.ndar
     hits = tracks.hits
     run, into_s, _ = tracks.moves.at(hits.time_s)
     known = tracks.moves.at(hits.time_s - tracks.step_s * (hits.stagger < 0))[2]
-    own = np.flatnonzero(known & (tracks.moves.index[run] == move))
+    own = np.flatnonzero(known & (tracks.moves.kind[run] == move))
     return own, into_s[own], tracks.at(tracks.distance, hits.time_s[own])
 
 
@@ -123,7 +123,7 @@ def swings(
     The places are [swing, time], with NaN at times when the hero was not exposed.
     """
     hit_s = tracks.hits.time_s[hits_of(tracks, move, timing)]
-    runs = np.setdiff1d(np.flatnonzero(tracks.moves.index == move), tracks.moves.at(hit_s)[0])
+    runs = np.setdiff1d(np.flatnonzero(tracks.moves.kind == move), tracks.moves.at(hit_s)[0])
     thrown_s = tracks.moves.start_s[runs, None] + timing.start_s
     active_s = np.linspace(TICK_S / 3, timing.end_s - timing.start_s - TICK_S / 2, TIMES_TRIED)
     time_s = thrown_s + timing.s_per_m * tracks.at(tracks.distance, thrown_s) + active_s

@@ -30,7 +30,7 @@ SAME_TIME_S = 0.04
 class Runs(NamedTuple):
     """Each play of an animation, in order. Where `ended`, the next began at `end_s`."""
 
-    index: np.ndarray  # the boss's move, or the hero's action
+    kind: np.ndarray  # the boss's move, or the hero's action
     start_s: np.ndarray
     end_s: np.ndarray
     ended: np.ndarray
@@ -40,8 +40,8 @@ class Runs(NamedTuple):
         return self.end_s - self.start_s
 
     @property
-    def next_index(self) -> np.ndarray:
-        return np.where(self.ended, np.roll(self.index, -1), -1)
+    def next_kind(self) -> np.ndarray:
+        return np.where(self.ended, np.roll(self.kind, -1), -1)
 
     def at(self, time_s: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The run at each time, the seconds into it, and whether it is known to be playing."""
@@ -169,8 +169,8 @@ def _runs(rows: pl.DataFrame, who: str, index: np.ndarray, loops: np.ndarray) ->
 def _with_usual_endings(runs: Runs) -> Runs:
     """An end that a flinch hid is known too, if the next run began when this move usually ends."""
     gap_s, ended = np.diff(runs.start_s, append=np.inf), runs.ended.copy()
-    for move in np.unique(runs.index):
-        own = np.flatnonzero(runs.index == move)
+    for move in np.unique(runs.kind):
+        own = np.flatnonzero(runs.kind == move)
         usual_s = gap_s[own[runs.ended[own]]]
         ended[own] |= (np.abs(gap_s[own, None] - usual_s) < SAME_TIME_S).any(axis=1)
     return runs._replace(end_s=np.where(ended, runs.start_s + gap_s, runs.end_s), ended=ended)
@@ -180,10 +180,10 @@ def _hits(rows: pl.DataFrame, actions: Runs, step_s: float) -> Hits:
     """A hit starts a stagger, whose clock times it."""
     middle_s = rows["time_s"].to_numpy() + step_s / 2
     run, into_s, _ = actions.at(middle_s + 0.8 * step_s)
-    timed = (actions.index[run] >= FIRST_STAGGER) & (into_s < 1.6 * step_s)
+    timed = (actions.kind[run] >= FIRST_STAGGER) & (into_s < 1.6 * step_s)
     return Hits(
         np.where(timed, actions.start_s[run], middle_s),
         rows["damage_taken"].to_numpy(),
         rows["terminated"].fill_null(False).to_numpy(),
-        np.where(timed, actions.index[run], -1),
+        np.where(timed, actions.kind[run], -1),
     )

@@ -94,7 +94,7 @@ def train_spatial_twin(
 
 def fit_params(tracks: Tracks, profile: Profile, rng: np.random.Generator) -> SpatialParams:
     # The Bayesian bootstrap: each member weighs the boss's runs afresh.
-    weights = rng.exponential(size=(MEMBERS, len(tracks.moves.index)))
+    weights = rng.exponential(size=(MEMBERS, len(tracks.moves.kind)))
     hero = fit_hero(tracks, profile, rng)
     iframes_s = hero.iframes_s.max(axis=0)
     boss = fit_boss(tracks, weights, is_exposed(tracks, iframes_s, tracks.time_s))
@@ -132,7 +132,7 @@ def _starts(tracks: Tracks, rng: np.random.Generator) -> Starts:
         hero,
         boss,
         tracks["boss_angle"][rows],
-        tracks.moves.index[run[rows]],
+        tracks.moves.kind[run[rows]],
         tracks["boss_hp_frac"][rows],
         len(openings),
     )

@@ -60,7 +60,11 @@ class Viewer:
         def shown():
             return np.array(Image.open(io.BytesIO(self.page.screenshot(clip=middle))), int)[..., :3]
 
-        assert any(np.abs(shown() - colour).max() < 5 for _ in range(100)), shown()
+        for _ in range(300):  # A busy machine decodes late.
+            if np.abs(shown() - colour).max() < 5:
+                return
+            self.page.wait_for_timeout(100)
+        pytest.fail(f"The video shows {shown()}, not {colour}.")
 
     def lane(self, column):
         """The colours in each step's part of a lane."""

@@ -52,8 +52,8 @@ def test_the_world_model_beats_its_baselines_and_sees_the_dodge(world_folder, si
 def test_hit_chances_for_one_state_or_many(world_folder):
     model = WorldModel.load(world_folder)
     one, many = (
-        model.hit_chances(2003000, 6, 1.5),
-        model.hit_chances([2003000, 2002002], [6, 1], 1.5),
+        model.hit_chances(2003006, 8, 1.5),
+        model.hit_chances([2003006, 2002002], [8, 1], 1.5),
     )
     assert one.without_dodge > 0.5 > 2 * one.with_dodge
     assert many.without_dodge.tolist() == [

@@ -73,10 +73,10 @@ def test_a_fit_recovers_a_hero_unlike_the_one_it_starts_from(shipped_twin):
 def test_the_commands_fit_show_and_judge_a_twin(simulated, monkeypatch, tmp_path):
     monkeypatch.chdir(simulated.store.workspace)
     folder = tmp_path / "twin"
-    card = run(f"models train twin --dataset sim --out {folder} --json")
+    card = run(f"models train twin --dataset sim --out {folder} --test-fold 1 --json")
     assert (card["revision"], card["simulated"]) == (simulated.id, True)
-    assert {fold_of(id) for id in card["fitted_episodes"]} == {1, 2, 3, 4}
-    loaded, fitted = Twin.load(folder), train_twin(simulated)
+    assert {fold_of(id) for id in card["fitted_episodes"]} == {0, 2, 3, 4}
+    loaded, fitted = Twin.load(folder), train_twin(simulated, test_fold=1)
     assert all(getattr(loaded, name).rows() == getattr(fitted, name).rows() for name in TWIN_TABLES)
     assert "2003014" in run(f"models show {folder}")
     report = run(f"models eval {folder}")

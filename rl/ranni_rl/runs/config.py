@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
+from ranni_datasets.errors import RanniError
 from ranni_datasets.util.settings import Needs, changed_keys, describe_unused, unused_keys
 from ranni_rl.ppo.config import TUNABLE_KEYS, NetworkConfig, PpoConfig
 from ranni_rl.runs.registry import DEFAULT_TASK, TASKS, task_class
@@ -49,7 +50,10 @@ class TrainConfig(NetworkConfig, PpoConfig):
         if isinstance(content, bytes):
             with suppress(ValueError):  # The parse below names the fault.
                 settings = json.loads(content)
-        own = cls._for_task(settings if isinstance(settings, Mapping) else {})
+        try:
+            own = cls._for_task(settings if isinstance(settings, Mapping) else {})
+        except RanniError as error:
+            raise RanniError(f"{origin}: {error}") from error
         return super(TrainConfig, own).parse(content, origin)
 
     @classmethod

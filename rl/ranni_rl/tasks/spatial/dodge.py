@@ -25,7 +25,7 @@ class SpatialDodgeConfig(SpatialTwinConfig):
     )
     DEFAULTS: ClassVar[dict[str, Any]] = {
         "task": "spatial-dodge",
-        "total_timesteps": 20_000_000,
+        "total_timesteps": 10_000_000,
         "update_epochs": 1,
         "num_minibatches": 16,
         "learning_rate": 3e-3,

@@ -172,7 +172,8 @@ def _fit_logits(
 
     tables = [np.zeros((len(weights), x.owner_count, len(x.basis))) for x in terms]
     sizes = [len(owners) * len(term.basis) for owners, term in zip(used, terms, strict=True)]
-    params, options = np.zeros(basis.shape[1]), {"maxiter": ITERATIONS}
+    weight_count = sum(len(x) * term.basis.shape[1] for x, term in zip(used, terms, strict=True))
+    params, options = np.zeros(weight_count), {"maxiter": ITERATIONS}
     for member, weight in enumerate(weights):
         params = minimize(loss, params, (weight[row],), "L-BFGS-B", True, options=options).x
         parts = np.split(basis @ params, np.cumsum(sizes[:-1]))

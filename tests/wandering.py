@@ -13,6 +13,8 @@ from ranni_rl import StandIn
 from ranni_rl.campaign.playing import PRACTICE
 from ranni_rl.live.adapter import NO_KEYS, choice_of
 
+KEY_PROBS = jax.jit(wandering_key_probs)
+
 
 def wander(workspace, dataset, episodes, steps, see=lambda sample, keys: None, seed=0):
     rng = np.random.default_rng(0)
@@ -23,6 +25,6 @@ def wander(workspace, dataset, episodes, steps, see=lambda sample, keys: None, s
                 sample, keys = recorder.reset(steps, fresh=True), NO_KEYS
                 while sample.outcome is None:
                     see(sample, keys)
-                    keys = rng.random(len(KEYS)) < np.asarray(jax.jit(wandering_key_probs)(keys))
+                    keys = rng.random(len(KEYS)) < np.asarray(KEY_PROBS(keys))
                     sample = recorder.step(choice_of(keys))
         return recorder.close().revision

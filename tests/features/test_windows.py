@@ -145,6 +145,7 @@ def test_too_little_data_or_a_bad_file_is_a_message():
     assert "dodge_std_frames" in refused("features windows --file w.json")
 
 
+@pytest.mark.slow
 def test_features_are_the_same_when_the_dataset_is_read_in_batches(simulated, monkeypatch):
     from ranni_features import coach, dodge_windows, move_list, openings
 

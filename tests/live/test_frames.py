@@ -57,6 +57,7 @@ def in_rl_play(game, run):
 
 
 @pytest.mark.parametrize("take_steps", [in_gymnasium, in_rl_play])
+@pytest.mark.slow
 def test_no_step_decodes_a_frame(take_steps, decodes, patient, untrained_run, monkeypatch):
     run = untrained_run().with_policy(lambda _: {"dodge": 0.0})
     monkeypatch.setattr(type(run), "frame_size", (96, 56))

@@ -36,6 +36,7 @@ def test_play_finds_a_faster_game_and_its_steps_feed_the_next_twin(dodge_run, mo
     )
 
 
+@pytest.mark.slow
 def test_live_training_starts_from_a_run_uses_shapers_and_records_every_step(dodge_run, quick_twin):
     options = "--set num_steps=32 --set correct_timing=false --set episode_steps=40"
     options += " --set dodge_window_reward=1 --total-timesteps 96"

@@ -73,6 +73,7 @@ def test_a_state_clone_dodges_like_its_teacher_and_starts_ppo(shipped_twin):
     "parts",
     ["inputs=both temporal=gru head=chunk", "inputs=frames temporal=transformer head=events"],
 )
+@pytest.mark.slow
 def test_a_clone_acts_a_step_at_a_time_as_it_was_scored_in_batches(shipped_twin, parts):
     trace = played(shipped_twin, fighter(encoder_params(shipped_twin), 9, key_prob=0.3), 4, 128)
     revision = api.add_episodes("d", episodes_of(trace, video=True), message="")

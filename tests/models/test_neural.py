@@ -84,6 +84,7 @@ def test_predictions_cover_every_row_and_use_nothing_later(world_folder, simulat
     assert "holds a world model" in refused(f"models show {world_folder}")
 
 
+@pytest.mark.slow
 def test_imagination_ranks_scripts_as_the_twin_does(world_folder):
     start = RawObservation(
         np.int32(2000020), np.int32(10020100), np.float32(37), np.zeros(len(KEYS), bool), False
@@ -109,6 +110,7 @@ def test_tokens_translate_between_encoder_tables(shipped_twin, world_folder):
     ]
 
 
+@pytest.mark.slow
 def test_credit_for_a_delayed_reward_goes_to_the_deciding_action():
     step = np.tile(np.arange(12), 600)
     action = np.random.default_rng(0).random(len(step)) < 0.5
@@ -162,6 +164,7 @@ def test_real_presses_inside_a_window_get_more_credit(margit):
     assert inside.interval[0] > outside.interval[1] + 0.1
 
 
+@pytest.mark.slow
 def test_a_fit_streams_every_training_episode_in_parts(simulated, shipped_twin, monkeypatch):
     read, recorded = [], neural._recorded
 

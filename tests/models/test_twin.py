@@ -70,6 +70,7 @@ def test_a_fit_recovers_a_hero_unlike_the_one_it_starts_from(shipped_twin):
     assert (both["mean_step"] - both["mean_step_right"]).abs().median() < 0.2
 
 
+@pytest.mark.slow
 def test_the_commands_fit_show_and_judge_a_twin(simulated, monkeypatch, tmp_path):
     monkeypatch.chdir(simulated.store.workspace)
     folder = tmp_path / "twin"

@@ -62,7 +62,8 @@ def test_the_target_needs_twenty_fights():
     assert met == [False, True, False]
 
 
-@pytest.mark.parametrize("hours", [0.12, pytest.param(0.2, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("hours", [0.12, 0.2])
+@pytest.mark.slow
 def test_a_campaign_survives_ctrl_c_and_a_lost_game(hours, monkeypatch, workspace):
     monkeypatch.setattr(schedule, "MAX_FIGHT_S", 60)
     monkeypatch.setattr(schedule, "LONGEST_PRACTICE_S", 90)

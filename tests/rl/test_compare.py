@@ -32,7 +32,10 @@ def test_a_worse_policy_is_told_apart_and_an_equal_one_is_not(dodge_run, simulat
     assert found.episodes == len(unseen) - 3 and found.simulated
     assert first.difference_interval is None and first.config == {"policy": "PPO", "gamma": 0.9}
     assert equal.difference == 0 and equal.difference_is_real is False
-    assert worse.difference_is_real and "more often" in found.conclusions[1]
+    assert worse.difference_interval[0] > 0
+    # Random play covers these two fully, so neither estimate can be marked unreliable.
+    covered = ranni_rl.compare([dodge_run.with_policy(lambda _: {"dodge": 0.1}), idle], simulated)
+    assert covered.runs[1].difference_is_real and "more often" in covered.conclusions[0]
     # These recordings came from a twin, so play in their twin is nearly the truth.
     assert worse.difference_interval[0] < worse.twin.difference < worse.difference_interval[1]
     assert worse.difference == pytest.approx(worse.hits_per_1000 - first.hits_per_1000)

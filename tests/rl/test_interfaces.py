@@ -33,6 +33,7 @@ def test_a_users_function_is_judged_like_a_run_and_leaves_its_folder_alone(dodge
         ranni_rl.predict(dodge_run.with_policy(lambda x: {"dodge": x["hp"][0]}), simulated)
 
 
+@pytest.mark.slow
 def test_a_new_group_reaches_new_runs_and_leaves_stored_ones_alone(
     dodge_run, simulated, quick_twin, monkeypatch
 ):
@@ -48,6 +49,7 @@ def test_a_new_group_reaches_new_runs_and_leaves_stored_ones_alone(
     assert ranni_rl.predict(dodge_run.folder, simulated).equals(before)
 
 
+@pytest.mark.slow
 def test_a_recurrent_dodger_learns_from_a_plain_one_and_keeps_its_carry(
     dodge_run, simulated, quick_twin
 ):
@@ -59,6 +61,7 @@ def test_a_recurrent_dodger_learns_from_a_plain_one_and_keeps_its_carry(
     assert np.shape(student.policy.initial_state[1]) == (1, 1, 2, 1, 8)
 
 
+@pytest.mark.slow
 def test_the_duel_trains_and_plays_with_memory():
     sizes = "--set lstm_sizes=[4] --set num_envs=16 --set num_steps=16 --set hidden_sizes=[8]"
     trained = run(f"rl train --task duel --out d --total-timesteps 256 {sizes} --json")

@@ -52,6 +52,7 @@ def forgetting():
         del groups.GROUPS[own_groups._FUNCTIONS.popitem()[0]]
 
 
+@pytest.mark.slow
 def test_all_three_parts_take_effect_and_are_needed_again(simulated):
     """Only this network, seeing this group, under this reward, presses on every other step."""
     Path("parts.py").write_text(PARTS)

@@ -59,6 +59,7 @@ def test_a_truncated_episode_is_bootstrapped_and_a_terminated_one_is_not(termina
     assert values[0] == pytest.approx(value, abs=0.05)
 
 
+@pytest.mark.slow
 def test_the_action_comes_to_depend_on_the_observation_even_in_mixed_precision():
     chances, _ = learn(
         Probe(lambda state, pressed: (state, pressed == state, True, False), starts=2),
@@ -76,6 +77,7 @@ def test_a_delayed_reward_is_discounted_back_to_its_action():
     assert values[[0, 2]] == pytest.approx([0.5, 1], abs=0.05)
 
 
+@pytest.mark.slow
 def test_one_device_learns_what_two_do(monkeypatch):
     probe = Probe(lambda state, pressed: (state, pressed == state, True, False), starts=2)
     config = CONFIG.model_copy(update={"total_timesteps": 1024})

@@ -43,6 +43,7 @@ def test_force_spares_its_own_inputs_and_folders_that_hold_no_run():
     assert "other files" in refused("rl train --dataset sim --out mine --force")
 
 
+@pytest.mark.slow
 def test_force_starts_afresh_and_damaged_weights_are_trained_again(quick_twin):
     Path("run/notes.txt").write_text("mine")
     Path("run/folds/1").mkdir(parents=True)

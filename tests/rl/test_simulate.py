@@ -44,6 +44,7 @@ def test_its_own_play_is_stored_and_then_counted(dodge_run):
     assert "never change" in refused(line.replace("own", "own@abc", 1))
 
 
+@pytest.mark.slow
 def test_a_fight_is_stored_to_its_end_and_its_hits_have_attacks():
     fighter = open_twin(task="fight").with_policy(
         lambda _: {"move_forward": jnp.float32(1), "attack": jnp.float32(0.3)}

@@ -13,6 +13,7 @@ from ranni_rl.ppo.learner import Ppo
 TINY = "--total-timesteps 1024 --set num_envs=32 --set num_steps=16 --set hidden_sizes=[8]"
 
 
+@pytest.mark.slow
 def test_a_sweep_compiles_once_and_trains_what_single_runs_would(monkeypatch):
     traces, iterate = [], Ppo._iterate_shard
     monkeypatch.setattr(Ppo, "_iterate_shard", lambda *x: traces.append(1) or iterate(*x))

@@ -117,6 +117,7 @@ def test_terms_are_weighted_apart_and_a_lost_reward_is_stored_as_null(in_lockste
     assert set(lost["reward"]) == {None} and lost["flags"].to_list()[0] == ["missed_step"]
 
 
+@pytest.mark.slow
 def test_training_pauses_stops_resumes_and_learns(monkeypatch):
     settings = TINY | {"task": "udp", "total_timesteps": 1024, "num_steps": 32, "save_freq": 1}
     settings |= {"e3b_weight": 0, "gamma": 0, "learning_rate": 0.02, "episode_steps": 500}

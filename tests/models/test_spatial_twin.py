@@ -154,9 +154,9 @@ def test_where_the_hero_never_stood_is_dangerous_until_he_has():
 
 def test_it_foresees_the_hits_of_an_unseen_episode(twin, workspace):
     twin.save(workspace / "twin")
-    wander(workspace, "unseen", 1, 900, seed=1)
+    wander(workspace, "unseen", 2, 1800, seed=1)
     timed, reached = run("models eval twin --dataset unseen --json")["measures"]
-    assert timed["value"] > 0.75 > 0.1 > timed["baseline"]
+    assert timed["value"] > 0.85 > 0.1 > timed["baseline"]
     assert reached["value"] > max(reached["baseline"], 0.8)
     assert "Delayed heavy slam" in str(run("models show twin --json")["strikes"])
 

@@ -9,7 +9,7 @@ from wandering import wander
 
 from ranni_datasets.errors import RanniError
 from ranni_datasets.selection import all_episodes
-from ranni_models.observations.actions import KEYS, USE_ITEM
+from ranni_models.observations.actions import ATTACK, DODGE, FORWARD, KEYS, USE_ITEM
 from ranni_models.observations.encoder import Encoder
 from ranni_models.observations.raw import RAW_COLUMNS
 from ranni_models.observations.spatial_groups import SPATIAL_GROUPS, allowed_keys
@@ -17,9 +17,15 @@ from ranni_models.observations.spatial_tables import FLASK, ROLL, SWING, tap_ste
 from ranni_models.policies.explorers import WANDERER
 from ranni_models.twin.sim.rollout import play_fights
 from ranni_models.twin.spatial import fight
-from ranni_models.twin.spatial.fitting.strikes import draw_sectors, find_timings
+from ranni_models.twin.spatial.fitting.strikes import (
+    LINGERING_S,
+    draw_lingering_s,
+    draw_sectors,
+    find_timings,
+)
 from ranni_models.twin.spatial.fitting.train import train_spatial_twin
 from ranni_models.twin.spatial.forecast import spatial_encoder_params
+from ranni_models.twin.spatial.hero import step_hero
 from ranni_models.twin.spatial.params import reach_margin
 from ranni_models.twin.spatial.stored import SpatialTwin
 from ranni_rl import StandIn
@@ -175,3 +181,31 @@ def test_the_fight_task_and_its_environment_use_it_where_they_can(twin, recorded
     assert FightTask.task_for(recorded, {"task": "fight", "character": "level1"}, None) is None
     twin.save(workspace / "twin")
     assert "use_item" in open_twin(workspace / "twin", "fight").actions.chosen
+
+
+@pytest.mark.parametrize(
+    ("script", "began"),
+    [
+        ({0: (ATTACK, DODGE)}, [SWING]),  # The roll is forgotten before the swing ends.
+        ({0: (DODGE,), 1: (ATTACK,)}, [ROLL]),
+        ({0: (ATTACK,), 4: (ATTACK,), 5: (DODGE,)}, [SWING, SWING]),
+        ({0: (ATTACK,), 6: (ATTACK,)}, [SWING, SWING]),
+        ({0: (DODGE,), 4: (ATTACK,), 5: (DODGE,)}, [ROLL, ROLL]),
+    ],
+)
+def test_presses_take_effect_in_the_order_that_they_reach_the_game(twin, script, began):
+    params = twin.params._replace(hero=twin.params.hero._replace(lag_s=np.full(8, 0.125)))
+    params, step, seen = jax.device_put(params), jax.jit(step_hero), []
+    hero = fight.reset(params, np.zeros(3)).hero
+    for number in range(20):
+        keys = np.isin(np.arange(len(KEYS)), [FORWARD, *script.get(number, ())])
+        hero, acted = step(params, 0, hero, keys, 0.05, 9 + 0j, False, np.full(2, 0.5))
+        seen += [int(acted.began)] * bool(acted.began)
+    assert seen == began
+
+
+def test_a_strike_may_linger_until_heroes_are_seen_to_pass_through_it():
+    rng, chance = np.random.default_rng(0), np.full(400, 0.99)
+    unseen, seen = np.zeros((400, len(LINGERING_S))), np.tile(5 * (LINGERING_S > 0.025), (400, 1))
+    assert draw_lingering_s(unseen, chance, rng).max() > 0.15
+    assert draw_lingering_s(seen, chance, rng).max() < 0.03

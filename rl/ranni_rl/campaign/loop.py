@@ -24,7 +24,6 @@ from ranni_rl.campaign.schedule import (
     is_spent,
     next_episode,
     round_span_s,
-    training_timesteps,
 )
 from ranni_rl.runs.campaign_record import RECORD, Campaign, Round
 from ranni_rl.runs.files import CARD
@@ -131,7 +130,6 @@ class _Loop:
     def _train(self) -> None:
         record, out = self.record, self._folder / self._next_run
         settings = {"task": "spatial", "test_fold": None, "seed": record.seed + len(record.rounds)}
-        settings["total_timesteps"] = training_timesteps(record)
         settings |= {"init": str(self._folder / record.rounds[-1].run)} if record.rounds else {}
         inputs = f"{record.dataset}@latest", out, settings | record.settings
         inputs = (None, out, None) if (out / CARD).exists() else inputs

@@ -10,7 +10,6 @@ SHORTEST_ROUND_S = 300
 RESETS_S = 100  # kept back, for starting an episode and for leaving the game after it
 SHORTEST_PRACTICE_S, LONGEST_PRACTICE_S = 30, 240
 PRACTICE_SHARES = (1, 0.5, 0.4, 0.3, 0.2)  # of each round's time; none after these
-TIMESTEPS_PER_HOUR, TRAINED_HOURS = 5_000_000, (2, 4)  # of the budget, which counts within these
 
 
 class Episode(NamedTuple):
@@ -44,9 +43,3 @@ def is_spent(campaign: Campaign) -> bool:
     """And the newest run has learned from all of it."""
     left_s = 3600 * (campaign.budget_hours - campaign.rounds[-1].game_hours)
     return left_s < RESETS_S + SHORTEST_PRACTICE_S
-
-
-def training_timesteps(campaign: Campaign) -> int:
-    """A larger budget means a harder fight. The first round, from nothing, gets double."""
-    hours = min(max(campaign.budget_hours, TRAINED_HOURS[0]), TRAINED_HOURS[1])
-    return round(hours * TIMESTEPS_PER_HOUR * (1 if campaign.rounds else 2))

@@ -21,8 +21,9 @@ from ranni_models.observations.spatial_tables import (
 )
 from ranni_models.twin.spatial import boss as bosses
 from ranni_models.twin.spatial.boss import BossState
-from ranni_models.twin.spatial.hero import HeroState, Press, rotation, step_hero, unit
+from ranni_models.twin.spatial.hero import HeroState, rotation, step_hero, unit
 from ranni_models.twin.spatial.params import MEMBERS, NEVER_S, THIN_RANGE, SpatialParams
+from ranni_models.twin.spatial.presses import NO_PRESSES, forgotten
 
 RESET_DRAWS, STEP_DRAWS = 3, 6
 FATAL_DISTANCE = 1.0  # outside the arena. The recordings stop short of showing what is there.
@@ -63,7 +64,7 @@ def resume(params: SpatialParams, index: Array, uniforms: Array) -> SpatialState
         way=zero + 0j,
         stamina=params.hero.stamina,
         rest_s=zero,
-        press=Press(),
+        presses=NO_PRESSES,
         keys=jnp.zeros(len(KEYS), bool),
     )
     boss = BossState(
@@ -133,7 +134,7 @@ def step(
         action=jnp.where(lands, strikes.stagger[own], FIRST_STAGGER + 1),
         clock_s=params.step_s - hit_s,
         way=-unit(to_boss),
-        press=select(hero.press.arrives_s + params.step_s < hit_s, Press(), hero.press),
+        presses=forgotten(hero.presses, hit, hit_s - params.step_s),
     )
     hero, effect = select(hit, staggered, hero), acted.effect_of * ~(hit & (hit_s < acted.effect_s))
 
@@ -168,7 +169,9 @@ def _offset(hero: HeroState, boss: BossState) -> Array:
 def _tap_s(params: SpatialParams, boss: BossState, distance: Array) -> Array:
     strikes, own = params.strikes, boss.move.strike
     wait_s = strikes.press_s[own] + strikes.s_per_m[own] * distance - boss.move.clock_s
-    return params.step_s * tap_steps(wait_s, params.step_s)
+    # A player cannot time a move that began under a flinch.
+    is_hidden = (boss.move.clock_s < boss.flinch_s) & (boss.flinch_s < params.boss.flinch_s)
+    return params.step_s * tap_steps(jnp.where(is_hidden, NEVER_S, wait_s), params.step_s)
 
 
 def _is_open_to_critical(params: SpatialParams, boss: BossState, offset: Array) -> Array:

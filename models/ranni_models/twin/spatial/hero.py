@@ -3,11 +3,9 @@
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
-from ranni_models.nn.packing import select
-from ranni_models.observations.actions import ATTACK, BACK, DODGE, FORWARD, LEFT, RIGHT, USE_ITEM
+from ranni_models.observations.actions import BACK, FORWARD, LEFT, RIGHT
 from ranni_models.observations.spatial_tables import (
     BACKSTEP,
     CRITICAL,
@@ -18,15 +16,16 @@ from ranni_models.observations.spatial_tables import (
     TICK_S,
 )
 from ranni_models.twin.spatial.params import SpatialParams
+from ranni_models.twin.spatial.presses import (
+    Press,
+    Presses,
+    a_step_later,
+    first_taken,
+    forgotten,
+    sent,
+)
 
 NEVER_S = 1e3
-
-
-class Press(NamedTuple):
-    """One that is on its way to the game, or buffered there."""
-
-    action: Any = np.int32(FREE)
-    arrives_s: Any = np.float32(0)
 
 
 class HeroState(NamedTuple):
@@ -36,7 +35,7 @@ class HeroState(NamedTuple):
     way: Any  # of the action's travel; its length scales that
     stamina: Any
     rest_s: Any  # until stamina returns
-    press: Press
+    presses: Presses
     keys: Any
 
 
@@ -71,19 +70,12 @@ def step_hero(
     """It takes two uniform draws. Hits and bodies are left to the caller."""
     rules, step_s = params.hero, params.step_s
     lag_s = rules.lag_s[member] + rules.jitter_s * (2 * uniforms[0] - 1)
-    pressed = _press(hero.keys, keys, lag_s, tap_s)
-    earlier_s, newer_s = (_start_s(params, hero, x) for x in (hero.press, pressed))
-    is_earlier = earlier_s < step_s
-    start_s = jnp.minimum(jnp.where(is_earlier, earlier_s, newer_s), step_s)
+    presses = sent(hero.presses, hero.keys, keys, lag_s, tap_s)
+    began, start_s = first_taken(presses, [_start_s(params, hero, x) for x in presses], step_s)
     begins = start_s < step_s
-    waiting = select(is_earlier, Press(), hero.press)
-    waiting = select(
-        pressed.action != FREE, select(begins & ~is_earlier, Press(), pressed), waiting
-    )
 
     old_way, new_way = _held_direction(hero.keys), _held_direction(keys)
     held = jnp.where(start_s < lag_s, old_way, new_way)
-    began = jnp.where(is_earlier, hero.press.action, pressed.action) * begins
     began = jnp.where((began == ROLL) & (held == 0), BACKSTEP, began)
     began = jnp.where((began == SWING) & can_critical, CRITICAL, began)
     way = unit(to_boss) * _way(params, began, held, uniforms[1])
@@ -107,7 +99,7 @@ def step_hero(
         way=jnp.where(begins, way, hero.way),
         stamina=stamina - cost,
         rest_s=jnp.where(cost > 0, rules.rest_s[began] + start_s, hero.rest_s) - step_s,
-        press=waiting._replace(arrives_s=waiting.arrives_s - step_s),
+        presses=a_step_later(forgotten(presses, begins, start_s), step_s),
         keys=keys,
     )
     effect_s = rules.effect_s[hero.action] - hero.clock_s
@@ -118,13 +110,6 @@ def step_hero(
         effect_s=effect_s,
         began=began,
     )
-
-
-def _press(before: Array, keys: Array, lag_s: Array, tap_s: Array) -> Press:
-    """A roll comes as the key goes up, within the step. The others come as theirs goes down."""
-    action = jnp.where(keys[ATTACK] & ~before[ATTACK], SWING, FREE)
-    action = jnp.where(keys[USE_ITEM] & ~before[USE_ITEM], FLASK, action)
-    return Press(jnp.where(keys[DODGE], ROLL, action), lag_s + keys[DODGE] * tap_s)
 
 
 def _start_s(params: SpatialParams, hero: HeroState, press: Press) -> Array:

@@ -19,7 +19,9 @@ PHASE_EVIDENCE = 7  # log-odds against a move being kept to low HP by chance
 def fit_boss(tracks: Tracks, weights: np.ndarray, exposed: np.ndarray) -> Boss:
     """`weights` is [member, run]. `exposed` marks the rows on which the hero could be hit."""
     ticks = int(min(tracks.moves.length_s.max(), MAX_MOVE_S) / TICK_S) + 8
-    flinching, blows = tracks["flinching"] > 0, np.flatnonzero(tracks["damage_dealt"][:-1] > 0)
+    flinching = tracks["flinching"] > 0
+    is_broken = tracks.moves.kind[tracks.moves.at(tracks.time_s)[0]] == tracks.broken_move
+    blows = np.flatnonzero((tracks["damage_dealt"][:-1] > 0) & ~is_broken[1:])
     starts_flinch = flinching & (tracks["boss_anim_time_s"] < 2 * tracks.step_s)
     flinch_ids = tracks["boss_current_anim_id"][flinching]
     return Boss(

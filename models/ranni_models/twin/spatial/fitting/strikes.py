@@ -24,6 +24,7 @@ from ranni_models.twin.spatial.params import (
 S_PER_M = 1 / np.array([np.inf, 50, 60, 40, 32, 25, 20, 16, 12, 9])  # The first is a weapon's.
 SAME_STRIKE_S = 0.12  # Hits with a smaller gap between them are of one strike.
 LEAST_ACTIVE_S = 0.04
+LINGERING_S, USUAL_LINGERING_S = np.arange(0, 0.3, 0.01), 0.06  # after the latest hit
 BEYOND_WEAPONS = 9  # A hit from further is taken for a missile's, unless its timing says otherwise.
 STRAY_PROB = 0.01  # of a hit from outside the sector, as when a flinch hid a change of move
 LEAST_CHANCE = 0.12  # Below this, a strike is taken for such strays.
@@ -65,7 +66,9 @@ def fit_strikes(tracks: Tracks, hero: Hero, rng: np.random.Generator) -> Strikes
             _, offsets, hit = swings(tracks, move, timing, iframes_s)
             sector = draw_sectors(offsets, hit, timing.s_per_m > 0, rng)
             if sector["chance"].mean() > LEAST_CHANCE:
-                strikes.append(sector | _describe(tracks, timing, its, rng))
+                passed = passed_through(tracks, move, timing, sector, iframes_s)
+                end_s = timing.end_s + draw_lingering_s(passed, sector["chance"], rng)
+                strikes.append(sector | {"end_s": end_s} | _describe(tracks, timing, its))
         strikes.append(_never())
     columns = {name: np.stack([x[name] for x in strikes], axis=-1) for name in strikes[0]}
     roll_s = best_roll_s(columns["start_s"], columns["end_s"].mean(axis=0), iframes_s[ROLL])
@@ -123,15 +126,43 @@ def swings(
     The places are [swing, time], with NaN at times when the hero was not exposed.
     """
     hit_s = tracks.hits.time_s[hits_of(tracks, move, timing)]
-    runs = np.setdiff1d(np.flatnonzero(tracks.moves.kind == move), tracks.moves.at(hit_s)[0])
-    thrown_s = tracks.moves.start_s[runs, None] + timing.start_s
     active_s = np.linspace(TICK_S / 3, timing.end_s - timing.start_s - TICK_S / 2, TIMES_TRIED)
-    time_s = thrown_s + timing.s_per_m * tracks.at(tracks.distance, thrown_s) + active_s
-    exposed = is_exposed(tracks, iframes_s, time_s) & (time_s < tracks.moves.end_s[runs, None])
+    time_s, exposed = _misses(tracks, move, timing, iframes_s, active_s)
     misses = np.where(exposed, tracks.offset_at(time_s), np.nan)[exposed.any(axis=1)]
     landed = np.repeat(tracks.offset_at(hit_s)[:, None], TIMES_TRIED, axis=1)
     fell_s = np.append(hit_s, time_s[exposed.any(axis=1), 0])
     return fell_s, np.concatenate([landed, misses]), np.arange(len(fell_s)) < len(hit_s)
+
+
+def _misses(
+    tracks: Tracks, move: int, timing: Timing, iframes_s: np.ndarray, after_s: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """[swing that missed, `after_s` its start]: the time, and whether the hero was exposed."""
+    hit_s = tracks.hits.time_s[hits_of(tracks, move, timing)]
+    runs = np.setdiff1d(np.flatnonzero(tracks.moves.kind == move), tracks.moves.at(hit_s)[0])
+    thrown_s = tracks.moves.start_s[runs, None] + timing.start_s
+    time_s = thrown_s + timing.s_per_m * tracks.at(tracks.distance, thrown_s) + after_s
+    return time_s, is_exposed(tracks, iframes_s, time_s) & (time_s < tracks.moves.end_s[runs, None])
+
+
+def passed_through(
+    tracks: Tracks, move: int, timing: Timing, sector: dict[str, np.ndarray], iframes_s: np.ndarray
+) -> np.ndarray:
+    """[member, `LINGERING_S`]: how many heroes stood in the sector by then, and were not hit."""
+    after_s = timing.end_s - timing.start_s + LINGERING_S
+    time_s, exposed = _misses(tracks, move, timing, iframes_s, after_s)
+    shape = (sector[name][:, None, None] for name in ("range", "half_arc", "centre"))
+    inside = exposed & (reach_margin(tracks.offset_at(time_s), *shape) > 2 * EDGE_WIDTH)
+    return np.maximum.accumulate(inside, axis=-1).sum(axis=1)
+
+
+def draw_lingering_s(
+    passed: np.ndarray, chance: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """How long a strike outlasts its latest hit. Hits tell little: most land as it starts."""
+    spared = np.log1p(-np.minimum(chance, 0.9))[:, None]
+    log_posterior = passed * spared - LINGERING_S / USUAL_LINGERING_S
+    return LINGERING_S[(log_posterior + rng.gumbel(size=passed.shape)).argmax(axis=1)]
 
 
 def draw_sectors(
@@ -156,13 +187,12 @@ def draw_sectors(
     return sector
 
 
-def _describe(tracks: Tracks, timing: Timing, its: np.ndarray, rng: np.random.Generator) -> dict:
+def _describe(tracks: Tracks, timing: Timing, its: np.ndarray) -> dict:
     damage, stagger = tracks.hits.damage[its], tracks.hits.stagger[its]
     whole = ~tracks.hits.killed[its]
     return {
         "start_s": timing.start_s,
         "s_per_m": timing.s_per_m,
-        "end_s": timing.end_s + rng.exponential(0.08 / np.sqrt(len(its)), MEMBERS),
         "damage": damage[whole].mean() if whole.any() else damage.max(),
         "stagger": np.bincount(stagger[stagger >= 0]).argmax(),
         "hits": len(its),

@@ -97,7 +97,8 @@ class OnlinePolicy:
     ) -> None:
         """It compiles now, before play starts. `frame` is any of the size that it will be given."""
         self._profile, self._compass = profile, Compass()
-        device = jax.devices()[-1]  # Updates run on the first.
+        # One step of a small network is quickest on a CPU. Updates run on the first device.
+        device = jax.devices("cpu" if frame is None else None)[-1]
         params, self._initial_state = jax.device_put((params, initial_state), device)
         self._step = jax.jit(lambda state, raw: step(params, state, raw))
         self.reset()

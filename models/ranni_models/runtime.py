@@ -1,10 +1,13 @@
 """Setting JAX up before its first computation. It is imported late, to keep `--help` quick."""
 
+import atexit
+import gc
 from contextlib import suppress
 from functools import cache
 
 # XLA parallelises small matmuls badly, so the batch is split over two CPU devices instead.
 CPU_DEVICES = 2
+GC_ALLOCATIONS = 100_000
 
 
 @cache
@@ -19,6 +22,9 @@ def prepare_jax() -> None:
 
 def start_jax() -> None:
     """For commands: `prepare_jax`, plus a persistent compilation cache."""
+    # Importing and tracing make many lasting objects, and looking them over takes a second.
+    gc.set_threshold(GC_ALLOCATIONS)
+    atexit.register(gc.freeze)
     import jax
     from platformdirs import user_cache_path
 

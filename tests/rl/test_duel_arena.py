@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from plain_duel import Game
 
 from ranni_datasets import RanniError
+from ranni_models.xla import KEEP_BARRIERS
 from ranni_rl.duel.arena import Duel, Fighter, reset_duel, step_duel, varied_start
 from ranni_rl.duel.fitness import MIN_WALK, Fitness
 from ranni_rl.duel.observations import observe_duel
 from ranni_rl.duel.rules import SIDES, Rules
-from ranni_rl.xla import KEEP_BARRIERS
 
 RULES = Rules(margit_throws=True)
 GAMES, TICKS = 40, 400

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
@@ -52,7 +53,7 @@ class Judge:
     def __init__(self, twins: Sequence[Twin], holdout: Holdout | None, seed: int = 0) -> None:
         self.twins, self.seed = twins, seed
         self.params = [twin_params(twin) for twin in twins]
-        self.holdout = holdout
+        self.holdout, self._forecasting = holdout, Lock()
 
     def play(self, policies: Sequence[Policy]) -> list[pl.DataFrame]:
         """Each policy's `twin_rows` in its twin. No two episodes have the same id."""
@@ -63,6 +64,11 @@ class Judge:
             )
             for index, (params, policy) in enumerate(zip(self.params, policies, strict=True))
         ]
+
+    def trial(self, policies: Sequence[Policy]) -> tuple[list[pl.DataFrame], Estimate | None]:
+        """Their play, and their estimate if there are recordings. Threads may share a judge."""
+        plays = self.play(policies)
+        return plays, self.estimate(policies, plays) if self.holdout else None
 
     def twin_rates(self, plays: Sequence[pl.DataFrame]) -> DodgeRates:
         return rates_of(pl.concat(map(episode_counts, plays)), self.seed)
@@ -88,8 +94,13 @@ class Judge:
     def situations(self, plays: Sequence[pl.DataFrame]) -> pl.DataFrame:
         return pl.concat(map(self._situations, self.twins, plays, strict=True))
 
-    @cached_property
+    @property
     def recorded(self) -> pl.DataFrame:
+        with self._forecasting:
+            return self._recorded
+
+    @cached_property
+    def _recorded(self) -> pl.DataFrame:
         """The situation of each row of the holdout, with its twin's `forecast` of a hit."""
         assert self.holdout
         parts = []

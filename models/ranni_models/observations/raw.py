@@ -11,6 +11,7 @@ import polars as pl
 from ranni_features.runs import FIGHT_COLUMNS
 from ranni_models.nn.packing import broadcast_batch, run_chunks, scan_episodes
 from ranni_models.observations.actions import FORWARD, KEYS
+from ranni_models.xla import QUICK_COMPILE
 
 UNKNOWN_ANIM_ID = -1
 UNKNOWN = np.float32(np.nan)
@@ -93,6 +94,6 @@ def run_along_episodes(
     return run_chunks(advance, partial(broadcast_batch, initial_state), step, raw)
 
 
-@jax.jit(static_argnums=0)
+@jax.jit(static_argnums=0, compiler_options=QUICK_COMPILE)
 def _run_chunk(step_fn: Callable, params: Any, initial_state: Any, *chunk: Any) -> Any:
     return scan_episodes(partial(step_fn, params), initial_state, *chunk)

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from ranni_models.nn.packing import select
+from ranni_models.xla import barrier
 from ranni_rl.duel.geometry import Hitbox, offset, snap, touches, wrap
 from ranni_rl.duel.rules import ACTION_IDS, NO_ACTION, Rules, Side, Swing, foe_of
-from ranni_rl.xla import barrier
 
 MIN_START_GAP_SHARE = 0.25  # of the floor's width
 

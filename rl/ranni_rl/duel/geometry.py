@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
+from ranni_models.xla import barrier
 from ranni_rl.duel.rules import Weapon
-from ranni_rl.xla import barrier
 
 SUBPIXELS = 16
 _SINE_TERMS = [(-1) ** n / math.factorial(2 * n + 1) for n in reversed(range(6))]

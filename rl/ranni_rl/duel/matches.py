@@ -15,10 +15,10 @@ from jax.sharding import Mesh, PartitionSpec
 
 from ranni_models.nn.packing import select
 from ranni_models.runtime import CPU_DEVICES, prepare_jax
+from ranni_models.xla import KEEP_BARRIERS
 from ranni_rl.duel.arena import Duel, is_over, reset_duel, step_duel, varied_start
 from ranni_rl.duel.players import Players, choose
 from ranni_rl.duel.rules import Rules
-from ranni_rl.xla import KEEP_BARRIERS
 
 PARALLEL_GAMES = (
     288  # With a power of two, a network's weights would all fall in the same cache sets.

@@ -5,10 +5,10 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
+from ranni_models.xla import barrier
 from ranni_rl.duel.arena import Duel, Fighter
 from ranni_rl.duel.geometry import cosine, sine
 from ranni_rl.duel.rules import ACTION_IDS, Rules, Side, foe_of
-from ranni_rl.xla import barrier
 
 NEAR = 100  # pixels, at which a distance reads 0
 INPUTS = (

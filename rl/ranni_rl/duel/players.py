@@ -7,13 +7,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from ranni_models.xla import barrier
 from ranni_rl.duel.arena import Duel
 from ranni_rl.duel.observations import INPUTS, distance_input, observe_duel
 from ranni_rl.duel.rules import SIDES, Rules, Side, foe_of
 from ranni_rl.neat.config import ACTIVATIONS
 from ranni_rl.neat.genomes import Shape
 from ranni_rl.neat.network import Networks, outputs_on
-from ranni_rl.xla import barrier
 
 SCRIPTS = ("idle", "random", "chase")
 AIM_TOLERANCE = 0.05  # the sine of about 3 degrees

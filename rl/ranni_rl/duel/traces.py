@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array
 
 from ranni_datasets.errors import RanniError
+from ranni_models.xla import KEEP_BARRIERS
 from ranni_rl.duel.arena import (
     Duel,
     dagger_hitbox,
@@ -19,7 +20,6 @@ from ranni_rl.duel.arena import (
 )
 from ranni_rl.duel.geometry import Hitbox
 from ranni_rl.duel.rules import SIDES, Rules, Side, Swing, Weapon
-from ranni_rl.xla import KEEP_BARRIERS
 
 BATCH = 56
 

@@ -14,10 +14,10 @@ from jax import Array
 
 from ranni_datasets.errors import RanniError
 from ranni_models.nn.packing import select
+from ranni_models.xla import KEEP_BARRIERS
 from ranni_rl.envs.interface import Judgeable, refuse_options, to_numpy
 from ranni_rl.envs.pure import EnvParams, EnvState, JaxEnv
 from ranni_rl.tasks.boss.run import TwinLike
-from ranni_rl.xla import KEEP_BARRIERS
 
 
 class _Batch(NamedTuple):

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ranni_models.xla import barrier
 from ranni_rl.neat.config import ACTIVATIONS
 from ranni_rl.neat.genomes import Genomes, Shape
-from ranni_rl.xla import barrier
 
 _TANH, _SIGMOID, _RELU = map(ACTIVATIONS.index, ("tanh", "sigmoid", "relu"))
 

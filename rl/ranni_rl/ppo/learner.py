@@ -18,13 +18,13 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from ranni_datasets.errors import RanniError
 from ranni_models.runtime import CPU_DEVICES, prepare_jax
+from ranni_models.xla import QUICK_COMPILE, UNOPTIMISED
 from ranni_rl.ppo.config import PpoConfig
 from ranni_rl.ppo.environment import Environment
 from ranni_rl.ppo.losses import Batch, gae, ppo_loss
 from ranni_rl.ppo.network import Network
 from ranni_rl.ppo.rollout import SHARD, ActorState, Rollout, collect, init_actors
 from ranni_rl.ppo.shaper import Shaper
-from ranni_rl.xla import KEEP_BARRIERS
 
 
 class TrainState(NamedTuple):
@@ -46,7 +46,7 @@ class Ppo:
         self._shards, self._sharding = _layout(config, config.sample_count(network.recurrent))
         self._optimizer = optimizer_of(config)
         self._sharded_seed = cache(lambda seed: self.shard(np.full(self._shards, seed, np.uint32)))
-        self._init = self._over_shards(self._init_shard)
+        self._init = self._over_shards(self._init_shard, UNOPTIMISED)
         self._iterate = self._over_shards(self._iterate_shard)
         self._update = self._over_shards(self._update_shard)
 
@@ -91,9 +91,9 @@ class Ppo:
     def _seeds(self) -> Any:
         return self._sharded_seed(self.config.seed)
 
-    def _over_shards(self, function: Callable) -> Callable:
+    def _over_shards(self, function: Callable, options: dict = QUICK_COMPILE) -> Callable:
         if self._sharding is None:
-            return jax.jit(jax.vmap(function, axis_name=SHARD), compiler_options=KEEP_BARRIERS)
+            return jax.jit(jax.vmap(function, axis_name=SHARD), compiler_options=options)
 
         def on_device(*blocks: Any) -> Any:
             results = function(*jax.tree.map(lambda block: block[0], blocks))
@@ -103,7 +103,7 @@ class Ppo:
         sharded = jax.shard_map(
             on_device, mesh=mesh, in_specs=split, out_specs=split, check_vma=False
         )
-        return jax.jit(sharded, in_shardings=self._sharding, compiler_options=KEEP_BARRIERS)
+        return jax.jit(sharded, in_shardings=self._sharding, compiler_options=options)
 
     def _init_shard(self, seed: Array) -> TrainState:
         params_key, actors_key = jax.random.split(jax.random.key(seed))

@@ -45,6 +45,10 @@ class Network(nn.Module):
         return self.init(key, sequence, self.initial_carry(1), jnp.ones((1, 1), bool))
 
     @nn.nowrap
+    def param_shapes(self, observation: Observation) -> Any:
+        return jax.eval_shape(lambda: self.init_params(jax.random.key(0), observation))
+
+    @nn.nowrap
     def step(
         self, params: Any, observation: Observation, carry: tuple, first: Any
     ) -> tuple[Array, Array, tuple]:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
-import jax
 from pydantic import SerializeAsAny, ValidationInfo, field_validator
 
 from ranni_datasets.errors import RanniError
@@ -117,7 +116,7 @@ class Run[Config: TrainConfig]:
             raise RanniError(
                 f"{self.folder} is unfinished. `rl train --out {self.folder}` resumes it."
             )
-        like = jax.eval_shape(network.init_params, jax.random.key(0), observation)
+        like = network.param_shapes(observation)
         cure = f"Restore it, or remove it and train again with `rl train --out {self.folder}`"
         return load_tree(like, self.folder / POLICY, cure)
 
@@ -194,6 +193,9 @@ class Run[Config: TrainConfig]:
                 "Leave out --dataset and --cross-validate."
             )
         return None
+
+    def compile_check(self) -> None:
+        """Runs beside training, so that `check_against_random` need not wait for a compiler."""
 
     def check_against_random(self) -> RandomCheck | None:
         """A quick test of a finished policy, or None where there is too little to go on."""

@@ -6,6 +6,7 @@ import math
 import shutil
 import tempfile
 from collections.abc import Callable, Collection, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
@@ -98,7 +99,10 @@ def train(
             note(f"{out} has already finished training.")
         else:
             (run.folder / RANDOM_CHECK).unlink(missing_ok=True)
-            _learn(run, connection, track)
+            with ThreadPoolExecutor(1) as pool:
+                if not run.config.in_real_time:
+                    pool.submit(run.compile_check)
+                _learn(run, connection, track)
             write_report(run)
         if jax.process_index() == 0:
             _check_against_random(run)

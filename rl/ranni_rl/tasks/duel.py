@@ -14,6 +14,7 @@ from pydantic import Field
 from ranni_datasets.util.settings import Needs
 from ranni_models.nn.observation import Observation
 from ranni_models.runtime import prepare_jax
+from ranni_models.xla import KEEP_BARRIERS
 from ranni_rl.duel.arena import Duel, is_over, reset_duel, result, step_duel, varied_start
 from ranni_rl.duel.observations import observe_duel
 from ranni_rl.duel.players import SCRIPTS, as_press, choose, scripted
@@ -27,7 +28,6 @@ from ranni_rl.runs.config import TrainConfig
 from ranni_rl.runs.random_check import EPISODES, RandomCheck
 from ranni_rl.runs.report import write_report
 from ranni_rl.runs.run import Connection, Run
-from ranni_rl.xla import KEEP_BARRIERS
 
 REWARD_DEALT, REWARD_TAKEN = 10.0, -3.0  # for all of a fighter's health
 REWARD_PER_PIXEL_CLOSER = 0.002

@@ -12,6 +12,7 @@ from ranni_features.gaps import any_within
 from ranni_features.runs import FIRST_STAGGER, FREE, ROLLING
 from ranni_models.nn.packing import Packed, pack_episodes, scan_episodes
 from ranni_models.twin.mechanics.hero import Hero, HeroTiming, apply_hit, apply_key, rested_hero
+from ranni_models.xla import QUICK_COMPILE, UNOPTIMISED
 
 SEARCH_STEPS = 2**17  # more rows than this no longer change the answer
 CANDIDATES = 9
@@ -92,7 +93,9 @@ def label_rolls(timing: HeroTiming, labelled: pl.DataFrame, step_hz: float) -> p
     `roll_known` is false after a gap that held a press or a hit, or that may have hidden one.
     """
     packed = pack_episodes(labelled["step"].to_numpy())
-    replayed = jax.jit(_replay)(timing, _replay_inputs(labelled, packed))
+    replayed = jax.jit(_replay, compiler_options=UNOPTIMISED)(
+        timing, _replay_inputs(labelled, packed)
+    )
     age_steps, shown = map(packed.unpack, replayed)
     confirmed = (pl.col("hero_state") == ROLLING) == pl.Series(shown == ROLLING)
     unshown_steps, effect_steps = (round(x * step_hz) for x in (UNSHOWN_ROLL_S, GAP_EFFECT_S))
@@ -125,7 +128,7 @@ def _replay(timing: HeroTiming, replay: _Replay) -> tuple[jax.Array, jax.Array]:
     return scan_episodes(row, rested_hero(), heroes, replay[1:], replay.first)[1]
 
 
-@jax.jit
+@jax.jit(compiler_options=QUICK_COMPILE)
 def _replay_errors(
     candidates: HeroTiming, replay: _Replay, rolling: np.ndarray, groups: jax.Array
 ) -> jax.Array:

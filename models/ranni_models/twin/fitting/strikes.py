@@ -24,6 +24,7 @@ from ranni_models.twin.mechanics.hits import (
     reach_terms,
     scale_odds,
 )
+from ranni_models.xla import QUICK_COMPILE, UNOPTIMISED
 
 SHARED_SPREAD = 3.0  # prior standard deviations, in log-odds
 OWN_SPREAD = 1.5
@@ -142,14 +143,14 @@ def _maximise(rows: _Swings, hero: HeroProfile, step_hz: float) -> _StrikeParams
         [0.5 if "_roll_" in name else SHARED_SPREAD for name in columns], np.float32
     )
     spreads = _RawParams(5.0, shared_spread, OWN_SPREAD, SHARED_SPREAD, OWN_SPREAD, 5.0, 5.0)
-    terms = jax.jit(reach_terms, static_argnums=3)(
+    terms = jax.jit(reach_terms, static_argnums=3, compiler_options=UNOPTIMISED)(
         rows.dist_to_boss, rows.roll_age_steps / step_hz, rows.hero_state, len(hero.staggers)
     )
 
     def model(flat: jax.Array) -> _StrikeParams:
         return _constrain(unravel(flat), rows.strike_of_step, hero.iframes_s, step_hz)
 
-    @jax.jit
+    @jax.jit(compiler_options=QUICK_COMPILE)
     @jax.value_and_grad
     def loss(flat: jax.Array, terms: jax.Array) -> jax.Array:
         scaled = (x / spread for x, spread in zip(unravel(flat), spreads, strict=True))
@@ -160,7 +161,7 @@ def _maximise(rows: _Swings, hero: HeroProfile, step_hz: float) -> _StrikeParams
         return float(value), np.asarray(gradient, np.float64)
 
     best = minimize(objective, start, jac=True, method="L-BFGS-B", options={"maxiter": 300})
-    return jax.device_get(jax.jit(model)(best.x.astype(np.float32)))
+    return jax.device_get(jax.jit(model, compiler_options=UNOPTIMISED)(best.x.astype(np.float32)))
 
 
 def _constrain(

@@ -16,6 +16,7 @@ from ranni_models.twin.mechanics.distance import band_of, phase_of, situation_of
 from ranni_models.twin.mechanics.hero import Hero, apply_hit, apply_key, rested_hero
 from ranni_models.twin.mechanics.hits import REACH_LAG_STEPS, exposed_share, reach_terms, scale_odds
 from ranni_models.twin.sim.params import TwinParams
+from ranni_models.xla import QUICK_COMPILE, barrier
 
 
 class DodgeState(NamedTuple):
@@ -92,7 +93,7 @@ def step_dodge(
     twin: TwinParams, state: DodgeState, pressed: Array, noise: StepNoise
 ) -> tuple[DodgeState, Array]:
     """The next state, and this step's probability of a hit."""
-    hero = apply_key(twin.timing, state.hero, pressed, noise.display_noise)
+    hero = barrier(apply_key(twin.timing, state.hero, pressed, noise.display_noise))
     return step_boss(twin, state, hero, hero.roll_age_steps, noise)
 
 
@@ -107,10 +108,11 @@ def step_boss(
     """The boss's part of a step. Only a forward roll was seen to carry the hero past a strike."""
     strike = twin.strike[state.cell]
     roll_age_s = forward_roll_steps / twin.step_hz
-    hit_chance = in_range * _hit_chance(twin, state, hero, roll_age_s)
+    hit_chance = barrier(in_range * _hit_chance(twin, state, hero, roll_age_s))
     hit = noise.hit < hit_chance
     kind = (noise.stagger >= twin.stagger_cdf[strike]).sum()
     into_state = jnp.where(hit & (kind < twin.stagger_cdf.shape[1]), FIRST_STAGGER + kind, FREE)
+    into_state = barrier(into_state)
     situation = situation_of(state.distances[0], hero.shown_state)
     choice = (noise.move >= twin.successor_cdf[state.cell, situation]).sum()
     cell = twin.successors[state.cell, choice]
@@ -165,7 +167,7 @@ def simulate_openly(
     return jax.device_get(_simulate(twin, *policy, seed, (steps, episodes)))
 
 
-@jax.jit(static_argnums=(1, 5))
+@jax.jit(static_argnums=(1, 5), compiler_options=QUICK_COMPILE)
 def _simulate(
     twin: TwinParams, act: Callable, params: Any, initial: Any, seed: int, shape: tuple[int, int]
 ) -> tuple[Trajectory, Internals]:

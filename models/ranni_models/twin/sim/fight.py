@@ -22,6 +22,7 @@ from ranni_models.twin.mechanics.hero import LONG_AGO_STEPS, Hero, apply_key
 from ranni_models.twin.sim.dodge import DodgeState, StepNoise, observe_dodge, reset_dodge, step_boss
 from ranni_models.twin.sim.params import TwinParams, twin_params
 from ranni_models.twin.tables import Twin
+from ranni_models.xla import barrier
 
 OPEN_GROUND = Boundary(corners=((-40, -40), (40, -40), (40, 40), (-40, 40)))  # if none is known
 FIELD_RESOLUTION = 0.5
@@ -164,7 +165,7 @@ def step_fight(
 ) -> tuple[FightState, StepInfo]:
     twin, abilities = params.twin, Abilities(*state.abilities)
     way, _ = facing(jnp.stack([1.0 * keys[FORWARD] - keys[BACK], 1.0 * keys[RIGHT] - keys[LEFT]]))
-    hero, rolls, swings = _begin(params, state, keys, (way != 0).any(), noise)
+    hero, rolls, swings = barrier(_begin(params, state, keys, (way != 0).any(), noise))
     roll_way = jnp.where(rolls & (way != 0).any(), way, state.roll_way)
     forward_roll_steps = jnp.where(roll_way[0] > 0.9, hero.roll_age_steps, LONG_AGO_STEPS)
     # Running at the boss, the hero was seldom far off, so the fitted odds say little of that.
@@ -191,7 +192,7 @@ def step_fight(
         / twin.step_hz
     )
 
-    places = _move(params, state, hero, way, roll_way, dodge.distances[0])
+    places = barrier(_move(params, state, hero, way, roll_way, barrier(dodge.distances[0])))
     edge = look_up(params.field, places[0])[0]
     following = state._replace(
         dodge=dodge._replace(damage_taken=hit * threat),
@@ -209,7 +210,7 @@ def step_fight(
     )
     outside = edge >= params.hard_margin
     following = place_hero(params, following, jnp.where(outside, state.safe_place, places[0]))
-    return following, StepInfo(hit_chance, threat, hit * threat, dealt, edge, outside)
+    return barrier((following, StepInfo(hit_chance, threat, hit * threat, dealt, edge, outside)))
 
 
 def place_hero(params: FightParams, state: FightState, place: Array) -> FightState:

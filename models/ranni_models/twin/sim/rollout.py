@@ -23,6 +23,7 @@ from ranni_models.twin.sim.fight import (
 )
 from ranni_models.twin.spatial import fight as spatial
 from ranni_models.twin.spatial.params import SpatialParams
+from ranni_models.xla import QUICK_COMPILE, UNOPTIMISED
 
 CHUNK_STEPS = 128
 
@@ -75,14 +76,14 @@ def play_fights(
             return
 
 
-@jax.jit(static_argnums=3)
+@jax.jit(static_argnums=3, compiler_options=UNOPTIMISED)
 def _reset(params: TwinParams, policy_state: Any, key: Array, count: int) -> tuple:
     simulator = SIMULATORS[type(params)]
     draws = jax.random.uniform(key, (count, simulator.reset_draws))
     return jax.vmap(lambda own: (simulator.reset(params, own), policy_state))(draws)
 
 
-@jax.jit(static_argnums=1)
+@jax.jit(static_argnums=1, compiler_options=QUICK_COMPILE)
 def _play(
     params: TwinParams, act: Callable, policy_params: Any, carry: tuple, key: Array, refill_hp: Any
 ) -> tuple[Any, FightTrajectory]:

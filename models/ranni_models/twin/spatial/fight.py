@@ -24,6 +24,7 @@ from ranni_models.twin.spatial.boss import BossState
 from ranni_models.twin.spatial.hero import HeroState, rotation, step_hero, unit
 from ranni_models.twin.spatial.params import MEMBERS, NEVER_S, THIN_RANGE, SpatialParams
 from ranni_models.twin.spatial.presses import NO_PRESSES, forgotten
+from ranni_models.xla import barrier
 
 RESET_DRAWS, STEP_DRAWS = 3, 6
 FATAL_DISTANCE = 1.0  # outside the arena. The recordings stop short of showing what is there.
@@ -117,16 +118,18 @@ def step(
     to_boss = state.boss.position - state.hero.position
     opened = _is_open_to_critical(params, state.boss, before)
     tap_s = _tap_s(params, state.boss, jnp.abs(to_boss))
+    keys, tap_s, opened = barrier((keys, tap_s, opened))
     hero, acted = step_hero(params, member, state.hero, keys, tap_s, to_boss, opened, uniforms[:2])
+    hero, acted = barrier((hero, acted))
     hero = hero._replace(position=_outside_body(params, hero.position, state.boss.position))
     boss = _inside_arena(
         params, state.boss, bosses.moved(params, member, state.boss, hero.position)
     )
-    offset = _offset(hero, boss)
+    offset = barrier(_offset(hero, boss))
 
-    lands, hit_s, is_over = bosses.strike(params, member, boss, before, offset, acted)
+    lands, hit_s, is_over = barrier(bosses.strike(params, member, boss, before, offset, acted))
     surprise = _hidden_strike_prob(params, boss, offset) * (acted.exposed_from_s == 0)
-    hit = lands | (uniforms[2] < surprise)
+    hit = barrier(lands | (uniforms[2] < surprise))
     own, strikes = boss.move.strike, params.strikes
     damage = hit * jnp.where(lands, strikes.damage[own], jnp.max(strikes.damage) / 2)
     hit_s *= lands
@@ -159,7 +162,7 @@ def step(
     boss = bosses.after_blow(params, boss, struck, rules.stance_damage[effect], uniforms[5])
     hps = state.hero_hp + healed - damage, state.boss_hp - dealt
     after = SpatialState(member, hero, boss, *hps, state.flasks_drunk + drank, hit)
-    return after, SpatialInfo(damage, dealt, healed, drank, arena_distance, falls)
+    return barrier((after, SpatialInfo(damage, dealt, healed, drank, arena_distance, falls)))
 
 
 def _offset(hero: HeroState, boss: BossState) -> Array:

@@ -24,6 +24,7 @@ from ranni_models.twin.spatial.presses import (
     forgotten,
     sent,
 )
+from ranni_models.xla import barrier
 
 NEVER_S = 1e3
 
@@ -70,8 +71,10 @@ def step_hero(
     """It takes two uniform draws. Hits and bodies are left to the caller."""
     rules, step_s = params.hero, params.step_s
     lag_s = rules.lag_s[member] + rules.jitter_s * (2 * uniforms[0] - 1)
-    presses = sent(hero.presses, hero.keys, keys, lag_s, tap_s)
-    began, start_s = first_taken(presses, [_start_s(params, hero, x) for x in presses], step_s)
+    presses = barrier(sent(hero.presses, hero.keys, keys, lag_s, tap_s))
+    began, start_s = barrier(
+        first_taken(presses, [_start_s(params, hero, x) for x in presses], step_s)
+    )
     begins = start_s < step_s
 
     old_way, new_way = _held_direction(hero.keys), _held_direction(keys)

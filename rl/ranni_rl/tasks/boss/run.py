@@ -219,12 +219,16 @@ class BossRun(Run[BossConfig]):
     def policy(self) -> Policy:
         if self.clone:
             return self.clone.policy
-        inputs = self.encoder, self.encoder_params, self.actions
         if self.function:
-            return Policy.from_function(self.function, *inputs)
+            return Policy.from_function(
+                self.function, self.encoder, self.encoder_params, self.actions
+            )
         if self.given_twin:
             raise RanniError("A twin has no policy of its own. Give it one with with_policy.")
-        return greedy_policy(self.network, self.params, *inputs)
+        return self.policy_with(self.params)
+
+    def policy_with(self, params: Any) -> Policy:
+        return greedy_policy(self.network, params, self.encoder, self.encoder_params, self.actions)
 
     @property
     def policy_without_frames(self) -> Policy:

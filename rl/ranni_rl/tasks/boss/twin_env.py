@@ -11,6 +11,7 @@ from ranni_models.nn.observation import Observation
 from ranni_models.observations.encoder import EncoderState
 from ranni_models.observations.raw import RawObservation
 from ranni_models.twin.mechanics.hero import Hero
+from ranni_models.xla import UNOPTIMISED
 from ranni_rl.tasks.boss.run import BossRun
 
 STARTS_SEED = 42  # Every seed draws on one pool of starts, so that all share a compiled program.
@@ -32,7 +33,9 @@ class TwinEnvironment:
     def __init__(self, run: BossRun) -> None:
         self.config, self.encoder, self.actions = run.config, run.encoder, run.actions
         self.encoder_params = jax.device_put(run.encoder_params)
-        states = jax.device_get(jax.jit(self.random_play)(STARTS_SEED))
+        states = jax.device_get(
+            jax.jit(self.random_play, compiler_options=UNOPTIMISED)(STARTS_SEED)
+        )
         self._starts = jax.device_put(jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), states))
 
     def with_config(self, config: Any) -> Self:

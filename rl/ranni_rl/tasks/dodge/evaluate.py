@@ -15,7 +15,7 @@ from ranni_datasets.ui.console import note
 from ranni_models.evaluation.diagnosis import AttackHits, hits_by_attack, hits_with_causes
 from ranni_models.evaluation.hit_terms import HitTerms
 from ranni_models.evaluation.holdout import NoHoldoutError, open_holdout
-from ranni_models.evaluation.judge import Judge, rates_of
+from ranni_models.evaluation.judge import Estimate, Judge, rates_of
 from ranni_models.evaluation.off_policy import DodgeRates, observed_rates
 from ranni_models.evaluation.own_play import MIN_OWN_PLAY_S, OwnPlay, episode_counts, find_own_play
 from ranni_models.evaluation.thin_moves import moves_to_record, own_play_advice, thin_moves
@@ -23,7 +23,7 @@ from ranni_models.evaluation.twin_rows import recorded_rows
 from ranni_models.observations.actions import DODGE_ACTIONS
 from ranni_models.observations.raw import recorded_observations
 from ranni_models.policies.dodge_scripts import baselines
-from ranni_models.policies.policy import Policy
+from ranni_models.runtime import CPU_DEVICES
 from ranni_models.twin.tables import Twin
 from ranni_rl.runs import files
 from ranni_rl.runs.report import write_report
@@ -110,22 +110,20 @@ def _verdict(
     step_hz, holdout, seed = run.provenance.step_hz, judge.holdout, judge.seed
     policies = [one.policy for one in runs]
     scripts = {name: [x] * len(runs) for name, x in baselines(profile, step_hz).items()}
-    with ThreadPoolExecutor(1) as pool:  # The scripts play on a second core.
-        script_plays = pool.map(judge.play, scripts.values())
-        plays = judge.play(policies)
-        estimate = judge.estimate(policies, plays) if holdout else None
-        counted = own and rates_of(own.counts, seed)
-        enough = own and own.counts["steps"].sum() >= MIN_OWN_PLAY_S * step_hz
-        if own and counted and (enough or not estimate):
-            basis, real, terms = own, counted, HitTerms.counted(own.counts)
-        else:
-            assert holdout
-            assert estimate
-            basis, real, terms = holdout, estimate.real, estimate.terms
-        others = {
-            name: _baseline(judge, script, played, terms)
-            for (name, script), played in zip(scripts.items(), script_plays, strict=True)
-        }
+    with ThreadPoolExecutor(CPU_DEVICES) as pool:
+        (plays, estimate), *script_trials = pool.map(judge.trial, [policies, *scripts.values()])
+    counted = own and rates_of(own.counts, seed)
+    enough = own and own.counts["steps"].sum() >= MIN_OWN_PLAY_S * step_hz
+    if own and counted and (enough or not estimate):
+        basis, real, terms = own, counted, HitTerms.counted(own.counts)
+    else:
+        assert holdout
+        assert estimate
+        basis, real, terms = holdout, estimate.real, estimate.terms
+    others = {
+        name: _baseline(judge, *trial, terms)
+        for name, trial in zip(scripts, script_trials, strict=True)
+    }
     unknown = basis.unknown_moves(run.known_anim_ids)
     thin = thin_moves(run.twin, plays[runs.index(run) if run in runs else 0], profile)
     advice = moves_to_record(thin, unknown, run.provenance.dataset)
@@ -158,11 +156,10 @@ def _verdict(
 
 
 def _baseline(
-    judge: Judge, script: list[Policy], plays: list[pl.DataFrame], judged: HitTerms
+    judge: Judge, plays: list[pl.DataFrame], found: Estimate | None, judged: HitTerms
 ) -> Scores:
-    if judge.holdout is None:
+    if found is None:
         return Scores(real=UNKNOWN_RATES, twin=judge.twin_rates(plays))
-    found = judge.estimate(script, plays)
     return Scores(
         real=found.real,
         twin=judge.twin_rates(plays),

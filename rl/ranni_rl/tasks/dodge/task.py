@@ -1,5 +1,11 @@
 """The dodge task's config and run."""
 
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+import numpy as np
+
 from ranni_datasets.errors import DamagedDataError, RanniError
 from ranni_datasets.game.profile import USUAL_DODGE_PROB
 from ranni_datasets.revision import open_dataset
@@ -7,6 +13,7 @@ from ranni_datasets.ui.console import note
 from ranni_datasets.util.settings import Needs
 from ranni_models.evaluation.holdout import NoHoldoutError
 from ranni_models.policies.dodge_scripts import scripted
+from ranni_models.policies.policy import Policy
 from ranni_models.twin.sim.dodge import simulate
 from ranni_models.twin.sim.params import twin_params
 from ranni_rl.runs.random_check import EPISODES, RandomCheck
@@ -15,6 +22,17 @@ from ranni_rl.tasks.boss.config import NEEDS_ATTACKS, NEEDS_DEATHS, BossConfig
 from ranni_rl.tasks.boss.task import HIT_RATE, BossTask
 from ranni_rl.tasks.dodge.environment import DodgeEnvironment
 from ranni_rl.tasks.dodge.evaluate import evaluate
+
+# The twin gives each hit's probability, so returns vary little and one pass over them is enough.
+IN_TWIN = {
+    "total_timesteps": 3_000_000,
+    "num_steps": 32,
+    "update_epochs": 1,
+    "gae_lambda": 1.0,
+    "ent_coef": 0.2,
+    "vf_coef": 4.0,
+    "late_release_prob": 0.02,
+}
 
 
 class DodgeConfig(BossConfig):
@@ -30,6 +48,10 @@ class DodgeConfig(BossConfig):
         ),
         *BossConfig.NEEDS,
     )
+
+    @classmethod
+    def presets(cls, settings: Mapping[str, Any]) -> dict[str, Any]:
+        return ({} if settings.get("live") else IN_TWIN) | super().presets(settings)
 
 
 class DodgeTask(BossTask):
@@ -61,9 +83,18 @@ class DodgeTask(BossTask):
             return str(error)
         return None
 
+    def compile_check(self) -> None:
+        shapes = self.network.param_shapes(self.encoder.zeros(self.encoder_params))
+        self._beside_random(
+            self.policy_with(jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes))
+        )
+
     def check_against_random(self) -> RandomCheck:
+        return self._beside_random(self.policy)
+
+    def _beside_random(self, policy: Policy) -> RandomCheck:
         # A script, so that the verdict finds its baselines compiled.
-        params, policies = twin_params(self.twin), (self.policy, scripted(USUAL_DODGE_PROB))
+        params, policies = twin_params(self.twin), (policy, scripted(USUAL_DODGE_PROB))
         hits = (simulate(params, policy, EPISODES, 0).damage_taken > 0 for policy in policies)
         return RandomCheck.of(
             HIT_RATE, *(1000 * x.mean(axis=1) for x in hits), lower_is_better=True

@@ -7,7 +7,7 @@ EPISODES ?= ../shared/data/margit
 FRAMES ?= ../shared/data/frames
 # PEER names a Python with torch and transformers, to time DINOv2 beside.
 
-.PHONY: install demo test test-slow bench
+.PHONY: install demo test test-slow bench bench-quick
 
 install: .venv/installed
 
@@ -31,11 +31,22 @@ test: install
 test-slow: install
 	$(BIN)/pytest --numprocesses 2 -m slow
 
-bench: install
+.venv/bench-installed: .venv/installed
 	$(PIP) --editable ".[bench]"
+	touch $@
+
+bench-quick: .venv/bench-installed
+	$(BIN)/python benchmarks/environments.py
+	$(BIN)/python benchmarks/commands.py --times 0
+ifneq ($(wildcard $(EPISODES)),)
+	$(BIN)/python benchmarks/first_policy.py $(EPISODES) --seeds 1
+	$(BIN)/python benchmarks/peers.py $(EPISODES) --seeds 1
+endif
+
+bench: .venv/bench-installed
 	$(BIN)/python benchmarks/ppo.py
 	$(BIN)/python benchmarks/ppo.py --width 256 --epochs 8 --rollouts 4 --mixed-precision
-	$(BIN)/python benchmarks/environments.py $(wildcard $(EPISODES))
+	$(BIN)/python benchmarks/environments.py
 	$(BIN)/python benchmarks/storage.py $(wildcard $(EPISODES))
 	$(BIN)/python benchmarks/commands.py
 	$(BIN)/python benchmarks/live.py
@@ -46,6 +57,8 @@ bench: install
 	$(BIN)/python benchmarks/duel.py
 	$(BIN)/python benchmarks/udp.py $(if $(PEER),--peer $(PEER))
 ifneq ($(wildcard $(EPISODES)),)
+	$(BIN)/python benchmarks/first_policy.py $(EPISODES)
+	$(BIN)/python benchmarks/peers.py $(EPISODES)
 	$(BIN)/python benchmarks/shaping.py $(EPISODES)
 endif
 ifneq ($(wildcard $(FRAMES)),)

@@ -25,14 +25,14 @@ from ranni_rl.stand_in.picture import draw
 from ranni_rl.tasks.fight import MAX_FIGHT_S
 
 JUDGING_SEEDS = 1000  # added to the seed, so that the judged fights are fresh
-LIVE_PLAY_SHARE = 0.5  # of live PPO's game time; deaths and resets take about the rest
+PLAY_SHARE = 0.5  # of live PPO's game time, at first; deaths and resets take about the rest
 GIF_SIZE, GIF_STEP_S, GIF_FRAMES = (560, 315), 0.08, 250
 
 
 def learn(options: argparse.Namespace, game: StandIn, out: Path) -> str:
     """Returns what the twin predicted, if there is one."""
     if options.method == "live":
-        steps = round(options.game_hours * 3600 * LIVE_PLAY_SHARE * USUAL_STEP_HZ)
+        steps = round(options.game_hours * 3600 * options.play_share * USUAL_STEP_HZ)
         config = {"task": "fight", "character": options.character, "total_timesteps": steps}
         train(None, out, config | {"seed": options.seed}, setup=game.setup(), workspace=out.parent)
         return ""
@@ -101,6 +101,7 @@ def main() -> None:
     parser.add_argument("--boss", default="margit")
     parser.add_argument("--character", default="vagabond")
     parser.add_argument("--game-hours", type=float, default=2)
+    parser.add_argument("--play-share", type=float, default=PLAY_SHARE, help="for live")
     parser.add_argument("--fights", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--config", type=json.loads, help="JSON, for each round's training")

@@ -19,6 +19,7 @@ sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from bouts import episodes_of, played
 from stick_figure import draw
 from udp_support import write_dino
+from wandering import wander
 
 EPISODES, FILMED_EPISODES, VIDEO_FPS = 100, 16, 10
 
@@ -34,6 +35,8 @@ def write_inputs(folder: Path, scale: int) -> None:
         trace = played(twin, player, FILMED_EPISODES * scale, 128, seed=int(memory))
         episodes = episodes_of(trace, video=True, memory=memory)
         add_episodes(name, episodes, message="", workspace=folder)
+    wander(folder, "wandered", 4 * scale, 1500)
+    wander(folder, "unseen", scale, 1500, seed=1)
     write_dino(folder / "dino")
     _write_footage(folder, scale)
     _write_journal(folder, 1000 * scale)

@@ -44,6 +44,7 @@ def dataset_jobs(repo: str) -> list[Job]:
         "features windows": features.dodge_windows,
         "features openings": features.openings,
         "features coach": features.coach,
+        "features guide": partial(features.write_guide, out="guide.html"),
     }
     return [
         Job("ingest import", "npz --dataset d", lambda: ingest.import_files("npz", "d")),
@@ -108,6 +109,18 @@ def model_jobs() -> list[Job]:
     return [
         *(job for kind in ("twin", "world", "rudder") for job in _model_jobs(kind, "d")),
         *(job for kind in ("clone", "vision") for job in _model_jobs(kind, "filmed")),
+        Job(
+            "models train",
+            "spatial-twin --dataset wandered --out spatial",
+            lambda: models.train_spatial_twin("wandered", "spatial"),
+            variant="spatial-twin",
+        ),
+        Job(
+            "models eval",
+            "spatial --dataset unseen",
+            lambda: models.evaluate_spatial_twin("spatial", "unseen"),
+            variant="spatial-twin",
+        ),
         Job("models show", "twin", lambda: models.Twin.load("twin")),
         Job(
             "models predict",
@@ -125,6 +138,7 @@ def model_jobs() -> list[Job]:
 
 def training_jobs(scale: int) -> list[Job]:
     duel = {"task": "duel", "total_timesteps": 2**17 * scale}
+    spatial, rates = BRIEF | {"task": "spatial"}, {"learning_rate": [0.003, 0.006]}
     evolution = {"population": 100, "generations": 2 * scale}
     return [
         Job(
@@ -139,6 +153,23 @@ def training_jobs(scale: int) -> list[Job]:
         Job("rl eval", "run", lambda: rl.evaluate("run")),
         Job("rl predict", "run --dataset d --out run.parquet", lambda: rl.predict("run", "d")),
         Job(
+            "rl sweep",
+            f"--dataset d --out rates --over learning_rate=0.003,0.006 {_set(BRIEF)}",
+            lambda: rl.sweep("d", "rates", rates, BRIEF),
+        ),
+        Job("rl compare", "run rates", lambda: rl.compare(["run", "rates"])),
+        Job(
+            "rl simulate",
+            f"run --dataset own --episodes {20 * scale}",
+            lambda: rl.simulate("run", "own", episodes=20 * scale),
+        ),
+        Job(
+            "rl train",
+            f"--dataset wandered --out round {_set(spatial)}",
+            lambda: rl.train("wandered", "round", spatial),
+            variant="spatial",
+        ),
+        Job(
             "rl train",
             f"--out duel {_set(duel)}",
             lambda: rl.train(None, "duel", duel),
@@ -147,6 +178,21 @@ def training_jobs(scale: int) -> list[Job]:
         Job("rl eval", "duel", lambda: rl.assess("duel"), grows=False, variant="duel"),
         Job("rl evolve", f"--out neat {_set(evolution)}", lambda: rl.evolve("neat", evolution)),
         Job("rl replay", "neat -g all", lambda: rl.replay("neat", generations="all")),
+    ]
+
+
+def sharing_jobs(repo: str) -> list[Job]:
+    kinds = (
+        ("rl", "run", rl.push_run, rl.pull_run),
+        ("models", "twin", models.push_model, models.pull_model),
+    )
+    return [
+        Job(f"{command} {verb}", arguments, call, grows=False)
+        for command, x, push, pull in kinds
+        for verb, arguments, call in (
+            ("push", f"{x} --repo {repo}-{x}", partial(push, x, f"{repo}-{x}")),
+            ("pull", f"{repo}-{x} --out {x}-copy", partial(pull, f"{repo}-{x}", f"{x}-copy")),
+        )
     ]
 
 
@@ -200,6 +246,7 @@ def udp_jobs(scale: int) -> list[Job]:
     ]
 
 
+TIMED_ELSEWHERE = ("rl campaign",)  # by campaign.py
 # Timed until they say that they are ready. live.py and udp.py time their answers.
 SERVERS = {
     "rl serve": "--port 0",

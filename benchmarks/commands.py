@@ -1,7 +1,4 @@
-"""Every command and its Python call, on a small input and on one `--times` as large.
-
-The baseline for growth is the job's own: `--times`. The slowest growers are listed first.
-"""
+"""Every command and its Python call, on a small input and on one `--times` as large."""
 
 import argparse
 import contextlib
@@ -22,7 +19,7 @@ from tempfile import TemporaryDirectory
 
 import command_jobs as jobs
 import typer.main
-from measure import print_table, run_command, served
+from measure import print_records, print_table, run_command, served
 
 from ranni_datasets.ui.console import note
 from ranni_models.runtime import start_jax
@@ -48,6 +45,7 @@ def every_job(folder: Path, scale: int) -> Iterator[list[jobs.Job]]:
             *jobs.video_jobs(f"http://127.0.0.1:{site.server_port}/fight.mp4", scale),
             *jobs.model_jobs(),
             *jobs.training_jobs(scale),
+            *jobs.sharing_jobs(f"team/{folder.name}"),
             *jobs.live_jobs(host, scale),
             *jobs.udp_jobs(scale),
         ]
@@ -96,48 +94,31 @@ def untimed(timed: set[str]) -> list[str]:
 def measure(root: Path, times: int) -> None:
     from command_inputs import write_inputs
 
-    small, large = root / "small", root / "large"
-    write_inputs(small, 1)
-    write_inputs(large, times)
+    write_inputs(small := root / "small", 1)
     first = time_jobs(small, "first", 1, by_command=True)
-    again = time_jobs(small, "again", 1, by_command=True)
-    python = time_jobs(small, "python", 1, by_command=False)
-    grown = time_jobs(large, "grown", times, by_command=True)
-    grown_python = time_jobs(large, "grown-python", times, by_command=False)
-    assert not (missing := untimed({*first, *jobs.SERVERS})), missing
-    rows = [
-        (
-            name,
-            first[name][0],
-            *again[name],
-            python[name][0],
-            *grown.get(name, (None, None)),
-            *(
-                (
-                    grown_python[name][0],
-                    round(grown_python[name][0] / max(python[name][0], 0.01), 1),
-                )
-                if name in grown
-                else (None, None)
-            ),
-        )
-        for name in first
-    ]
-    header = ("job", "first run", "again", "MB", "Python", "large", "MB", "Python", "its growth")
-    print_table(
-        header, sorted(rows, key=lambda row: -(row[-1] or 0)), f"Seconds; large is {times}x"
-    )
+    assert not (missing := untimed({*first, *jobs.SERVERS, *jobs.TIMED_ELSEWHERE})), missing
+    records = {name: {"Job": name, "Small": x[0], "MB": x[1]} for name, x in first.items()}
+    if times:
+        write_inputs(large := root / "large", times)
+        python = time_jobs(small, "python", 1, by_command=False)
+        grown = time_jobs(large, "grown", times, by_command=True)
+        grown_python = time_jobs(large, "grown-python", times, by_command=False)
+        for name, record in records.items():
+            record["Python"] = python[name][0]
+            record["Large"], record["Large, MB"] = grown.get(name, (None, None))
+            record["Large, Python"] = grown_python.get(name, (None,))[0]
+    print_records([records[name] for name in sorted(records)], "Seconds, and peak memory")
     helps = [
         (f"{name} --help", *min(run_command(root, name, "--help") for _ in range(3)))
         for name in PACKAGES
     ]
-    servers = time_servers(root / "again") if shutil.which("Xvfb") else []
+    servers = time_servers(root / "first") if shutil.which("Xvfb") else []
     print_table(("until ready", "seconds", "MB"), helps + servers, "Starting")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--times", type=int, default=10)
+    parser.add_argument("--times", type=int, default=10, help="0 times only small commands")
     times, hub = parser.parse_args().times, Hub()
     with TemporaryDirectory() as root:
         # Before the Hub's client is imported. The compilation cache starts empty.

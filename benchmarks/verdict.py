@@ -69,7 +69,7 @@ def policies(folder: Path) -> dict[str, Policy]:
     good, profile = trained(folder, "good").policy, load_profile("margit", folder)
     return {
         "trained": good,
-        "trained briefly": trained(folder, "short", total_timesteps=400_000).policy,
+        "trained briefly": trained(folder, "short", total_timesteps=130_000).policy,
         "trained, 3% of keys flipped": good.with_flips(np.float32(0.03 * DODGE_ACTIONS.mask)),
         "expert, 4 steps early": expert_timing(profile, 9, 4),
         "every 7th step": scripted(period_steps=7),

@@ -51,7 +51,7 @@ class Gated(nn.Module):
         return logits, nn.Dense(1)(hidden)
 
 
-def main(steps=4_000_000):
+def main(steps=1_500_000):
     episodes = simulated_episodes(ranni_rl.open_twin().twin, scripted(0.1), 100, seed=0)
     recordings = ranni_datasets.add_episodes("example", episodes, message="Random play")
     ranni_models.train_twin(recordings, "twins/fitted", force=True)

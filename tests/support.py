@@ -17,7 +17,7 @@ from ranni_datasets import add_episodes, build_episode, open_dataset
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared" / "data"
 PACKAGES = ("datasets", "ingest", "features", "models", "rl")
-SMALL_RUN = {"total_timesteps": 2_400_000, "save_freq": 2}
+SMALL_RUN = {"total_timesteps": 1_200_000, "save_freq": 2}
 BIN = Path(sys.executable).parent
 WINDOWS = sys.platform == "win32"
 WINE = WINDOWS and hasattr(ctypes.windll.ntdll, "wine_get_version")

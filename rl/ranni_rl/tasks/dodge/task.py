@@ -23,19 +23,21 @@ from ranni_rl.tasks.boss.task import HIT_RATE, BossTask
 from ranni_rl.tasks.dodge.environment import DodgeEnvironment
 from ranni_rl.tasks.dodge.evaluate import evaluate
 
-# The twin gives each hit's probability, so returns vary little and one pass over them is enough.
+# The twin gives each hit's probability, so returns vary little and few steps are enough.
 IN_TWIN = {
-    "total_timesteps": 3_000_000,
+    "total_timesteps": 1_500_000,
     "num_steps": 32,
-    "update_epochs": 1,
+    "num_minibatches": 16,
+    "learning_rate": 5e-3,
     "gae_lambda": 1.0,
-    "ent_coef": 0.2,
-    "vf_coef": 4.0,
+    "ent_coef": 0.15,
+    "vf_coef": 2.0,
     "late_release_prob": 0.02,
 }
 
 
 class DodgeConfig(BossConfig):
+    DEFAULTS = {"dodge_penalty": -0.2}
     INIT_DEFAULTS = {"ent_coef": 0.03, "dodge_penalty": -0.05}  # so as not to undo a good policy
     NEEDS = (
         NEEDS_ATTACKS,

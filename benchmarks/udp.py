@@ -121,7 +121,7 @@ def network(options: argparse.Namespace, steps: int = 5000) -> None:
 def exploration(options: argparse.Namespace) -> None:
     played = play_udp(None, DEMO, steps=LAST_EPISODES * 128, seed=0).episodes
     rows = [("random", f"{1 + np.mean([x['new_rooms'] for x in played]):.2f}", "", "")]
-    for name, settings in (("plain PPO", {"e3b_weight": 0}), ("PPO with E3B", {})):
+    for name, settings in (("PPO with E3B", {}), ("plain PPO", {"e3b_weight": 0})):
         rooms, chests = [], []
         for seed in SEEDS:
             folder = options.runs / f"{name} {seed}"
@@ -130,6 +130,7 @@ def exploration(options: argparse.Namespace) -> None:
             new_rooms = np.mean([row["new_rooms_per_1000"] for row in metrics[-LAST_EPISODES:]])
             rooms.append(1 + new_rooms * steps / 1000)
             chests.append(round(sum(row["extrinsic_per_1000"] for row in metrics) * steps / 1000))
+            print(f"{name}, seed {seed}: {rooms[-1]:.1f} rooms, {chests[-1]} chests", flush=True)
         margin = stats.sem(rooms) * stats.t.ppf(0.975, len(rooms) - 1)
         each = [round(float(x), 1) for x in rooms]
         rows.append((name, f"{np.mean(rooms):.2f} +- {margin:.2f}", each, chests))

@@ -1,12 +1,14 @@
 """`rl campaign`, on a small budget in the stand-in. `benchmarks/campaign.py` runs it in full."""
 
 import json
+import subprocess
+import time
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from live_support import when
-from support import refused, run
+from support import program, refused, run
 
 from ranni_datasets import open_dataset
 from ranni_ingest.siphon.game import Game
@@ -125,3 +127,27 @@ def test_a_game_that_hides_the_bosss_facing_is_refused_at_once():
 def test_a_mistake_is_refused_before_any_play(more, cause, workspace):
     assert cause in refused(f"rl campaign --character vagabond --out c {more}")
     assert not (workspace / "c").exists()
+
+
+@pytest.mark.slow
+def test_after_a_kill_the_steps_that_were_played_are_kept_and_counted(workspace):
+    def journalled():
+        return sum(x.read_bytes().count(b"\n") for x in workspace.glob(".ranni/journals/*/*.jsonl"))
+
+    def counted():
+        return Campaign.load(workspace / "c/campaign.json")
+
+    def kill_once(condition):
+        options = f"campaign --host {game.host} --character vagabond --game-hours 1 --out c"
+        with subprocess.Popen([*program("rl"), *options.split()]) as process:
+            while not condition():
+                assert process.poll() is None
+                time.sleep(0.05)
+            process.kill()
+
+    with StandIn(speed=2, character="vagabond") as game:
+        kill_once(lambda: journalled() > 60)
+        assert counted().counted_steps == 0
+        kill_once(lambda: counted().counted_steps)
+    steps = open_dataset(counted().dataset).totals()["steps"]
+    assert steps == counted().counted_steps >= 59 and counted().used_s >= steps / 9

@@ -18,15 +18,17 @@ DEFAULTS: dict[str, Any] = {  # where the task's differ from PPO's
     "num_steps": 128,
     "update_epochs": 4,
     "num_minibatches": 2,
-    "learning_rate": 1.5e-3,
+    "learning_rate": 1e-3,
     "gamma": 0.95,
-    "ent_coef": 0.02,
+    "gae_lambda": 0.8,
+    "ent_coef": 0.1,  # With less, a key that has not yet been of use is soon never tried.
     "hidden_sizes": (64,),
     "lstm_sizes": (64,),
     "sequence_steps": 16,
     "save_freq": 4,
 }
-EPISODE_STEPS, DEMO_EPISODE_STEPS = 1000, 128
+DEMO_DEFAULTS = {"episode_steps": 128, "total_timesteps": 49_152}
+EPISODE_STEPS = 1000
 
 
 class UdpSettings(Document):
@@ -86,9 +88,7 @@ class UdpConfig(UdpSettings, TrainConfig):
 
     @classmethod
     def presets(cls, settings: Mapping[str, Any]) -> dict[str, Any]:
-        return DEFAULTS | (
-            {"episode_steps": DEMO_EPISODE_STEPS} if settings.get("udp_demo") else {}
-        )
+        return DEFAULTS | (DEMO_DEFAULTS if settings.get("udp_demo") else {})
 
     @property
     def in_real_time(self) -> bool:

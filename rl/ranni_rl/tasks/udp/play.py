@@ -87,7 +87,7 @@ def _config(run: UdpRun | None, settings: Mapping[str, Any], records: bool) -> U
     changed = changed_keys(config.model_dump(), base.model_dump())
     played = {*UdpSettings.model_fields, "episode_steps"}
     refuse_unused(
-        {key: "training, which this is not" for key in changed if key not in played}
+        {x: "training, which this is not" for x in changed if x in settings and x not in played}
         | unused_keys(changed, PLAY_NEEDS, Training(config, records=records))
     )
     return config

@@ -32,6 +32,7 @@ from ranni_models.twin.sim.params import twin_params
 from ranni_models.twin.tables import Twin
 
 TWIN_EPISODES = 512
+BASELINE_EPISODES = 128  # They are hit often, so fewer give as narrow an interval.
 # Stamina limits how long rolls can be chained, and neither the twin nor random play shows that. A
 # policy may spend this share of its time rolling more often than almost all recorded spells do.
 SPELL_S, RECORDED_QUANTILE, MAX_HECTIC_SHARE = 20, 0.999, 0.25
@@ -55,9 +56,9 @@ class Judge:
         self.params = [twin_params(twin) for twin in twins]
         self.holdout, self._forecasting = holdout, Lock()
 
-    def play(self, policies: Sequence[Policy]) -> list[pl.DataFrame]:
+    def play(self, policies: Sequence[Policy], episodes: int = TWIN_EPISODES) -> list[pl.DataFrame]:
         """Each policy's `twin_rows` in its twin. No two episodes have the same id."""
-        batches = -(-TWIN_EPISODES // (BATCH_EPISODES * len(policies)))
+        batches = -(-episodes // (BATCH_EPISODES * len(policies)))
         return [
             played_rows(params, policy, batches, len(policies) * self.seed + index).with_columns(
                 pl.col("episode_id") + index * batches * BATCH_EPISODES
@@ -65,9 +66,11 @@ class Judge:
             for index, (params, policy) in enumerate(zip(self.params, policies, strict=True))
         ]
 
-    def trial(self, policies: Sequence[Policy]) -> tuple[list[pl.DataFrame], Estimate | None]:
+    def trial(
+        self, policies: Sequence[Policy], episodes: int
+    ) -> tuple[list[pl.DataFrame], Estimate | None]:
         """Their play, and their estimate if there are recordings. Threads may share a judge."""
-        plays = self.play(policies)
+        plays = self.play(policies, episodes)
         return plays, self.estimate(policies, plays) if self.holdout else None
 
     def twin_rates(self, plays: Sequence[pl.DataFrame]) -> DodgeRates:

@@ -90,7 +90,10 @@ class WorldModel(SequenceModel):
         inputs = observation, steps["dodge"].fill_null(False).to_numpy(), move
         advance = partial(_predict_chunk, self.network, jax.device_put(self.ensemble))
         predicted = run_chunks(advance, self.initial_state, steps["step"].to_numpy(), inputs)
-        changes, anim_ids = _prob(predicted.move_changes), np.append(0, self.tables.boss_anim_ids)
+        changes, anim_ids = (
+            _prob(predicted.move_changes),
+            np.insert(self.tables.boss_anim_ids, 0, 0),
+        )
         current = (
             pl.when(pl.Series(move > 0)).then(pl.Series(anim_ids[move])).otherwise("boss_anim_id")
         )

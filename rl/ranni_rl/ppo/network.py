@@ -46,7 +46,7 @@ class Network(nn.Module):
 
     @nn.nowrap
     def param_shapes(self, observation: Observation) -> Any:
-        return jax.eval_shape(lambda: self.init_params(jax.random.key(0), observation))
+        return jax.eval_shape(lambda x: self.init_params(jax.random.key(0), x), observation)
 
     @nn.nowrap
     def step(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import repeat
 
 import jax
 import polars as pl
@@ -15,7 +16,13 @@ from ranni_datasets.ui.console import note
 from ranni_models.evaluation.diagnosis import AttackHits, hits_by_attack, hits_with_causes
 from ranni_models.evaluation.hit_terms import HitTerms
 from ranni_models.evaluation.holdout import NoHoldoutError, open_holdout
-from ranni_models.evaluation.judge import Estimate, Judge, rates_of
+from ranni_models.evaluation.judge import (
+    BASELINE_EPISODES,
+    TWIN_EPISODES,
+    Estimate,
+    Judge,
+    rates_of,
+)
 from ranni_models.evaluation.off_policy import DodgeRates, observed_rates
 from ranni_models.evaluation.own_play import MIN_OWN_PLAY_S, OwnPlay, episode_counts, find_own_play
 from ranni_models.evaluation.thin_moves import moves_to_record, own_play_advice, thin_moves
@@ -111,7 +118,9 @@ def _verdict(
     policies = [one.policy for one in runs]
     scripts = {name: [x] * len(runs) for name, x in baselines(profile, step_hz).items()}
     with ThreadPoolExecutor(CPU_DEVICES) as pool:
-        (plays, estimate), *script_trials = pool.map(judge.trial, [policies, *scripts.values()])
+        judged = pool.submit(judge.trial, policies, TWIN_EPISODES)
+        script_trials = pool.map(judge.trial, scripts.values(), repeat(BASELINE_EPISODES))
+    plays, estimate = judged.result()
     counted = own and rates_of(own.counts, seed)
     enough = own and own.counts["steps"].sum() >= MIN_OWN_PLAY_S * step_hz
     if own and counted and (enough or not estimate):

@@ -37,7 +37,6 @@ IN_TWIN = {
 
 
 class DodgeConfig(BossConfig):
-    DEFAULTS = {"dodge_penalty": -0.2}
     INIT_DEFAULTS = {"ent_coef": 0.03, "dodge_penalty": -0.05}  # so as not to undo a good policy
     NEEDS = (
         NEEDS_ATTACKS,

@@ -36,7 +36,15 @@ SEARCHED = {
     "dodge_penalty": [-0.1, -0.2, -0.35],
     "episode_steps": [24, 128, 1024],
 }
-BEST: dict[str, dict[str, Any]] = {"Ours": {}, "rejax": {}, "Stable-Baselines3": {}}  # by --search
+# What nine trials of --search found for each, in the order of those keys.
+BEST = {
+    name: dict(zip(SEARCHED, values, strict=True))
+    for name, values in {
+        "Ours": (512, 32, 2, 16, [64, 64], 0.005, 0.9, 0.9, 0.05, -0.2, 1024),
+        "rejax": (512, 32, 3, 8, [32, 32], 0.002, 0.9, 0.9, 0.05, -0.1, 1024),
+        "Stable-Baselines3": (512, 32, 3, 16, [32, 32], 0.005, 0.9, 1.0, 0.05, -0.1, 1024),
+    }.items()
+}
 FIGHT = {"total_timesteps": 2**21, "num_envs": 512, "num_steps": 64, "update_epochs": 2}
 FIGHT |= {"num_minibatches": 16, "hidden_sizes": [96, 64], "learning_rate": 2.5e-3, "gamma": 0.98}
 
@@ -74,7 +82,7 @@ def trial(name: str, task: str, twin: Path, settings: dict, *, judged: bool = Fa
 def search(name: str, twin: Path, trials: int) -> None:
     """Each trial redraws three of the best settings so far. Its steps suit their cost."""
     draws, best_hits = random.Random(0), float("inf")
-    best = {key: values[len(values) // 2] for key, values in SEARCHED.items()} | BEST[name]
+    best = {key: values[len(values) // 2] for key, values in SEARCHED.items()}
     for number in range(trials):
         changed = draws.sample([*SEARCHED], 3 * (number > 0))
         tried = best | {key: draws.choice(SEARCHED[key]) for key in changed}
@@ -87,7 +95,7 @@ def search(name: str, twin: Path, trials: int) -> None:
 
 def until_target(name: str, twin: Path, seeds: int) -> dict[str, Any]:
     """Doubles the steps until the median seed reaches the target."""
-    steps = BEST[name].get("total_timesteps", FIRST_STEPS)
+    steps = FIRST_STEPS
     while True:
         settings = [BEST[name] | {"total_timesteps": steps, "seed": x} for x in range(seeds)]
         found = [trial(name, "dodge", twin, x, judged=x["seed"] == 0) for x in settings]

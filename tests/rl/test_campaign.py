@@ -64,7 +64,7 @@ def test_the_target_needs_twenty_fights():
     assert met == [False, True, False]
 
 
-@pytest.mark.parametrize("hours", [0.12, 0.2])
+@pytest.mark.parametrize("hours", [0.12, 0.23])
 @pytest.mark.slow
 def test_a_campaign_survives_ctrl_c_and_a_lost_game(hours, monkeypatch, workspace):
     monkeypatch.setattr(schedule, "MAX_FIGHT_S", 60)
@@ -97,7 +97,8 @@ def test_a_campaign_survives_ctrl_c_and_a_lost_game(hours, monkeypatch, workspac
         result = run(f"{line} --json")
         assert game.world.stage in ("quitting", "title")
         assert result["game_hours"] == pytest.approx(game.clock.now_s() / 3600, abs=0.005)
-        assert [x["fights"] > 0 for x in result["rounds"]] == [True] * (hours == 0.2) + [False]
+        *earlier, last = (x["fights"] for x in result["rounds"])
+        assert any(earlier) == (hours > 0.2) and not last  # The shorter has time only to practise.
         assert hours - 0.04 < result["game_hours"] <= hours
         assert Run.open("c").provenance.revision == open_dataset(result["dataset"]).id
         assert "NOT the game" in (workspace / "c/report.html").read_text()

@@ -2,6 +2,7 @@
 
 python benchmarks/campaign.py twin --boss margit --character vagabond --game-hours 2 --seed 0
 python benchmarks/campaign.py live --game-hours 2    # PPO in the game itself, with no twin
+python benchmarks/campaign.py dodge --game-hours 1   # dodging alone, from random play
 """
 
 import argparse
@@ -15,9 +16,11 @@ import numpy as np
 import polars as pl
 from measure import print_table
 from PIL import Image
+from scipy.stats import gamma
 
-from ranni_datasets.game.profile import USUAL_STEP_HZ
+from ranni_datasets.game.profile import USUAL_EPISODE_STEPS, USUAL_STEP_HZ
 from ranni_datasets.ui.console import with_interval
+from ranni_ingest import record
 from ranni_models.evaluation.intervals import share_interval
 from ranni_models.runtime import start_jax
 from ranni_rl import StandIn, play, run_campaign, train
@@ -26,6 +29,7 @@ from ranni_rl.tasks.fight import MAX_FIGHT_S
 
 JUDGING_SEEDS = 1000  # added to the seed, so that the judged fights are fresh
 PLAY_SHARE = 0.5  # of live PPO's game time, at first; deaths and resets take about the rest
+DODGING_EPISODES = 30
 GIF_SIZE, GIF_STEP_S, GIF_FRAMES = (560, 315), 0.08, 250
 
 
@@ -94,9 +98,24 @@ def measure(options: argparse.Namespace, folder: Path) -> None:
     )
 
 
+def measure_dodging(options: argparse.Namespace, folder: Path) -> None:
+    stand_in = {"clock": "virtual", "boss": options.boss, "workspace": folder}
+    with StandIn(**stand_in, seed=options.seed) as game:
+        episodes = int(3600 * options.game_hours * USUAL_STEP_HZ / USUAL_EPISODE_STEPS) - 1
+        record("random", game.setup(), policy="random", episodes=episodes, seed=options.seed)
+        minutes = game.clock.now_s() / 60
+    config = {"task": "spatial-dodge", "test_fold": None, "seed": options.seed}
+    run = train("random", folder / "learned", config, workspace=folder)
+    with StandIn(**stand_in, seed=options.seed + JUDGING_SEEDS) as game:
+        played, _ = play(run, game.setup(), dataset="judged", episodes=DODGING_EPISODES)
+    interval = 1000 * gamma.ppf([0.025, 0.975], [played.hits, played.hits + 1]) / played.steps
+    rate = with_interval(1000 * played.hits / played.steps, tuple(np.nan_to_num(interval)), 1)
+    print_table(["game minutes", "hits per 1,000 steps"], [[round(minutes), rate]])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("method", choices=["twin", "live", "gif"])
+    parser.add_argument("method", choices=["twin", "live", "dodge", "gif"])
     parser.add_argument("--gif", type=Path, default="fight.gif", help="of the campaign in --keep")
     parser.add_argument("--boss", default="margit")
     parser.add_argument("--character", default="vagabond")
@@ -111,7 +130,7 @@ def main() -> None:
     with TemporaryDirectory() as scratch:
         (folder := options.keep or Path(scratch)).mkdir(parents=True, exist_ok=True)
         (folder / "catalog.yaml").touch()
-        (write_gif if options.method == "gif" else measure)(options, folder)
+        {"gif": write_gif, "dodge": measure_dodging}.get(options.method, measure)(options, folder)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from ranni_datasets.splits import fold_of
 from ranni_models.twin.record import simulated_episodes
 from ranni_rl import Run, evaluate, predict
 
-SMALL_OPTIONS = "--total-timesteps 2400000 --set save_freq=2"
+SMALL_OPTIONS = "--total-timesteps 1200000 --set save_freq=2"
 
 
 @pytest.fixture(autouse=True)

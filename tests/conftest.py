@@ -51,6 +51,7 @@ def pytest_collection_modifyitems(items):
         "test_model_output": "test_neural",
         "test_playing": "test_training",
         "test_bosses": "test_training",
+        "test_roll_timer": "test_training",
     }
     for item in items:
         item.add_marker(pytest.mark.xdist_group(partners.get(item.path.stem, item.path.stem)))

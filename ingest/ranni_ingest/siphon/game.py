@@ -177,7 +177,7 @@ class Game:
     def step(self, actions: Collection[str] = (), tap_steps: float | None = None) -> Sample:
         """Hold these actions until the next tick, and read the game then.
 
-        With `tap_steps`, the dodge key comes up after that share of the step.
+        With `tap_steps`, a press of dodge lasts that many steps.
         """
         if not (self.actions and (keys := self._step_keys)):
             return self._observe()

@@ -27,7 +27,7 @@ class Choice(NamedTuple):
     actions: Collection[str] = ()
     dodge_prob: float | None = None
     action_prob: float | None = None
-    tap_steps: float | None = None  # when the dodge key comes up, if within this step
+    tap_steps: float | None = None  # how long a press of dodge lasts, if it is timed
 
 
 class Played(NamedTuple):

@@ -5,6 +5,8 @@ from collections.abc import Collection
 from ranni_ingest.clock import Clock
 from ranni_ingest.siphon.keyboard import Keyboard
 
+SHIFT_STEPS = (-0.8, 0.7)  # A tap must last a frame of the game, and end before the next read.
+
 
 class StepKeys:
     """Times are on `clock`. A moved release may fall among the next reads."""
@@ -14,9 +16,14 @@ class StepKeys:
         self.sent_s: float | None = None
         self.released_s: float | None = None
         self._due_s: float | None = None
+        self._shift_steps = 0.0
 
     def send(self, actions: Collection[str], period_s: float, shift_steps: float) -> None:
+        """`shift_steps` moves the release of a press of dodge, and is read as it is pressed."""
         self.sent_s = self.released_s = self._due_s = None
+        if "dodge" in actions:
+            self._shift_steps = min(max(shift_steps, SHIFT_STEPS[0]), SHIFT_STEPS[1])
+        shift_steps = self._shift_steps
         releases = "dodge" in self._keyboard.held and "dodge" not in actions
         holds_on = releases and shift_steps > 0
         self._keyboard.hold({*actions, "dodge"} if holds_on else actions)

@@ -1,5 +1,6 @@
 """Finding a policy's own play among recordings, where its hits need only be counted."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -52,9 +53,12 @@ def episode_counts(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def find_own_play(
-    provenance: Provenance, revision: Revision, policy: Policy, workspace: Workspace = None
+    provenance: Provenance,
+    revision: Revision,
+    policies: Sequence[Policy],
+    workspace: Workspace = None,
 ) -> OwnPlay | None:
-    """The unseen episodes whose recorded press probabilities are those that the policy gives.
+    """The unseen episodes whose recorded press probabilities are those that a policy gives.
 
     That is judged by content, so it holds for a run that was renamed, copied or pulled, and not for
     another policy that was recorded under the same name.
@@ -72,7 +76,7 @@ def find_own_play(
         [
             id
             for steps in candidates.step_batches([*RAW_COLUMNS, "dodge_prob"])
-            for id in _played_by(policy, steps)
+            for id in sorted({x for policy in policies for x in _played_by(policy, steps)})
         ]
     ).sample(MAX_EVAL_STEPS)
     if own.episodes.is_empty():

@@ -16,6 +16,7 @@ ROLL_KNOTS_S = ROLL_KNOT_SPACING_S * np.arange(5, dtype=np.float32)
 # Reach is judged by the distance this long before, when a roll that dodges the strike has not yet
 # changed it. The roll's whole effect is then fitted, and does not depend on simulated distances.
 REACH_LAG_STEPS = 3
+LEAST_ACTIVE_S = 0.04  # of a strike
 
 
 class Iframes(NamedTuple):
@@ -41,6 +42,13 @@ def exposed_share(
     """A strike meets an exposed hero as it falls, or a row later if it outlasts the i-frames."""
     was_covered = 1 - exposure(iframes, roll_age_steps - 1)
     return exposure(iframes, roll_age_steps) * (falls_now + lingers_on * was_covered)
+
+
+def best_roll_start(start: np.ndarray, end: np.ndarray, iframes: float) -> np.ndarray:
+    """Centres the i-frames on each strike, and on the next too if one roll can cover both."""
+    both = np.roll(end, -1)
+    covers_both = (both > end) & (both - start < iframes)
+    return (start + np.where(covers_both, both, end) - iframes) / 2
 
 
 def scale_odds(prob: Array, factor: Array) -> Array:

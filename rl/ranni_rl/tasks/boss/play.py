@@ -55,7 +55,9 @@ def play(
         raise RanniError(f"--explore must be from 0 to 0.5, not {explore:g}.")
     size, rng = run.frame_size, np.random.default_rng(seed)
     blank_frame = np.zeros((size[1], size[0], 3), np.uint8) if size else None
-    player = Player(run.policy, run.tap, setup.profile, rng, blank_frame)
+    timer = run.roll_timer if correct_timing and not explore else None
+    policy, tap = timer or (run.policy, run.tap)
+    player = Player(policy, tap, setup.profile, rng, blank_frame)
     rules, flip_probs = live_rules(run, game_speed=game_speed), explore * run.actions.mask
     with ExitStack() as stack:
         game = stack.enter_context(
@@ -88,7 +90,11 @@ def play(
                     stopwatch.restart()  # The move underneath may end unseen.
                 elif stopwatch:
                     stopwatch.see(sample.values, sample.clock_s * game.speed)
-                return player.choose(sample, stream.latest()[0] if stream else None, flip_probs)
+                choice = player.choose(sample, stream.latest()[0] if stream else None, flip_probs)
+                if timer and choice.tap_steps is not None:
+                    tap_steps = choice.tap_steps + game.rules.release_shift_steps
+                    return choice._replace(tap_steps=tap_steps)
+                return choice
 
             return choose
 

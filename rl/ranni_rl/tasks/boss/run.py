@@ -145,6 +145,16 @@ class BossRun(Run[BossConfig]):
         return None
 
     @property
+    def roll_timer(self) -> tuple[Policy, Policy] | None:
+        """Like `tap`, for a twin with no clocks: a policy that waits for it, and the timer."""
+        return None
+
+    @property
+    def live_policies(self) -> tuple[Policy, ...]:
+        """Each way that `rl play` may have played it, the usual one first."""
+        return *(self.roll_timer or ())[:1], self.policy_without_frames
+
+    @property
     def known_anim_ids(self) -> tuple[int, ...]:
         return tuple(self.twin.moves["boss_anim_id"].unique().sort())
 
@@ -243,7 +253,7 @@ class BossRun(Run[BossConfig]):
         """On each recorded row, as it would act live. `steps` has `RAW_COLUMNS`."""
         if self.clone:  # It may need the rows' video.
             return self.clone.keys_down(selection, steps)[:, DODGE].astype(np.float64)
-        return self.policy.dodge_probs(steps)
+        return self.live_policies[0].dodge_probs(steps)
 
 
 def open_twin(twin: TwinLike = None, task: str = DEFAULT_TASK, **settings: Any) -> BossRun:

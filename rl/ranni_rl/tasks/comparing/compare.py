@@ -116,7 +116,7 @@ def _open_recordings(
 def _unseen(
     runs: list[BossRun], seen: Provenance, revision: Revision, workspace: Workspace
 ) -> _Recordings:
-    own = [find_own_play(seen, revision, run.policy_without_frames, workspace) for run in runs]
+    own = [find_own_play(seen, revision, run.live_policies, workspace) for run in runs]
     try:
         holdout = open_holdout(seen, revision, workspace=workspace)
     except NoHoldoutError:

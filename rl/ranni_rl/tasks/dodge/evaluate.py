@@ -63,11 +63,11 @@ def evaluate(
     run = BossRun.open(run)
     if run.actions != DODGE_ACTIONS:
         raise RanniError(f"Recordings can judge only the dodge task. Call assess for {run.folder}.")
-    provenance, policy = run.provenance, run.policy_without_frames
+    provenance, policies = run.provenance, run.live_policies
     revision = open_dataset(dataset or provenance.reference, workspace)
     if cross_validate:
         _require_repeatable(run, revision)
-    own = None if cross_validate else find_own_play(provenance, revision, policy, workspace)
+    own = None if cross_validate else find_own_play(provenance, revision, policies, workspace)
     try:
         holdout = open_holdout(provenance, revision, keep_fitted=cross_validate)
     except NoHoldoutError:

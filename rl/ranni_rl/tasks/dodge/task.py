@@ -14,6 +14,7 @@ from ranni_datasets.util.settings import Needs
 from ranni_models.evaluation.holdout import NoHoldoutError
 from ranni_models.policies.dodge_scripts import scripted
 from ranni_models.policies.policy import Policy
+from ranni_models.policies.roll_timer import with_timed_rolls
 from ranni_models.twin.sim.dodge import simulate
 from ranni_models.twin.sim.params import twin_params
 from ranni_rl.runs.random_check import EPISODES, RandomCheck
@@ -57,6 +58,12 @@ class DodgeConfig(BossConfig):
 
 class DodgeTask(BossTask):
     CONFIG, ENVIRONMENT = DodgeConfig, DodgeEnvironment
+
+    @property
+    def roll_timer(self) -> tuple[Policy, Policy] | None:
+        """A clone, a function or a policy that learned live keeps its own timing."""
+        is_own = self.clone or self.function or self.config.live
+        return None if is_own else with_timed_rolls(self.policy, self.twin)
 
     def evaluate(
         self, dataset: Dataset, *, cross_validate: bool, world_model: bool, seed: int

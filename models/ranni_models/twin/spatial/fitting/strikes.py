@@ -11,6 +11,7 @@ from scipy.special import expit
 from scipy.stats import norm
 
 from ranni_models.observations.spatial_tables import FIRST_STAGGER, ROLL, TICK_S
+from ranni_models.twin.mechanics.hits import LEAST_ACTIVE_S, best_roll_start
 from ranni_models.twin.spatial.fitting.tracks import Tracks
 from ranni_models.twin.spatial.params import (
     EDGE_WIDTH,
@@ -23,7 +24,6 @@ from ranni_models.twin.spatial.params import (
 
 S_PER_M = 1 / np.array([np.inf, 50, 60, 40, 32, 25, 20, 16, 12, 9])  # The first is a weapon's.
 SAME_STRIKE_S = 0.12  # Hits with a smaller gap between them are of one strike.
-LEAST_ACTIVE_S = 0.04
 LINGERING_S, USUAL_LINGERING_S = np.arange(0, 0.3, 0.01), 0.06  # after the latest hit
 BEYOND_WEAPONS = 9  # A hit from further is taken for a missile's, unless its timing says otherwise.
 STRAY_PROB = 0.01  # of a hit from outside the sector, as when a flinch hid a change of move
@@ -71,15 +71,8 @@ def fit_strikes(tracks: Tracks, hero: Hero, rng: np.random.Generator) -> Strikes
                 strikes.append(sector | {"end_s": end_s} | _describe(tracks, timing, its))
         strikes.append(_never())
     columns = {name: np.stack([x[name] for x in strikes], axis=-1) for name in strikes[0]}
-    roll_s = best_roll_s(columns["start_s"], columns["end_s"].mean(axis=0), iframes_s[ROLL])
+    roll_s = best_roll_start(columns["start_s"], columns["end_s"].mean(axis=0), iframes_s[ROLL])
     return Strikes(first=np.array(first), press_s=roll_s - hero.lag_s.mean(), **columns)
-
-
-def best_roll_s(start_s: np.ndarray, end_s: np.ndarray, iframes_s: float) -> np.ndarray:
-    """Centres the i-frames on each strike, and on the next too if one roll can cover both."""
-    both_s = np.roll(end_s, -1)
-    covers_both = (both_s > end_s) & (both_s - start_s < iframes_s)
-    return (start_s + np.where(covers_both, both_s, end_s) - iframes_s) / 2
 
 
 def find_timings(time_s: np.ndarray, distance: np.ndarray) -> list[Timing]:

@@ -1,0 +1,109 @@
+"""Timing a dodge policy's rolls by the boss's own clock, where the game gives it.
+
+A policy counts steps from when it first read a move, which is up to two steps after the move began.
+The clock removes that doubt. The policy still decides whether to roll, and the timer decides when.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import jax.numpy as jnp
+import numpy as np
+import polars as pl
+from jax import Array
+
+from ranni_models.observations.actions import DODGE
+from ranni_models.observations.raw import UNKNOWN, UNKNOWN_ANIM_ID, RawObservation
+from ranni_models.policies.policy import Policy
+from ranni_models.twin.mechanics.hits import LEAST_ACTIVE_S, best_roll_start
+from ranni_models.twin.tables import Twin
+
+MAX_SPREAD_STEPS = (
+    0.9  # A strike whose time varies more is a missile's, or lingers. It is not timed.
+)
+WAIT_STEPS = (-0.7, 3.7)  # A press is for a strike if that wants a release this long from now.
+LONGEST_TAP_STEPS = 1.5
+FIRST_READ_WITHIN_S = 0.4
+SMOOTHING = 0.05
+
+
+class Plan(NamedTuple):
+    """The best moments to release dodge, in steps from a move's first read on average."""
+
+    anim_ids: Any
+    release_steps: Any
+
+    @classmethod
+    def of(cls, twin: Twin) -> Self:
+        step = pl.col("move_step")
+        variance = (step**2).dot("strike_share") - step.dot("strike_share") ** 2
+        sharp = twin.moves.group_by("boss_anim_id", "strike").agg(variance=variance)
+        sharp = sharp.filter(pl.col("variance") < MAX_SPREAD_STEPS**2)
+        strikes = twin.strikes.join(sharp, on=["boss_anim_id", "strike"]).sort("mean_step")
+        first, last = (twin.constant(f"iframes_{end}_steps") for end in ("from", "until"))
+        rows = [(UNKNOWN_ANIM_ID, np.inf)]
+        for (anim_id,), own in strikes.group_by("boss_anim_id", maintain_order=True):
+            start = own["mean_step"].to_numpy()
+            end = start + own["linger"].to_numpy().clip(LEAST_ACTIVE_S * twin.step_hz)
+            starts = best_roll_start(start, end, last - first)
+            covered = np.append(False, starts[:-1] + last - first > end[1:])  # by the roll before
+            rows += [(anim_id, x - first) for x in starts[~covered]]
+        anim_ids, release_steps = zip(*rows, strict=True)
+        return cls(np.array(anim_ids, np.int32), np.array(release_steps, np.float32))
+
+
+class _Watch(NamedTuple):
+    step_s: Any  # on the boss's clock
+    first_read_steps: Any = np.float32(1)  # into a move, on average
+    anim_id: Any = np.int32(UNKNOWN_ANIM_ID)
+    clock_s: Any = UNKNOWN
+
+
+def _wait_steps(plan: Plan, watch: _Watch, raw: RawObservation) -> tuple[_Watch, Array]:
+    """Until the nearest planned release. NaN if none is near, or the clock does not run evenly."""
+    clock_s, current = raw.boss_anim_time_s, raw.boss_current_anim_id
+    runs = jnp.abs(clock_s - watch.clock_s - watch.step_s) < watch.step_s / 2
+    is_first = (raw.boss_anim_id != watch.anim_id) & (raw.boss_anim_id == current)
+    is_first &= (clock_s < FIRST_READ_WITHIN_S) & (plan.anim_ids == current).any()
+    watch = _Watch(
+        _smoothed(watch.step_s, clock_s - watch.clock_s, runs),
+        _smoothed(watch.first_read_steps, clock_s / watch.step_s, is_first),
+        raw.boss_anim_id,
+        clock_s,
+    )
+    waits = plan.release_steps - (clock_s / watch.step_s - watch.first_read_steps)
+    waits = jnp.where(plan.anim_ids == current, waits, jnp.inf)
+    wait = waits[jnp.abs(waits - np.mean(WAIT_STEPS)).argmin()]
+    return watch, jnp.where(runs & (WAIT_STEPS[0] < wait) & (wait < WAIT_STEPS[1]), wait, jnp.nan)
+
+
+def _smoothed(mean: Array, value: Array, counts: Array) -> Array:
+    return jnp.where(counts, mean + SMOOTHING * (value - mean), mean)
+
+
+@dataclass(frozen=True)
+class _WaitingStep:
+    step: Callable
+
+    def __call__(self, params: tuple, state: tuple, raw: RawObservation) -> tuple[tuple, Array]:
+        own, key_probs = self.step(params[0], state[0], raw)
+        watch, wait_steps = _wait_steps(params[1], state[1], raw)
+        wanted, waits = jnp.maximum(key_probs[DODGE], state[2]), wait_steps >= LONGEST_TAP_STEPS
+        return (own, watch, wanted * waits), key_probs.at[DODGE].set(wanted * ~waits)
+
+
+def _tap_steps(plan: Plan, watch: _Watch, raw: RawObservation) -> tuple[_Watch, Array]:
+    watch, wait_steps = _wait_steps(plan, watch, raw)
+    return watch, jnp.where(wait_steps < LONGEST_TAP_STEPS, wait_steps, 1)
+
+
+def with_timed_rolls(policy: Policy, twin: Twin) -> tuple[Policy, Policy]:
+    """The policy, with each early press held back, and what gives a press's length in steps.
+
+    Without the clock, the first is unchanged and the second gives 1.
+    """
+    plan, watch = Plan.of(twin), _Watch(np.float32(1 / twin.step_hz))
+    state = policy.initial_state, watch, np.float32(0)
+    waiting = Policy(_WaitingStep(policy.step), (policy.params, plan), state)
+    return waiting, Policy(_tap_steps, plan, watch)

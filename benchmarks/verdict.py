@@ -20,7 +20,7 @@ from ranni_datasets import Revision, add_episodes
 from ranni_datasets.game.profile import USUAL_DODGE_PROB, load_profile
 from ranni_models.evaluation.doubly_robust import Visits, estimate_hits
 from ranni_models.evaluation.holdout import open_holdout
-from ranni_models.evaluation.judge import Judge, rolls_too_often
+from ranni_models.evaluation.judge import Judge
 from ranni_models.evaluation.off_policy import estimate_rates, importance_weights, logged_rows
 from ranni_models.observations.actions import DODGE_ACTIONS
 from ranni_models.policies.dodge_scripts import expert_timing, scripted
@@ -120,17 +120,10 @@ def judge_set(folder: Path, index: int) -> pl.DataFrame:
                     "twin alone": (visits.hits_per_1000.mean(), None),
                 }
                 rows += [
-                    (
-                        name,
-                        size,
-                        method,
-                        rate,
-                        *(span or (None, None)),
-                        rolls_too_often(own, played),
-                    )
+                    (name, size, method, rate, *(span or (None, None)))
                     for method, (rate, span) in found.items()
                 ]
-    schema = "policy", "episodes", "method", "rate", "low", "high", "refused"
+    schema = "policy", "episodes", "method", "rate", "low", "high"
     (table := pl.DataFrame(rows, schema, orient="row")).write_parquet(path)
     return table
 
@@ -159,13 +152,9 @@ def report(folder: Path, sets: int) -> None:
         "width": (pl.col("high") - pl.col("low")).mean().round(1),
     }
     by_method = ["episodes", "method"]
-    for title, rows in (
-        ("Not marked unreliable", table.filter(~pl.col("refused"))),
-        ("All", table),
-    ):
-        print_records(rows.group_by(by_method).agg(**scores).sort(by_method).to_dicts(), title)
+    print_records(table.group_by(by_method).agg(**scores).sort(by_method).to_dicts(), "All")
     by_policy = table.filter(pl.col("method") != "twin alone").group_by(*by_method, "policy")
-    each = by_policy.agg(pl.mean("truth", "truth's error", "refused").round(2), **scores)
+    each = by_policy.agg(pl.mean("truth", "truth's error").round(2), **scores)
     print_records(each.sort(*by_method, "truth").to_dicts(), "Each policy")
 
 

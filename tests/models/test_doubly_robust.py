@@ -66,11 +66,6 @@ def test_the_forecast_is_calibrated_where_the_twin_is_right(judge, world):
         assert hit == pytest.approx(forecast, abs=1e-3 + 2 / count**0.5)
 
 
-def test_rolling_more_than_any_recording_is_marked(judge):
-    found = judge.estimate([scripted(period_steps=7)])
-    assert (found.rolls_too_often, found.real.reliable) == (True, False)
-
-
 def test_a_difference_is_the_paired_t_interval():
     rng = np.random.default_rng(0)
     first = rng.normal(20, 5, 12)

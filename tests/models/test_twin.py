@@ -18,6 +18,7 @@ from ranni_models.twin.fitting.boss import count_transitions, fit_distance, step
 from ranni_models.twin.mechanics.hero import apply_hit, apply_key, rested_hero
 from ranni_models.twin.mechanics.hits import exposure
 from ranni_models.twin.record import simulated_episodes
+from ranni_models.twin.sim.dodge import simulate_openly
 from ranni_models.twin.sim.params import twin_params
 
 
@@ -123,3 +124,14 @@ def test_a_step_that_only_bad_reads_fell_on_stays_in_its_move(simulated, shipped
     assert fit_distance(pairs, hero, 9).moves.filter(*early)["move_step"].to_list() == [*range(6)]
     onwards = count_transitions(pairs).filter(*early, next_anim_id=2003000)
     assert onwards["move_step"].to_list() == [*range(6)]
+
+
+@pytest.mark.parametrize(("period_steps", "runs_out"), [(7, True), (14, False)])
+def test_rolling_without_rest_runs_out_of_stamina(shipped_twin, period_steps, runs_out):
+    params = twin_params(shipped_twin)
+    unhurt = params._replace(reach=np.full_like(params.reach, -99))
+    _, inner = simulate_openly(unhurt, scripted(period_steps=period_steps), 1, 0)
+    gaps_steps = np.diff(np.flatnonzero(inner.roll_age_steps[0] < 1))
+    assert (gaps_steps[:13] == period_steps).all()  # 170 pays for 14 rolls of 12
+    # Each roll then needs the pause of 0.95 s, and 12 more at 45 a second.
+    assert gaps_steps[20:].mean() == pytest.approx(10.9 if runs_out else period_steps, abs=1.5)

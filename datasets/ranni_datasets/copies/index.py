@@ -29,11 +29,12 @@ class Content(NamedTuple):
     @classmethod
     def of(cls, episode: Episode) -> Content:
         steps = episode.steps
-        columns = {x for x in steps.column_names if steps[x].null_count < len(steps)}
+        named = zip(steps.column_names, steps.columns, strict=True)
+        columns = {name: x for name, x in named if x.null_count < len(x)}
         signals = np.full((len(SIGNALS), len(steps)), np.nan, np.float32)
         for signal, name in enumerate(SIGNALS):
             if name in columns:
-                signals[signal] = steps[name].to_numpy()
+                signals[signal] = columns[name].to_numpy()
         if "dodge" in episode.summary["assumed"]:  # inferred, and so dependent on the step rate
             signals[DODGE] = np.nan
         return cls(episode.summary, signals, frozenset(columns))

@@ -10,6 +10,8 @@ import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from copy import deepcopy
+from functools import lru_cache
 from pathlib import Path
 from time import sleep
 from typing import Any, Self, get_args, get_origin
@@ -127,10 +129,16 @@ def read_toml(path: Path) -> dict[str, Any]:
         ) from error
 
 
+@lru_cache(8)
+def _parsed_yaml(text: str) -> Any:
+    """The parser is slow, and one command reads the same profile several times."""
+    return YAML(typ="safe", pure=True).load(text)
+
+
 def parse_yaml(text: str, origin: object) -> Any:
     """Plain values only. A repeated key is an error."""
     try:
-        content = YAML(typ="safe", pure=True).load(text)
+        content = deepcopy(_parsed_yaml(text))
     except (YAMLError, RecursionError, ValueError) as error:
         cause = " ".join(str(error).split("To suppress")[0].split())
         raise RanniError(f"{origin} is not valid YAML: {cause}") from error

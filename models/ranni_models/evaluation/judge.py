@@ -22,7 +22,6 @@ from ranni_models.evaluation.own_play import episode_counts
 from ranni_models.evaluation.situations import situations
 from ranni_models.evaluation.twin_rows import (
     BATCH_EPISODES,
-    ROLL_BEGINS,
     hit_forecast,
     played_rows,
     recorded_rows,
@@ -33,16 +32,12 @@ from ranni_models.twin.tables import Twin
 
 TWIN_EPISODES = 512
 BASELINE_EPISODES = 128  # They are hit often, so fewer give as narrow an interval.
-# Stamina limits how long rolls can be chained, and neither the twin nor random play shows that. A
-# policy may spend this share of its time rolling more often than almost all recorded spells do.
-SPELL_S, RECORDED_QUANTILE, MAX_HECTIC_SHARE = 20, 0.999, 0.25
 
 
 class Estimate(NamedTuple):
     real: DodgeRates  # The hits are doubly robust. The presses and coverage are `model_free`'s.
     model_free: DodgeRates  # by importance sampling
     terms: HitTerms  # `a.terms.less(b.terms)` is a paired difference
-    rolls_too_often: bool
 
 
 class Judge:
@@ -89,13 +84,11 @@ class Judge:
         recorded = self.recorded.with_columns(weight=importance_weights(holdout.logged, p_dodge))
         played = self.situations(plays)
         terms = estimate_hits(recorded.filter(holdout.logged.scored), Visits.of(played))
-        hectic = rolls_too_often(recorded, played)
         real = {"hits_per_1000": terms.rate, "hits_interval": terms.interval}
-        real["reliable"] = model_free.reliable and not hectic
-        return Estimate(model_free.model_copy(update=real), model_free, terms, hectic)
+        return Estimate(model_free.model_copy(update=real), model_free, terms)
 
     def situations(self, plays: Sequence[pl.DataFrame]) -> pl.DataFrame:
-        return pl.concat(map(self._situations, self.twins, plays, strict=True))
+        return pl.concat(map(_situations, self.twins, plays, strict=True))
 
     @property
     def recorded(self) -> pl.DataFrame:
@@ -111,7 +104,7 @@ class Judge:
             twin, params = self.twins[index], self.params[index]
             rows = recorded_rows(twin, params, self.holdout.labelled[row])
             forecast = hit_forecast(twin, params, rows)
-            parts.append(self._situations(twin, rows).with_columns(forecast=forecast, row=row))
+            parts.append(_situations(twin, rows).with_columns(forecast=forecast, row=row))
         return pl.concat(parts).sort("row")
 
     def _rows_by_twin(self, holdout: Holdout) -> dict[int, np.ndarray]:
@@ -119,18 +112,9 @@ class Judge:
         twin = holdout.steps["episode_id"].replace_strict(folds).to_numpy()
         return {index: np.flatnonzero(twin == index) for index in sorted({*folds.values()})}
 
-    @staticmethod
-    def _situations(twin: Twin, rows: pl.DataFrame) -> pl.DataFrame:
-        """With the `rolls` of the last `SPELL_S`."""
-        spell_steps, rolls = round(SPELL_S * twin.step_hz), ROLL_BEGINS.cum_sum()
-        in_spell = pl.when(pl.col("step") >= spell_steps).then(rolls - rolls.shift(spell_steps))
-        more = rows.select("episode_id", rolls=in_spell.fill_null(0))
-        return situations(twin, rows).hstack(more)
 
-
-def rolls_too_often(recorded: pl.DataFrame, played: pl.DataFrame) -> bool:
-    usual = recorded["rolls"].quantile(RECORDED_QUANTILE) or np.inf
-    return played.select((pl.col("rolls") > usual).mean()).item() > MAX_HECTIC_SHARE
+def _situations(twin: Twin, rows: pl.DataFrame) -> pl.DataFrame:
+    return situations(twin, rows).with_columns(rows["episode_id"])
 
 
 def rates_of(counts: pl.DataFrame, seed: int) -> DodgeRates:

@@ -15,7 +15,7 @@ from ranni_models.twin.mechanics.hits import REACH_LAG_STEPS, exposed_share, rea
 from ranni_models.twin.sim.dodge import simulate_openly
 from ranni_models.twin.sim.params import TwinParams
 from ranni_models.twin.tables import Twin
-from ranni_models.xla import QUICK_COMPILE
+from ranni_models.xla import UNOPTIMISED
 
 # Episodes to a call. Training's last check has the same size, so it leaves this compiled.
 BATCH_EPISODES = 64
@@ -124,7 +124,7 @@ def _delay(params: TwinParams, recorded: pl.DataFrame) -> pl.Expr:
     return pl.when(begins).then(pl.Series(delay)).forward_fill()
 
 
-@jax.jit(compiler_options=QUICK_COMPILE)
+@jax.jit(compiler_options=UNOPTIMISED)
 def _hit_chances(params: TwinParams, *rows: jax.Array) -> jax.Array:
     """[row, phase]"""
     cell, hero_state, distance, roll_age_steps, delay = rows

@@ -42,7 +42,8 @@ def play(
     steps: StepsOption = None,
     explore: Annotated[float, typer.Option(help="The chance that each key is flipped.")] = 0,
     correct_timing: Annotated[
-        bool, typer.Option(help="First time the game, for about a minute.")
+        bool,
+        typer.Option(help="First time the game, for about a minute, and time rolls by its clock."),
     ] = True,
     game_speed: GameSpeedOption = None,
     video: Annotated[bool, typer.Option("--video", help="Keep video too.")] = False,

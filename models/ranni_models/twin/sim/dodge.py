@@ -15,6 +15,7 @@ from ranni_models.policies.policy import Policy
 from ranni_models.twin.mechanics.distance import band_of, phase_of, situation_of
 from ranni_models.twin.mechanics.hero import Hero, apply_hit, apply_key, rested_hero
 from ranni_models.twin.mechanics.hits import REACH_LAG_STEPS, exposed_share, reach_terms, scale_odds
+from ranni_models.twin.mechanics.stamina import FULL, spend
 from ranni_models.twin.sim.params import TwinParams
 from ranni_models.xla import QUICK_COMPILE, barrier
 
@@ -25,6 +26,7 @@ class DodgeState(NamedTuple):
     distances: Array  # now, and on the rows before
     hero: Hero
     damage_taken: Array  # on the row before
+    stamina: Any  # The whole fight keeps its own.
 
 
 class StepNoise(NamedTuple):
@@ -76,6 +78,7 @@ def reset_dodge(twin: TwinParams) -> DodgeState:
         jnp.full(REACH_LAG_STEPS + 1, twin.start_distance),
         rested_hero(),
         zero,
+        FULL,
     )
 
 
@@ -93,8 +96,9 @@ def step_dodge(
     twin: TwinParams, state: DodgeState, pressed: Array, noise: StepNoise
 ) -> tuple[DodgeState, Array]:
     """The next state, and this step's probability of a hit."""
-    hero = barrier(apply_key(twin.timing, state.hero, pressed, noise.display_noise))
-    return step_boss(twin, state, hero, hero.roll_age_steps, noise)
+    hero = apply_key(twin.timing, state.hero, pressed, noise.display_noise)
+    stamina, hero = barrier(spend(twin.stamina, state.stamina, state.hero, hero))
+    return step_boss(twin, state._replace(stamina=stamina), hero, hero.roll_age_steps, noise)
 
 
 def step_boss(
@@ -117,7 +121,7 @@ def step_boss(
     choice = (noise.move >= twin.successor_cdf[state.cell, situation]).sum()
     cell = twin.successors[state.cell, choice]
     next_phase = scale_odds(noise.phase, twin.successor_delay[state.cell, choice])
-    following = DodgeState(
+    following = state._replace(
         cell=cell,
         move_phase=jnp.where(cell == state.cell + 1, state.move_phase, next_phase),
         distances=jnp.append(

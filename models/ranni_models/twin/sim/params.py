@@ -8,6 +8,7 @@ import polars as pl
 from ranni_models.twin.mechanics.distance import band_columns, situation_columns
 from ranni_models.twin.mechanics.hero import HeroTiming
 from ranni_models.twin.mechanics.hits import Iframes, reach_columns
+from ranni_models.twin.mechanics.stamina import StaminaRules
 from ranni_models.twin.tables import Twin
 
 FORECAST_BANDS = 3  # the nearest, where strikes reach
@@ -18,6 +19,7 @@ class TwinParams(NamedTuple):
     step_hz: Any
     timing: HeroTiming
     iframes: Iframes
+    stamina: StaminaRules
     hero_anim_ids: Any  # [hero state]
     start_cell: Any
     start_distance: Any
@@ -63,6 +65,7 @@ def twin_params(twin: Twin) -> TwinParams:
         step_hz=np.float32(twin.step_hz),
         timing=HeroTiming(*(constants[name] for name in HeroTiming._fields)),
         iframes=Iframes(*(constants[name] for name in Iframes._fields)),
+        stamina=_stamina_rules(twin),
         hero_anim_ids=np.array([hero.run_anim_id, *(ids[0][0] for ids in state_ids)], np.int32),
         start_cell=np.int32((anim_ids == twin.card.start_anim_id).argmax()),
         start_distance=constants["start_distance"],
@@ -82,6 +85,17 @@ def twin_params(twin: Twin) -> TwinParams:
         strike_range=_floats(twin.strikes["range"]),
         stagger_cdf=_floats(causes).cumsum(axis=1),
     )
+
+
+def _stamina_rules(twin: Twin) -> StaminaRules:
+    usual = {
+        name: (low + high) / 2 for name, low, high in twin.abilities["name", "low", "high"].rows()
+    }
+    per_step, pause_steps = (
+        usual["stamina_per_s"] / twin.step_hz,
+        usual["stamina_pause_s"] * twin.step_hz,
+    )
+    return StaminaRules(*np.array([usual["roll_stamina"], per_step, pause_steps], np.float32))
 
 
 def _successors(cells: pl.DataFrame, transitions: pl.DataFrame) -> tuple[np.ndarray, ...]:

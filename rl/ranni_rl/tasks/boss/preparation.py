@@ -16,7 +16,6 @@ from ranni_rl.runs.run import Dataset
 from ranni_rl.tasks.boss.config import SHAPERS, BossConfig
 from ranni_rl.tasks.boss.own_checks import try_own_code
 from ranni_rl.tasks.boss.run import BossRun, new_card
-from ranni_rl.tasks.boss.shaper_models import named_models, store_shaper_models
 from ranni_rl.tasks.boss.warm_start import initial_params
 
 
@@ -35,7 +34,11 @@ def prepare_run[Task: BossRun](
         )
     if (shaped := any(map(config.uses, SHAPERS))) and revision is None:
         raise RanniError("Shapers are fitted to recordings. Name them with --dataset.")
-    named = named_models(config, revision) if revision else {}
+    named = {}
+    if revision and shaped:
+        from ranni_rl.tasks.boss.shaper_models import named_models  # It is slow to import.
+
+        named = named_models(config, revision)
     if revision:
         note(f"Fitting a twin to {revision}.")
         twin = task.fit_twin(revision, config)
@@ -57,7 +60,9 @@ def prepare_run[Task: BossRun](
         twin.save(out / TWIN)
         for name, model in named.items():
             model.save(out / name)
-        if revision:
+        if revision and shaped:
+            from ranni_rl.tasks.boss.shaper_models import store_shaper_models
+
             store_shaper_models(out, config, revision, provenance)
         if origin:
             save_tree(initial_params(run, origin), out / INITIAL)

@@ -14,11 +14,10 @@ from ranni_rl.ppo.environment import Environment
 from ranni_rl.ppo.learner import Ppo
 from ranni_rl.runs.random_check import EPISODES, RandomCheck
 from ranni_rl.runs.run import Connection, Dataset
-from ranni_rl.tasks.boss.config import BossConfig
+from ranni_rl.tasks.boss.config import SHAPERS, BossConfig
 from ranni_rl.tasks.boss.own_reward import Rewarded
 from ranni_rl.tasks.boss.preparation import prepare_run
 from ranni_rl.tasks.boss.run import BossRun
-from ranni_rl.tasks.boss.shaper_models import load_shapers
 from ranni_rl.tasks.boss.twin_scores import (
     TwinScores,
     TwinVerdict,
@@ -46,7 +45,11 @@ class BossTask(BossRun):
 
     @contextmanager
     def open_learner(self, connection: Connection) -> Iterator[Ppo]:
-        shapers = load_shapers(self)
+        shapers = []
+        if any(map(self.config.uses, SHAPERS)):
+            from ranni_rl.tasks.boss.shaper_models import load_shapers  # It is slow to import.
+
+            shapers = load_shapers(self)
         if self.config.live:
             from ranni_rl.tasks.boss.live_env import open_live_learner  # gRPC is slow to import.
 

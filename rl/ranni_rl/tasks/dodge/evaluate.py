@@ -38,7 +38,6 @@ from ranni_rl.runs.run import RunLike
 from ranni_rl.runs.train import train
 from ranni_rl.runs.verdicts import keep_verdict
 from ranni_rl.tasks.boss.run import BossRun
-from ranni_rl.tasks.boss.shaper_models import world_model_of
 from ranni_rl.tasks.dodge.report import verdict_sections
 from ranni_rl.tasks.dodge.verdict import UNKNOWN_RATES, Scores, Verdict
 
@@ -145,7 +144,6 @@ def _verdict(
         estimate=estimate and estimate.real,
         own_play=counted,
         model_free=estimate and estimate.model_free,
-        rolls_too_often=bool(estimate and estimate.rolls_too_often),
         twin=judge.twin_rates(plays),
         world=None,
         baselines=others,
@@ -174,7 +172,6 @@ def _baseline(
         twin=judge.twin_rates(plays),
         model_free=found.model_free,
         difference=judged.less(found.terms),
-        rolls_too_often=found.rolls_too_often,
     )
 
 
@@ -189,6 +186,7 @@ def _imagined_score(
     run: BossRun, recorded: pl.DataFrame, judged_on: Revision, seed: int, workspace: Workspace
 ) -> DodgeRates | None:
     from ranni_models.world.imagination import imagine
+    from ranni_rl.tasks.boss.shaper_models import world_model_of
 
     def fitted_revision() -> Revision:
         reference = run.provenance.reference

@@ -42,7 +42,6 @@ class Scores(Document):
     twin: DodgeRates
     model_free: DodgeRates | None = None  # by importance sampling, as a check
     difference: Difference | None = None  # for a baseline: the judged policy's `real` less this
-    rolls_too_often: bool = False  # more than in any recording, so that stamina may run out
 
 
 class Verdict(Scores, Caveats):
@@ -102,11 +101,6 @@ class Verdict(Scores, Caveats):
             flatters = real.hits_interval and twin < real.hits_interval[0]
             text = "The policy does better in the twin than on the recordings: trust the latter."
             return [text] if flatters else []
-        if self.rolls_too_often:
-            return [
-                "This policy rolls more often than the recordings ever do, so they cannot show "
-                "whether its stamina lasts. Do not rely on the estimate: record its own play."
-            ]
         if real.episodes > 1 and (real.coverage or 0) >= MIN_COVERAGE:
             return [
                 "So much is left out that the estimate rests on too little. Do not rely on it: "

@@ -62,8 +62,11 @@ def thin_moves(twin: Twin, played: pl.DataFrame, profile: Profile) -> tuple[Thin
     )
 
 
-def own_play_advice(estimate: DodgeRates, step_hz: float, run: Path) -> list[str]:
-    """How much of its own play would halve the estimate's interval, if hits are Poisson's."""
+def own_play_advice(estimate: DodgeRates, step_hz: float, run: Path | None) -> list[str]:
+    """How much of its own play would halve the estimate's interval, if hits are Poisson's.
+
+    A user's function has no `run` folder for a command to name.
+    """
     if estimate.hits_interval is None:
         return []
     rate = max(estimate.hits_per_1000 or 0, 1)
@@ -71,12 +74,13 @@ def own_play_advice(estimate: DodgeRates, step_hz: float, run: Path) -> list[str
     episodes = math.ceil(1000 * rate * (1.96 / margin) ** 2 / USUAL_EPISODE_STEPS)
     episodes = max(episodes, math.ceil(MIN_OWN_PLAY_S * step_hz / USUAL_EPISODE_STEPS))
     minutes = episodes * USUAL_EPISODE_STEPS / step_hz / 60
-    folder = shlex.quote(str(run))
-    return [
-        f"About {minutes:,.0f} minutes of its own play would halve the interval, and need no twin: "
-        f"rl play {folder} --episodes {episodes} --dataset {OWN_PLAY_DATASET}, then rl eval "
-        f"{folder} --dataset {OWN_PLAY_DATASET}"
-    ]
+    folder, dataset = shlex.quote(str(run)), f"--dataset {OWN_PLAY_DATASET}"
+    how = (
+        f"rl play {folder} --episodes {episodes} {dataset}, then rl eval {folder} {dataset}"
+        if run
+        else f"give it {episodes} episodes of ranni_rl.play, and evaluate it on those"
+    )
+    return [f"About {minutes:,.0f} minutes of its own play would halve the interval: {how}"]
 
 
 def moves_to_record(

@@ -101,6 +101,7 @@ def train(
             (run.folder / RANDOM_CHECK).unlink(missing_ok=True)
             with ThreadPoolExecutor(1) as pool:
                 if not run.config.in_real_time:
+                    note("Compiling, which takes a few seconds.")
                     pool.submit(run.compile_check)
                 _learn(run, connection, track)
             write_report(run)

@@ -136,7 +136,7 @@ def _verdict(
     thin = thin_moves(run.twin, plays[runs.index(run) if run in runs else 0], profile)
     advice = moves_to_record(thin, unknown, run.provenance.dataset)
     if basis is holdout:
-        advice += own_play_advice(real, step_hz, run.folder)
+        advice += own_play_advice(real, step_hz, run.folder if run.holds_its_policy else None)
     own_rows = own and recorded_rows(run.twin, judge.params[0], own.labelled)
     verdict = Verdict(
         real=real,

@@ -1,6 +1,7 @@
 """Rolls timed by the boss's clock, against the stand-in's own rules."""
 
 import numpy as np
+import polars as pl
 import pytest
 
 from ranni_models.observations.actions import DODGE, KEYS
@@ -9,7 +10,7 @@ from ranni_models.policies.dodge_scripts import scripted
 from ranni_models.policies.roll_timer import with_timed_rolls
 from ranni_rl import StandIn, evaluate, play, predict
 
-TWO_SLASHES, WALK = 2003014, 2002000
+TWO_SLASHES, WALK, ROLL = 2003014, 2002000, 27100
 
 
 def releases_s(twin, first_read_s, clock=lambda time_s: time_s):
@@ -28,7 +29,7 @@ def releases_s(twin, first_read_s, clock=lambda time_s: time_s):
             *(x.step(x.params, own, raw) for x, own in zip((policy, timer), states, strict=True)),
             strict=True,
         )
-        found += [time_s + float(tap_steps) / 9] * int(key_probs[DODGE])
+        found += [time_s + np.nan_to_num(tap_steps, nan=1) / 9] * int(key_probs[DODGE])
     return found
 
 
@@ -50,5 +51,8 @@ def test_timed_play_is_what_predict_gives_and_counts_as_the_policys_own(dodge_ru
     steps = played.revision.polars().collect()
     rows = predict(dodge_run, "own").join(steps, on=["episode_id", "step"]).drop_nulls("dodge")
     assert rows["dodge"].sum() > 60 and (rows["dodge"] == (rows["p_dodge"] == 1)).all()
-    assert 9 * np.ptp(steps["release_delay_s"].drop_nulls().to_numpy()) > 0.5
+    rolling = steps.filter(boss_current_anim_id=TWO_SLASHES, hero_current_anim_id=ROLL)
+    began_s = rolling.select(pl.col("boss_anim_time_s") - pl.col("hero_anim_time_s")).to_series()
+    # By the stand-in's rules, only a roll from 0.83 to 0.9 s covers both slashes.
+    assert 0.82 < began_s.filter(began_s.is_between(0.4, 1.2)).median() < 0.9
     assert evaluate(dodge_run, "own").method == "own_play"

@@ -145,7 +145,8 @@ class Player:
             online.reset()
 
     def choose(self, sample: Sample, frame: Any = None, flip_probs: Any = 0) -> Choice:
-        tap_steps = float(self._tap.see(sample, self._keys)) if self._tap else None
+        tap_steps = float(self._tap.see(sample, self._keys)) if self._tap else math.nan
         key_probs = np.abs(self._policy.see(sample, self._keys, frame) - flip_probs)
         self._keys = self._rng.random(len(KEYS)) < key_probs
-        return choice_of(self._keys, key_probs)._replace(tap_steps=tap_steps)
+        choice = choice_of(self._keys, key_probs)
+        return choice if math.isnan(tap_steps) else choice._replace(tap_steps=tap_steps)

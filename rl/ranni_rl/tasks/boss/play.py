@@ -90,11 +90,7 @@ def play(
                     stopwatch.restart()  # The move underneath may end unseen.
                 elif stopwatch:
                     stopwatch.see(sample.values, sample.clock_s * game.speed)
-                choice = player.choose(sample, stream.latest()[0] if stream else None, flip_probs)
-                if timer and choice.tap_steps is not None:
-                    tap_steps = choice.tap_steps + game.rules.release_shift_steps
-                    return choice._replace(tap_steps=tap_steps)
-                return choice
+                return player.choose(sample, stream.latest()[0] if stream else None, flip_probs)
 
             return choose
 

@@ -102,7 +102,7 @@ def test_a_clone_acts_a_step_at_a_time_as_it_was_scored_in_batches(shipped_twin,
 @pytest.mark.slow
 def test_vision_labels_unseen_clips_well_enough_to_time_strikes(shipped_twin):
     idle = fighter(encoder_params(shipped_twin), 9)
-    api.add_episodes("d", episodes_of(played(shipped_twin, idle, 12, 640), video=True), message="")
+    api.add_episodes("d", episodes_of(played(shipped_twin, idle, 15, 640), video=True), message="")
     small = "--set updates=350 --set frame_size=[48,28] --set history_steps=1"
     run(f"models train vision --dataset d --out eye {small}")
     right = measures("eye")["animation right/the commonest"]

@@ -77,7 +77,7 @@ def _start_wandb(run: Run, tracking: Tracking, earlier: _Entry | None = None) ->
     try:
         tracker = wandb.init(
             name=f"{folder.parent.name}/{folder.name}" if "seed-" in folder.name else folder.name,
-            dir=run.folder,
+            dir=folder,
             config={**run.config.model_dump(), "dataset": dataset},
             **which,
         )

@@ -7,7 +7,7 @@ import pytest
 from ranni_models.observations.actions import DODGE, KEYS
 from ranni_models.observations.raw import RawObservation
 from ranni_models.policies.dodge_scripts import scripted
-from ranni_models.policies.roll_timer import with_timed_rolls
+from ranni_models.twin.roll_timer import with_timed_rolls
 from ranni_rl import StandIn, evaluate, play, predict
 
 TWO_SLASHES, WALK, ROLL = 2003014, 2002000, 27100

@@ -14,7 +14,7 @@ from ranni_datasets.util.settings import Needs
 from ranni_models.evaluation.holdout import NoHoldoutError
 from ranni_models.policies.dodge_scripts import scripted
 from ranni_models.policies.policy import Policy
-from ranni_models.policies.roll_timer import with_timed_rolls
+from ranni_models.twin.roll_timer import with_timed_rolls
 from ranni_models.twin.sim.dodge import simulate
 from ranni_models.twin.sim.params import twin_params
 from ranni_rl.runs.random_check import EPISODES, RandomCheck

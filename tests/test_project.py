@@ -96,6 +96,7 @@ def test_the_readmes_commands_run_on_the_real_episodes(shared, monkeypatch):
     assert output["world"]["hits_per_1000"] < 12
 
 
+@pytest.mark.slow
 def test_the_demo_runs_from_a_built_wheel(tmp_path):
     build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
     subprocess.run(build, cwd=ROOT, check=True, capture_output=True)

@@ -38,6 +38,7 @@ def python(code, *arguments, **options):
     )
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_point_of_a_write_leaves_every_revision_whole(workspace, tmp_path):
     earlier = [add("d", seed) for seed in range(7)]  # The eighth also merges shards, and packs.
     outcomes = set()

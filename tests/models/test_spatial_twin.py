@@ -158,6 +158,7 @@ def test_where_the_hero_never_stood_is_dangerous_until_he_has():
     assert feared_at_5(3).any() and not feared_at_5(7).any()
 
 
+@pytest.mark.slow
 def test_it_foresees_the_hits_of_an_unseen_episode(twin, workspace):
     twin.save(workspace / "twin")
     wander(workspace, "unseen", 2, 1800, seed=1)

@@ -33,6 +33,7 @@ class Recall:
 
 
 @pytest.mark.parametrize(("lstm_sizes", "accuracy"), [((16,), 1), ((), 1 / 3)])
+@pytest.mark.slow
 def test_only_a_policy_with_memory_recalls_the_cue(lstm_sizes, accuracy):
     # Episodes of 7 rows straddle sequences and rollouts, so the stored carries are needed too.
     config = TrainConfig(

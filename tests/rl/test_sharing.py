@@ -31,6 +31,7 @@ def add_verdict(folder, name, hits):
     (folder / "verdicts" / f"{name}.json").write_text(json.dumps(verdict))
 
 
+@pytest.mark.slow
 def test_a_pulled_run_acts_alike_and_is_judged_without_its_dataset(hub, mine, simulated):
     commit = run("rl push mine --repo me/run --json")["hub_commit"]
     repo = hub.models["me/run"]

@@ -23,6 +23,7 @@ def copy_of(original, name, saw=(), **settings):
     return name
 
 
+@pytest.mark.slow
 def test_a_worse_policy_is_told_apart_and_an_equal_one_is_not(dodge_run, simulated):
     unseen = [id for id in simulated.clean_ids(include_simulated=True) if fold_of(id) == 0]
     same = copy_of(dodge_run, "same", saw=unseen[:3], gamma=0.5)

@@ -31,7 +31,9 @@ def test_importing_registers_them_and_loads_no_jax(order):
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
-@pytest.mark.parametrize(("task", "flat"), [("Dodge", False), ("Fight", True)])
+@pytest.mark.parametrize(
+    ("task", "flat"), [("Dodge", False), pytest.param("Fight", True, marks=pytest.mark.slow)]
+)
 def test_gymnasiums_checker_passes(task, flat):
     env = gymnasium.make(f"Ranni/{task}-v0", flat=flat, episode_steps=3)
     check_env(env.unwrapped)

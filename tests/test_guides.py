@@ -167,7 +167,7 @@ def test_live(after_the_readme, hub):
     walk = [{"global_x": 20 * np.cos(x), "global_y": 20 * np.sin(x)} for x in turns]
     Path("walk.json").write_text(json.dumps({"player_path": walk}))  # The stand-in's hero waits.
     port = free_port()
-    swaps = {"50051": str(port), "--speed 5": "--speed 20", "arena trace.json": "arena walk.json"}
+    swaps = {"50051": str(port), "--speed 5": "--speed 4", "arena trace.json": "arena walk.json"}
     follow("live", swaps, playing_on(f"127.0.0.1:{port}"))
     totals = {row["dataset"]: row["episodes"] for row in api.list_datasets()}
     assert (totals["rehearsal"], totals["rehearsal-live"], totals["margit"]) == (20, 1, 50)
